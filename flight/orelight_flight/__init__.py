@@ -1,0 +1,1 @@
+"""The daemon: instrument links, laser budget, commands, model store and log."""

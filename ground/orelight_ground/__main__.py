@@ -1,0 +1,3 @@
+from orelight_ground.cli import main
+
+main()

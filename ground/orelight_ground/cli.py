@@ -1,0 +1,72 @@
+"""The `orelight` command. A command's module is imported only when it runs."""
+
+import os
+import sys
+from importlib.metadata import version
+
+from cyclopts import App, Parameter
+
+from orelight.errors import OrelightError
+
+# Each name is a module in `commands`, whose `command` is a function or a cyclopts App.
+COMMANDS = {
+    "demo": "Watch a short simulated traverse through the real daemon.",
+    "train": "Train a model from labelled spectra.",
+    "classify": "Give a verdict for each file of spectra.",
+    "evaluate": "Score a model on labelled spectra.",
+    "compare": "Compare the published methods and the default on a library.",
+    "inspect": "Describe a file and name its elements.",
+    "simulate": "Write a library of simulated spectra.",
+    "calibrate": "Fit a new wavelength axis from a known target or lamp.",
+    "hil": "Run the real daemon against a simulated or replayed spectrometer.",
+    "instrument": "Serve frames to a daemon, as a spectrometer would.",
+    "ctl": "Command and watch a running daemon.",
+    "log": "Read, replay, export and report on a daemon's log.",
+}
+
+_EXTRAS = {
+    **dict.fromkeys(["avaread", "imblearn", "joblib", "matplotlib", "onnx", "openpyxl"], "ground"),
+    **dict.fromkeys(["scipy", "sif_parser", "skl2onnx", "sklearn", "threadpoolctl"], "ground"),
+    **dict.fromkeys(["dask", "distributed"], "cluster"),
+    "usb": "usb",
+}
+
+
+def build() -> App:
+    app = App(
+        name="orelight",
+        help="Mineral identification from laser-induced breakdown spectra.",
+        version=lambda: version("orelight"),
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+    )
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        module = f"orelight_ground.commands.{name}"
+        app.command(f"{module}:command", name=name, help=summary, sort_key=order)
+    return app
+
+
+def main() -> None:
+    try:
+        build()()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (OrelightError, OSError, ImportError) as error:
+        from orelight_ground.terminal import note
+
+        note("error: " + _explain(error).replace("\n", "\n       "))
+        sys.exit(1)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ImportError):
+        cause = error.__cause__ if isinstance(error.__cause__, ImportError) else error
+        extra = _EXTRAS.get((cause.name or "").partition(".")[0])
+        if extra is None:
+            raise error
+        return f'this needs the "{extra}" extra. In the checkout, run: pip install ".[{extra}]"'
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

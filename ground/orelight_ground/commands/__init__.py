@@ -1,0 +1,1 @@
+"""One module for each `orelight` command: its options, and what it prints."""

@@ -1,0 +1,62 @@
+"""Everything that the commands print. Users' text passes through here and stays text."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import msgspec
+
+Progress = Callable[[str], None]
+
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?\W*\w{0,5}( ± .*)?|-?")
+
+
+def plain(text: object) -> str:
+    """Spell out the control characters that would steer a terminal. Line feeds stay."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def say(text: str = "") -> None:
+    """Print a result on standard output."""
+    print(plain(text), flush=True)
+
+
+def note(text: str) -> None:
+    """Print a remark on standard error, where it cannot spoil `--json`."""
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    note(f"warning: {text}")
+
+
+def emit(record: object) -> None:
+    """Print one JSON object on one line of standard output."""
+    sys.stdout.buffer.write(msgspec.json.encode(record) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns, numbers to the right. No cell is ever cut short."""
+    cells = [[plain(cell).replace("\n", " ") for cell in row] for row in (header, *rows)]
+    columns = list(zip(*cells, strict=True))
+    widths = [max(map(len, column)) for column in columns]
+    numeric = [all(map(_NUMBER.fullmatch, column[1:])) for column in columns]
+    for row in cells:
+        padded = zip(row, widths, numeric, strict=True)
+        say("  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in padded).rstrip())
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """Yield a function that names the step in hand: a spinner on a terminal, else a line each."""
+    if not sys.stderr.isatty():
+        yield note
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("") as status:
+        yield lambda step: status.update(Text(plain(step)))

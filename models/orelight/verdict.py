@@ -1,0 +1,33 @@
+"""What the model says of one shot, and of one target."""
+
+from typing import Literal
+
+import msgspec
+
+Outcome = Literal["identified", "ambiguous", "unknown", "no_signal", "interrupted"]
+
+
+class Shot(msgspec.Struct, frozen=True):
+    """The quality gate's word on one frame. `refusal` says why it was not used, if it was not."""
+
+    refusal: str | None = None
+    saturated: bool = False
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    """The answer for one target. docs/verdicts.md explains each field."""
+
+    outcome: Outcome
+    reason: str
+    label: str | None = None
+    candidates: list[str] = []
+    probabilities: dict[str, float] = {}
+    entropy: float | None = None
+    novelty: float | None = None
+    mixture: dict[str, float] | None = None
+    shift_nm: float = 0.0
+    shots: int = 0
+    usable_shots: int = 0
+    saturated_shots: int = 0
+    channel_shifts_nm: list[float] = []
+    nearest: list[str] = []

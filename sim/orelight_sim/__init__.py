@@ -1,0 +1,1 @@
+"""Plasma physics, spectrometers, device emulators, replay and faults."""
