@@ -1,0 +1,122 @@
+"""The library: labelled frames on one axis, whose counts are read only when asked for."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from orelight.acquisition import Acquisition
+from orelight.arrays import Floats, Ints, Mask, Names
+from orelight.errors import OrelightError
+from orelight_ground.library.duplicates import rows_to_keep
+from orelight_ground.library.labels import distinct_groups, first_spellings
+from orelight_ground.library.stores import MEMORY_BYTES, InMemory, Store, batches
+from orelight_ground.readers.axes import as_float32, ascending_pixels
+from orelight_ground.readers.npz import BLOCK_BYTES
+from orelight_ground.terminal import warn
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """Each array but the axis has an entry a frame, in firing order."""
+
+    wavelength_nm: Floats  # float64, strictly ascending
+    labels: Names
+    groups: Names  # the specimen or run; no group holds two classes
+    simulated: Mask
+    sources: Names  # "quartz/07.csv", or "train.npz#12" for a file's twelfth frame
+    acquisition: Acquisition
+    store: Store = field(repr=False)
+    rows: Ints = field(repr=False)  # where the store has each frame
+
+    @classmethod
+    def from_arrays(
+        cls,
+        counts: ArrayLike,
+        wavelength_nm: ArrayLike,
+        labels: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        simulated: ArrayLike = False,
+        acquisition: Acquisition | None = None,
+    ) -> "Library":
+        """Wrap frames x pixels counts. Without `groups`, each class is one run."""
+        stack, axis_nm = np.asarray(counts), np.asarray(wavelength_nm, np.float64)
+        names = first_spellings(np.asarray(labels).astype(str))
+        specimens = names if groups is None else np.asarray(groups).astype(str)
+        if stack.shape != (len(names), len(axis_nm)) or len(specimens) != len(names):
+            raise OrelightError(
+                f"counts of shape {stack.shape} do not match {len(names)} labels, "
+                f"{len(specimens)} groups and {len(axis_nm)} wavelengths"
+            )
+        pixels = ascending_pixels(axis_nm)
+        return cls(
+            wavelength_nm=axis_nm[pixels],
+            labels=names,
+            groups=distinct_groups(names, specimens),
+            simulated=np.broadcast_to(simulated, len(names)).astype(bool),
+            sources=frame_sources("frame ", len(names)),
+            acquisition=acquisition or Acquisition(),
+            store=InMemory(as_float32(stack, pixels)),
+            rows=np.arange(len(names)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: ArrayLike | slice) -> "Library":
+        """The library of these rows (numbers in any order, a mask or a slice). Nothing is read."""
+        chosen = np.arange(len(self))[rows]  # type: ignore[index]
+        return replace(
+            self,
+            labels=self.labels[chosen],
+            groups=self.groups[chosen],
+            simulated=self.simulated[chosen],
+            sources=self.sources[chosen],
+            rows=self.rows[chosen],
+        )
+
+    def blocks(self) -> Iterator[Floats]:
+        """Yield the counts in order, as float32 blocks of rows that the caller may alter."""
+        waiting: list[Floats] = []
+        size_bytes = 0
+        for block in self._read():  # a folder gives a row at a time, too few to vectorise over
+            waiting.append(block)
+            size_bytes += block.nbytes
+            if size_bytes >= BLOCK_BYTES // 2:
+                yield block if len(waiting) == 1 else np.concatenate(waiting)
+                waiting, size_bytes = [], 0
+        if waiting:
+            yield np.concatenate(waiting)
+
+    def counts(self) -> Floats:
+        """All the counts at once, frames x pixels. For a large library use `blocks`."""
+        stack = np.empty((len(self), len(self.wavelength_nm)), np.float32)
+        start = 0
+        for block in self._read():
+            stack[start : start + len(block)] = block
+            start += len(block)
+        return stack
+
+    def distinct(self, notice: Callable[[str], None] = warn) -> "Library":
+        """This library without repeated spectra, which would leak across a split. Reads it once."""
+        return self.take(rows_to_keep(self.blocks(), self.labels, self.sources, notice))
+
+    def _read(self) -> Iterator[Floats]:
+        if not len(self):
+            return
+        if (np.diff(self.rows) > 0).all():
+            yield from self.store.read(self.rows)
+            return
+        # A compressed file can only be read forwards, so rows are reordered a window at a time.
+        pixels = len(self.wavelength_nm)
+        for window in batches(self.rows, pixels, MEMORY_BYTES):
+            ascending, order = np.unique(window, return_inverse=True)
+            held = np.concatenate(list(self.store.read(ascending)))
+            for batch in batches(order, pixels):
+                yield held[batch]
+
+
+def frame_sources(prefix: str, frames: int) -> Names:
+    return np.array([f"{prefix}{number}" for number in range(1, frames + 1)], dtype=str)

@@ -1,0 +1,135 @@
+"""Where a library's counts are kept. A store yields chosen rows, a float32 block at a time."""
+
+import os
+import tempfile
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from orelight.arrays import Floats, Ints
+from orelight_ground.readers.axes import as_float32
+from orelight_ground.readers.npz import BLOCK_BYTES, Archive
+
+MEMORY_BYTES = 256 << 20
+
+
+class Store(Protocol):
+    def read(self, rows: Ints) -> Iterator[Floats]:
+        """Yield `rows`, which ascend and are at least one, in blocks that the caller may alter."""
+
+
+def batches(rows: Ints, pixels: int, size_bytes: int = BLOCK_BYTES) -> list[Ints]:
+    step = max(1, size_bytes // (4 * pixels))
+    return [rows[start : start + step] for start in range(0, len(rows), step)]
+
+
+@dataclass(frozen=True)
+class InMemory:
+    counts: Floats
+
+    def read(self, rows: Ints) -> Iterator[Floats]:
+        for batch in batches(rows, self.counts.shape[1]):
+            yield self.counts[batch]
+
+
+@dataclass(frozen=True)
+class InArchive:
+    archive: Archive
+    pixels: Ints
+
+    def read(self, rows: Ints) -> Iterator[Floats]:
+        for block in self.archive.read(rows):
+            yield as_float32(block, self.pixels)
+
+
+class Scratch:
+    """A temporary file for parsed counts, which lasts as long as any store that uses it."""
+
+    def __init__(self) -> None:
+        descriptor, name = tempfile.mkstemp(prefix="orelight-", suffix=".counts")
+        os.close(descriptor)
+        self.path = Path(name)
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
+
+
+@dataclass(frozen=True)
+class InScratch:
+    scratch: Scratch
+    offset: int
+    pixels: int
+
+    def read(self, rows: Ints) -> Iterator[Floats]:
+        with self.scratch.path.open("rb") as file:
+            for batch in batches(rows, self.pixels):
+                block = np.empty((len(batch), self.pixels), np.float32)
+                for row, frame in zip(batch.tolist(), block, strict=True):
+                    file.seek(self.offset + row * frame.nbytes)
+                    file.readinto(frame)
+                yield block
+
+
+class Shelf:
+    """Keeps counts in memory while they fit `MEMORY_BYTES`, and on disk after that."""
+
+    def __init__(self) -> None:
+        self._free_bytes = MEMORY_BYTES
+        self._scratch: Scratch | None = None
+
+    def keep(self, counts: Floats) -> Store:
+        if self._reserve(counts.nbytes):
+            return InMemory(counts)
+        self._scratch = self._scratch or Scratch()
+        with self._scratch.path.open("ab") as file:
+            offset = file.tell()
+            file.write(counts.data)
+        return InScratch(self._scratch, offset, counts.shape[1])
+
+    def keep_archive(self, archive: Archive, pixels: Ints) -> Store:
+        store = InArchive(archive, pixels)
+        if self._reserve(4 * archive.frames * len(pixels)):
+            return InMemory(np.concatenate(list(store.read(np.arange(archive.frames)))))
+        return store
+
+    def _reserve(self, size_bytes: int) -> bool:
+        fits = size_bytes <= self._free_bytes
+        if fits:
+            self._free_bytes -= size_bytes
+        return fits
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """Another store's counts, interpolated linearly to a new axis within the old one's range."""
+
+    store: Store
+    from_nm: Floats
+    to_nm: Floats
+
+    def read(self, rows: Ints) -> Iterator[Floats]:
+        position = np.interp(self.to_nm, self.from_nm, np.arange(len(self.from_nm)))
+        left = np.minimum(position.astype(np.intp), len(self.from_nm) - 2)
+        weight = (position - left).astype(np.float32)
+        for block in self.store.read(rows):
+            for batch in batches(np.arange(len(block)), len(left)):
+                part = block[batch[0] : batch[-1] + 1]
+                with np.errstate(invalid="ignore"):  # infinite counts are the gate's to refuse
+                    mixed = part.take(left, 1) * (1 - weight) + part.take(left + 1, 1) * weight
+                yield mixed
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Stores one after another. Store i holds the rows from `starts[i]`."""
+
+    stores: list[Store]
+    starts: Ints
+
+    def read(self, rows: Ints) -> Iterator[Floats]:
+        owners = np.searchsorted(self.starts, rows, side="right") - 1
+        used, firsts = np.unique(owners, return_index=True)
+        for owner, own in zip(used.tolist(), np.split(rows, firsts[1:]), strict=True):
+            yield from self.stores[owner].read(own - self.starts[owner])

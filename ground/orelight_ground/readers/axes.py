@@ -1,0 +1,95 @@
+"""Check stored wavelengths, and turn overlapping or disordered ones into one ascending axis."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orelight.arrays import Floats, Ints
+from orelight.errors import OrelightError
+from orelight_ground.readers.faults import MAX_PIXELS, MIN_PIXELS
+
+# From the vacuum ultraviolet to the far end of any grating spectrometer's detector.
+SHORTEST_NM = 10.0
+LONGEST_NM = 30_000.0
+
+_CALIBRATE = "Export the spectrum with its wavelength calibration, in nanometres"
+
+
+def counts_pixels(values: Floats) -> bool:
+    """Whether these are 0, 1, 2... or a cropped or binned part of that, and so not nanometres.
+
+    A spectrum resampled to whole nanometres, such as 300, 301... 700, looks the same. It is told
+    apart by lying where spectrometers work.
+    """
+    if len(values) < 2 or not np.isfinite(values).all():
+        return False
+    steps = np.diff(values)
+    if steps[0] != round(steps[0]) or steps[0] == 0 or (steps != steps[0]).any():
+        return False
+    return bool(values.min() < 160 or values.max() > 2600)
+
+
+def check_axis(wavelength_nm: Floats) -> None:
+    if not MIN_PIXELS <= len(wavelength_nm) <= MAX_PIXELS:
+        raise OrelightError(
+            f"it has {len(wavelength_nm):,} wavelengths, "
+            f"but a spectrum has from {MIN_PIXELS} to {MAX_PIXELS:,}"
+        )
+    if not np.isfinite(wavelength_nm).all():
+        raise OrelightError(f"some of its wavelengths are not numbers. {_CALIBRATE}")
+    low, high = wavelength_nm.min(), wavelength_nm.max()
+    if counts_pixels(wavelength_nm):
+        raise OrelightError(
+            f"its axis is pixel numbers ({low:g} to {high:g}), not wavelengths. {_CALIBRATE}"
+        )
+    if low < SHORTEST_NM or high > LONGEST_NM or low == high:
+        raise OrelightError(
+            f"its axis runs from {low:g} to {high:g}, "
+            f"which cannot be wavelengths in nm. {_CALIBRATE}"
+        )
+
+
+def ascending_pixels(wavelength_nm: Floats) -> Ints:
+    """Choose the pixels, in order, that make a strictly ascending axis.
+
+    Interleaving two detectors would make a comb of their different responses. So where channels
+    overlap, each keeps the half nearer its own middle, and no count is altered.
+    """
+    if (np.diff(wavelength_nm) > 0).all():
+        return np.arange(len(wavelength_nm))
+    runs = _sweeps(wavelength_nm)
+    if len(runs) * MIN_PIXELS > len(wavelength_nm):  # shuffled rows, not channels
+        return np.unique(wavelength_nm, return_index=True)[1]
+    kept, *rest = sorted(runs, key=lambda run: (wavelength_nm[run[0]], -wavelength_nm[run[-1]]))
+    for run in rest:
+        old_nm, new_nm = wavelength_nm[kept], wavelength_nm[run]
+        if new_nm[-1] > old_nm[-1]:
+            seam_nm = (new_nm[0] + old_nm[-1]) / 2
+            kept = np.concatenate([kept[old_nm <= seam_nm], run[new_nm > seam_nm]])
+        else:  # one channel inside another: the finer one is the reason it was fitted
+            below, above = kept[old_nm < new_nm[0]], kept[old_nm > new_nm[-1]]
+            if len(below) + len(run) + len(above) > len(kept):
+                kept = np.concatenate([below, run, above])
+    return kept[np.unique(wavelength_nm[kept], return_index=True)[1]]
+
+
+def _sweeps(wavelength_nm: Floats) -> list[Ints]:
+    """Split the pixels wherever the axis turns back, and give each part in ascending order."""
+    signs = np.sign(np.diff(wavelength_nm))
+    moving = np.flatnonzero(signs)
+    turns = moving[1:][signs[moving][1:] != signs[moving][:-1]]
+    starts = [0]
+    for turn in turns.tolist():
+        if turn > starts[-1]:  # otherwise this is the first step of a new part
+            starts.append(turn + 1)
+    runs = np.split(np.arange(len(wavelength_nm)), starts[1:])
+    return [run if wavelength_nm[run[0]] <= wavelength_nm[run[-1]] else run[::-1] for run in runs]
+
+
+def as_float32(counts: NDArray[Any], pixels: Ints) -> Floats:
+    """These pixels of each frame. A count too large for float32 becomes infinite."""
+    if not np.array_equal(pixels, np.arange(counts.shape[1])):
+        counts = counts.take(pixels, axis=1)
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(counts, np.float32)

@@ -1,0 +1,45 @@
+"""What a reader finds in a file."""
+
+from dataclasses import dataclass, field
+
+from orelight.acquisition import Acquisition
+from orelight.arrays import Floats, Mask, Names
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One spectrometer's share of a file: every pixel, at the precision that was stored."""
+
+    name: str  # empty where the format has no channels
+    wavelength_nm: Floats
+    counts: Floats  # frames x pixels
+    acquisition: Acquisition = field(default_factory=Acquisition)
+
+    @property
+    def frames(self) -> int:
+        return len(self.counts)
+
+
+@dataclass(frozen=True)
+class Tags:
+    """What a file says about each of its frames. A field is None where it says nothing."""
+
+    labels: Names | None = None
+    specimens: Names | None = None
+    simulated: Mask | None = None
+
+
+@dataclass(frozen=True)
+class Contents:
+    channels: list[Channel]
+    tags: Tags = Tags()
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """A file's channels, merged."""
+
+    wavelength_nm: Floats  # float64, strictly ascending
+    counts: Floats  # float32, frames x pixels
+    acquisition: Acquisition
+    tags: Tags = Tags()
