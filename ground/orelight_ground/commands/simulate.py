@@ -1,0 +1,104 @@
+"""`orelight simulate`"""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from orelight.errors import OrelightError
+from orelight_ground.terminal import progress, say
+
+
+def command(
+    output: Path,
+    /,
+    *,
+    instrument: str = "echelle",
+    targets: str = "minerals",
+    specimens: int = 10,
+    shots: int = 10,
+    spots: int = 1,
+    seed: int = 0,
+    gas: Literal["air", "argon", "mars", "10mbar", "0.01mbar"] | None = None,
+    accumulations: int | None = None,
+    vary: bool = False,
+    dust: float = 0.2,
+    misfires: float = 0.02,
+) -> None:
+    """Write a library of simulated spectra.
+
+    Parameters
+    ----------
+    output
+        The .npz file to write.
+    instrument
+        echelle, avantes, generic, a TOML profile, or one of your spectra, whose axis is copied.
+    targets
+        minerals, paper-ink, or a TOML file of names and formulas.
+    specimens
+        Specimens of each class.
+    shots
+        Frames of each specimen.
+    spots
+        Spots on each specimen, among which its shots are shared.
+    seed
+        The same seed gives the same file.
+    gas
+        The ambient gas, in place of the instrument's usual one.
+    accumulations
+        Laser pulses summed in each frame.
+    vary
+        Draw a new response, resolution and plasma for each specimen. Use it to train a model
+        for real spectra.
+    dust
+        The share of spots that are dusty for their first shots.
+    misfires
+        The share of shots that make no plasma.
+    """
+    from orelight.arrays import Floats
+    from orelight_ground.instruments import choose_instrument
+    from orelight_ground.library import write_npz
+    from orelight_sim.campaign import Campaign
+    from orelight_sim.simulator import Mishaps
+    from orelight_sim.targets import load_targets
+
+    if output.suffix.lower() != ".npz":
+        raise OrelightError(f"{output}: a simulated library is an .npz file, so name it that way")
+    if output.resolve() == Path(instrument).resolve():
+        raise OrelightError(f"{output} is the --instrument file. Write to another name")
+    chosen = choose_instrument(instrument)
+    if gas is not None:
+        unknowns = msgspec.structs.replace(chosen.unknowns, gases=[])
+        chosen = replace(chosen, gas=gas, unknowns=unknowns)
+    if accumulations is not None:
+        acquisition = msgspec.structs.replace(chosen.acquisition, accumulations=accumulations)
+        chosen = replace(chosen, acquisition=acquisition)
+    classes, mishaps = load_targets(targets), Mishaps(dust=dust, misfire=misfires)
+    campaign = Campaign(chosen, classes, specimens, shots, spots, seed, vary, mishaps)
+    labels, axis_nm = campaign.labels(), chosen.wavelength_nm
+    size_bytes = 4 * len(labels) * len(axis_nm)
+    if size_bytes > shutil.disk_usage(output.parent).free:
+        raise OrelightError(
+            f"{output} would take {size_bytes / 1e9:,.1f} GB, more than is free there. "
+            "Ask for fewer --specimens or --shots"
+        )
+
+    def frames() -> Iterator[Floats]:
+        with progress() as step:
+            for done, frame in enumerate(campaign.frames()):
+                if done and done % max(1000, len(labels) // 20) == 0:
+                    step(f"simulated {done:,} of {len(labels):,} frames")
+                yield frame
+
+    groups = campaign.groups()
+    write_npz(
+        output, frames(), axis_nm, labels, groups, simulated=True, acquisition=chosen.acquisition
+    )
+    say(
+        f"Wrote {output}: {len(classes.names)} classes x {specimens} specimens x {shots} shots, "
+        f"{len(axis_nm):,} pixels over {axis_nm[0]:.0f}-{axis_nm[-1]:.0f} nm, "
+        f"{size_bytes / 1e6:,.0f} MB"
+    )

@@ -1,0 +1,59 @@
+"""Simulate a whole library: so many shots at so many specimens of each class."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from orelight.arrays import Floats, Names
+from orelight.errors import OrelightError
+from orelight_sim.instrument import Instrument
+from orelight_sim.simulator import Mishaps, Simulator
+from orelight_sim.targets import Targets
+from orelight_sim.variation import Laboratory, draw_laboratory
+
+MAX_FRAMES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Campaign:
+    instrument: Instrument
+    targets: Targets
+    specimens: int = 10  # of each class
+    shots: int = 10  # at each specimen, shared evenly among its spots
+    spots: int = 1
+    seed: int = 0
+    vary: bool = False  # measure each specimen in another laboratory
+    mishaps: Mishaps = field(default_factory=Mishaps)
+
+    def __post_init__(self) -> None:
+        if min(self.specimens, self.shots, self.spots) < 1 or self.seed < 0:
+            raise OrelightError("specimens, shots and spots must be 1 or more, and seed 0 or more")
+        if self.spots > self.shots:
+            raise OrelightError(f"{self.shots} shots cannot cover {self.spots} spots")
+        if len(self.targets.names) * self.specimens * self.shots > MAX_FRAMES:
+            raise OrelightError(f"a library may have {MAX_FRAMES:,} frames at most. Ask for fewer")
+
+    def labels(self) -> Names:
+        return np.repeat(self.targets.names, self.specimens * self.shots)
+
+    def groups(self) -> Names:
+        """Specimens are named for the seed too, so that libraries can be joined."""
+        numbers = range(1, self.specimens + 1)
+        names = [f"{name}-{self.seed}-{n}" for name in self.targets.names for n in numbers]
+        return np.repeat(names, self.shots)
+
+    def frames(self) -> Iterator[Floats]:
+        """Yield each frame in turn, in the order of `labels`."""
+        rng = np.random.default_rng(self.seed)
+        laboratory = Laboratory(Simulator(self.instrument, rng, self.mishaps), [], 0)
+        for name in self.targets.names:
+            for _ in range(self.specimens):
+                if self.vary:
+                    laboratory = draw_laboratory(self.instrument, self.mishaps, rng)
+                simulator = laboratory.simulator
+                simulator.aim(self.targets.specimen(name, rng))
+                for shot in range(self.shots):
+                    if shot and shot * self.spots % self.shots < self.spots:
+                        simulator.move()
+                    yield laboratory.export(simulator.fire())
