@@ -1,39 +1,126 @@
-"""Load libraries."""
+"""Load folders, manifests, tables and .npz files as one library."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from orelight_ground.library.library import Library
-from orelight_ground.readers import read_spectra
-from orelight_ground.readers.npz import open_npz
+from orelight.arrays import Names
+from orelight.errors import OrelightError
+from orelight_ground.library.labels import distinct_groups, first_spellings
+from orelight_ground.library.library import Library, frame_sources
+from orelight_ground.library.listing import Entry, list_folder
+from orelight_ground.library.manifest import read_manifest
+from orelight_ground.library.parts import Part, PartReader
+from orelight_ground.library.resampling import on_one_axis
+from orelight_ground.library.stores import Joined
+from orelight_ground.readers import has_spectrum_suffix
+from orelight_ground.readers.faults import NoSpectrum, naming
+from orelight_ground.readers.files import kind_of
+from orelight_ground.readers.settings import common_settings
+from orelight_ground.readers.sheets import text_lines, workbook_lines
 from orelight_ground.terminal import warn
+
+_STRAYS_NAMED = 20
 
 
 def load_library(*paths: str | PathLike[str], notice: Callable[[str], None] = warn) -> Library:
-    counts, labels, groups, simulated = [], [], [], []
-    for path in map(Path, paths):
-        for file in sorted(path.glob("*/**/*.csv")) if path.is_dir() else [path]:
-            spectra = read_spectra(file)
-            frames = len(spectra.counts)
-            counts.append(spectra.counts)
-            if file == path:
-                tags = open_npz(file).tags()
-                labels.append(tags.labels)
-                groups.append(tags.labels if tags.specimens is None else tags.specimens)
-                simulated.append(
-                    np.zeros(frames, bool) if tags.simulated is None else tags.simulated
-                )
-            else:
-                label, specimen = file.relative_to(path).parts[:2]
-                labels.append(np.full(frames, label))
-                groups.append(np.full(frames, specimen))
-                simulated.append(np.zeros(frames, bool))
-    joined = np.concatenate
-    library = Library.from_arrays(
-        joined(counts), spectra.wavelength_nm, joined(labels), joined(groups)
+    """Every frame of these libraries, in order. `notice` hears what was assumed or left out."""
+    parts = _read_parts([entry for path in paths for entry in _entries(Path(path))], notice)
+    if not parts:
+        raise OrelightError(
+            f"there are no labelled spectra in {', '.join(map(str, paths))}. A folder holds "
+            "CLASS/FILE or CLASS/SPECIMEN/FILE; if a manifest lists the files, name the manifest"
+        )
+    wavelength_nm, stores = on_one_axis(parts, notice)
+    acquisition, differences = common_settings([part.acquisition for part in parts])
+    if differences:
+        notice(f"the files were taken with different settings: {', '.join(differences)}")
+    labels = first_spellings(np.concatenate([part.labels for part in parts]))
+    sizes = [len(part.labels) for part in parts]
+    return Library(
+        wavelength_nm=wavelength_nm,
+        labels=labels,
+        groups=distinct_groups(labels, _specimens(parts, notice)),
+        simulated=np.concatenate([part.simulated for part in parts]),
+        sources=np.concatenate([_sources(part) for part in parts]),
+        acquisition=acquisition,
+        store=Joined(stores, np.cumsum([0, *sizes[:-1]])),
+        rows=np.arange(len(labels)),
     )
-    return replace(library, simulated=joined(simulated), acquisition=spectra.acquisition)
+
+
+def _entries(path: Path) -> list[Entry]:
+    if path.is_dir():
+        return list(list_folder(path))
+    with naming(path):
+        kind = kind_of(path)
+        sheets = [text_lines(path)] if kind == "text" else []
+        for lines in workbook_lines(path).values() if kind == "xlsx" else sheets:
+            if entries := read_manifest(lines, path.parent):
+                return entries
+    return [Entry(path)]
+
+
+def _read_parts(entries: list[Entry], notice: Callable[[str], None]) -> list[Part]:
+    """Read every file, so that one run reports all that are unreadable."""
+    reader = PartReader()
+    parts = []
+    strays: list[str] = []
+    faults: list[str] = []
+    for entry in entries:
+        if entry.stray and not has_spectrum_suffix(entry.path):
+            strays.append(f"{entry.path}: its suffix is not that of a spectrum")
+            continue
+        try:
+            parts.append(reader.read(entry))
+        except OrelightError as error:
+            harmless = entry.stray and (isinstance(error, NoSpectrum) or _loose_text(entry))
+            (strays if harmless else faults).append(str(error))
+        except OSError as error:
+            faults.append(f"{entry.path}: {error.strerror}")
+    if strays:
+        more = [f"and {len(strays) - _STRAYS_NAMED:,} more"] if strays[_STRAYS_NAMED:] else []
+        notice("\n  ".join(["files left out of the library:", *strays[:_STRAYS_NAMED], *more]))
+    if len(entries) == len(faults) == 1:
+        raise OrelightError(faults[0])
+    if faults:
+        heading = f"{len(faults):,} of {len(entries):,} files cannot be read. Mend or remove them:"
+        raise OrelightError("\n".join([heading, *faults]))
+    return parts
+
+
+def _loose_text(entry: Entry) -> bool:
+    """Whether it lies beside the class folders, where logs and lists of samples are kept."""
+    return entry.label is None and entry.path.suffix.lower() != ".npz"
+
+
+def _specimens(parts: list[Part], notice: Callable[[str], None]) -> Names:
+    """Name each frame's specimen. Where nothing says, take its file's run of that class as one."""
+    unnamed = [part for part in parts if (part.specimens == "").any()]
+    tables = [part for part in unnamed if part.entry.label is None]
+    if tables:
+        notice(
+            f"{tables[0].entry.path} does not name every specimen, so the rows of a class are "
+            'taken as one run, in firing order. A "group" array or "specimen" column names them'
+        )
+    files = Counter(part.entry.label for part in unnamed if part.entry.label)
+    if max(files.values(), default=0) > 1:
+        notice(
+            "each file with no specimen is taken as a specimen of its own. If several are of one "
+            "sample, validation will flatter: use CLASS/SPECIMEN/FILE or a manifest"
+        )
+    names = Counter(part.entry.path.name for part in unnamed)
+    specimens = []
+    for part in parts:
+        path = part.entry.path
+        own = path.name if names[path.name] == 1 else path.as_posix()
+        specimens.append(np.where(part.specimens == "", own, part.specimens))
+    return np.concatenate(specimens)
+
+
+def _sources(part: Part) -> Names:
+    path, frames = part.entry.path, len(part.labels)
+    return np.array([str(path)]) if frames == 1 else frame_sources(f"{path}#", frames)

@@ -12,7 +12,7 @@ import numpy as np
 
 from orelight.arrays import Floats, Ints
 from orelight_ground.readers.axes import as_float32
-from orelight_ground.readers.npz import BLOCK_BYTES, Archive
+from orelight_ground.readers.npz import BLOCK_BYTES, Archive, ArchivedCounts
 
 MEMORY_BYTES = 256 << 20
 
@@ -38,11 +38,11 @@ class InMemory:
 
 @dataclass(frozen=True)
 class InArchive:
-    archive: Archive
+    counts: ArchivedCounts
     pixels: Ints
 
     def read(self, rows: Ints) -> Iterator[Floats]:
-        for block in self.archive.read(rows):
+        for block in self.counts.read(rows):
             yield as_float32(block, self.pixels)
 
 
@@ -68,7 +68,7 @@ class InScratch:
                 block = np.empty((len(batch), self.pixels), np.float32)
                 for row, frame in zip(batch.tolist(), block, strict=True):
                     file.seek(self.offset + row * frame.nbytes)
-                    file.readinto(frame)
+                    file.readinto(frame.data)
                 yield block
 
 
@@ -89,9 +89,9 @@ class Shelf:
         return InScratch(self._scratch, offset, counts.shape[1])
 
     def keep_archive(self, archive: Archive, pixels: Ints) -> Store:
-        store = InArchive(archive, pixels)
-        if self._reserve(4 * archive.frames * len(pixels)):
-            return InMemory(np.concatenate(list(store.read(np.arange(archive.frames)))))
+        store = InArchive(archive.counts, pixels)
+        if self._reserve(4 * archive.counts.frames * len(pixels)):
+            return InMemory(np.concatenate(list(store.read(np.arange(archive.counts.frames)))))
         return store
 
     def _reserve(self, size_bytes: int) -> bool:
@@ -99,26 +99,6 @@ class Shelf:
         if fits:
             self._free_bytes -= size_bytes
         return fits
-
-
-@dataclass(frozen=True)
-class Resampled:
-    """Another store's counts, interpolated linearly to a new axis within the old one's range."""
-
-    store: Store
-    from_nm: Floats
-    to_nm: Floats
-
-    def read(self, rows: Ints) -> Iterator[Floats]:
-        position = np.interp(self.to_nm, self.from_nm, np.arange(len(self.from_nm)))
-        left = np.minimum(position.astype(np.intp), len(self.from_nm) - 2)
-        weight = (position - left).astype(np.float32)
-        for block in self.store.read(rows):
-            for batch in batches(np.arange(len(block)), len(left)):
-                part = block[batch[0] : batch[-1] + 1]
-                with np.errstate(invalid="ignore"):  # infinite counts are the gate's to refuse
-                    mixed = part.take(left, 1) * (1 - weight) + part.take(left + 1, 1) * weight
-                yield mixed
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from orelight.arrays import Floats, Ints
 from orelight.errors import OrelightError
 from orelight_ground.readers.faults import MAX_PIXELS, MIN_PIXELS
 
-# From the vacuum ultraviolet to the far end of any grating spectrometer's detector.
+# From the extreme ultraviolet to past the end of InGaAs. An axis in µm or Å lies outside.
 SHORTEST_NM = 10.0
-LONGEST_NM = 30_000.0
+LONGEST_NM = 3000.0
 
 _CALIBRATE = "Export the spectrum with its wavelength calibration, in nanometres"
 
@@ -27,7 +27,17 @@ def counts_pixels(values: Floats) -> bool:
     steps = np.diff(values)
     if steps[0] != round(steps[0]) or steps[0] == 0 or (steps != steps[0]).any():
         return False
-    return bool(values.min() < 160 or values.max() > 2600)
+    return bool(values.min() < 100 or values.max() > LONGEST_NM)
+
+
+def is_ordered(values: Floats) -> bool:
+    """Whether nearly every step goes the same way, as in channels that are joined end to end."""
+    steps = (values[1:] > values[:-1]).astype(int) - (values[1:] < values[:-1])
+    return len(values) >= MIN_PIXELS and bool(abs(steps.mean()) > 0.8)
+
+
+def is_nanometres(values: Floats) -> bool:
+    return SHORTEST_NM <= values.min() < values.max() <= LONGEST_NM and not counts_pixels(values)
 
 
 def check_axis(wavelength_nm: Floats) -> None:
@@ -43,10 +53,15 @@ def check_axis(wavelength_nm: Floats) -> None:
         raise OrelightError(
             f"its axis is pixel numbers ({low:g} to {high:g}), not wavelengths. {_CALIBRATE}"
         )
-    if low < SHORTEST_NM or high > LONGEST_NM or low == high:
+    if not is_nanometres(wavelength_nm):
         raise OrelightError(
             f"its axis runs from {low:g} to {high:g}, "
             f"which cannot be wavelengths in nm. {_CALIBRATE}"
+        )
+    if (wavelength_nm % 1 == 0).all() and (np.diff(wavelength_nm) == 0).mean() > 0.2:
+        raise OrelightError(
+            "its wavelengths are whole numbers that repeat: they were rounded, or commas mark both "
+            "decimals and columns. Export it again with decimals, and semicolons between columns"
         )
 
 

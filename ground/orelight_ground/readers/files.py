@@ -1,32 +1,123 @@
-"""Read a file of any known kind."""
+"""Read a file of any known kind. The kind is told by content, since suffixes are unreliable."""
 
+import re
+import stat
+from collections.abc import Callable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
-from orelight_ground.readers.axes import ascending_pixels
-from orelight_ground.readers.contents import Channel, Contents, Spectra
-from orelight_ground.readers.faults import naming, parsing
+from orelight.errors import OrelightError
+from orelight_ground.readers.andor import read_sif
+from orelight_ground.readers.avasoft import read_avs, read_str
+from orelight_ground.readers.axes import as_float32, ascending_pixels, check_axis
+from orelight_ground.readers.contents import Channel, Contents, Spectra, Tags
+from orelight_ground.readers.faults import MAX_FILE_BYTES, naming
 from orelight_ground.readers.npz import read_npz
+from orelight_ground.readers.settings import common_settings
+from orelight_ground.readers.sheets import text_lines, workbook_lines
+from orelight_ground.readers.tables import read_table, read_workbook
 
+Kind = Literal["npz", "xlsx", "sif", "avs", "str", "text"]
 
-def read_contents(path: Path) -> Contents:
-    if path.suffix.lower() == ".npz":
-        return read_npz(path)
-    with parsing("CSV"):
-        rows = [line for line in path.read_text().splitlines() if line[:1].isdigit()]
-        table = np.loadtxt(rows, delimiter=",")
-    return Contents([Channel("", table[:, 0], table[:, 1:].T)])
+_SIGNATURES: dict[Kind, bytes] = {
+    "xlsx": rb"PK\x03\x04",
+    "sif": rb"Andor Technology Multi",
+    "avs": rb"AVS\d\d[\x00-\x10]",
+    "str": rb"(?s)STR\d\d.{0,8}\x00",
+}
+_READERS: dict[Kind, Callable[[Path], Contents]] = {
+    "npz": read_npz,
+    "sif": read_sif,
+    "avs": read_avs,
+    "str": read_str,
+    "xlsx": lambda path: read_workbook(workbook_lines(path)),
+    "text": lambda path: read_table(text_lines(path)),
+}
+_SUFFIXES = re.compile(
+    r"\.(npz|xls[xm]|sif|[a-z]{3}8x?|[ct]sv|txt|text|asc|ascii|dat|prn|tab|xy|t[airt]t|jaz|scope)",
+    re.I,
+)
 
 
 def read_channels(path: str | PathLike[str]) -> list[Channel]:
+    """Each channel as stored, but for a descending axis, which is turned round."""
     with naming(Path(path)):
-        return read_contents(Path(path)).channels
+        return _read(Path(path)).channels
 
 
 def read_spectra(path: str | PathLike[str]) -> Spectra:
-    (channel,) = read_channels(path)
-    pixels = ascending_pixels(channel.wavelength_nm)
-    counts = np.ascontiguousarray(channel.counts[:, pixels], np.float32)
-    return Spectra(channel.wavelength_nm[pixels], counts, channel.acquisition)
+    """All the frames of a file, with its channels merged into one ascending axis."""
+    with naming(Path(path)):
+        return _merged(_read(Path(path)))
+
+
+def has_spectrum_suffix(path: Path) -> bool:
+    """Whether a file that is found in a folder is worth opening."""
+    return _SUFFIXES.fullmatch(path.suffix) is not None
+
+
+def kind_of(path: Path) -> Kind:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        what = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
+        raise OrelightError(f"this is {what}. Name a file")
+    if status.st_size == 0:
+        raise OrelightError("it is empty")
+    if path.suffix.lower() == ".npz":
+        return "npz"
+    if status.st_size > MAX_FILE_BYTES:
+        raise OrelightError(
+            f"it is {status.st_size / 2**30:.1f} GiB, over the limit of {MAX_FILE_BYTES >> 30} "
+            "GiB. Split it, or save it as .npz"
+        )
+    with path.open("rb") as file:
+        head = file.read(32)
+    return next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, head)), "text")
+
+
+def _read(path: Path) -> Contents:
+    contents = _READERS[kind_of(path)](path)
+    for channel in contents.channels:
+        check_axis(channel.wavelength_nm)
+        if not channel.frames:
+            raise OrelightError("it holds no frames")
+    return replace(contents, channels=_stacked([_rising(c) for c in contents.channels]))
+
+
+def _rising(channel: Channel) -> Channel:
+    if (np.diff(channel.wavelength_nm) > 0).mean() > 0.1:
+        return channel
+    return replace(
+        channel, wavelength_nm=channel.wavelength_nm[::-1], counts=channel.counts[:, ::-1]
+    )
+
+
+def _stacked(channels: list[Channel]) -> list[Channel]:
+    """Sheets or pairs of columns with the same wavelengths are more frames of one channel."""
+    alike: dict[bytes, list[Channel]] = {}
+    for channel in channels:
+        alike.setdefault(channel.wavelength_nm.tobytes(), []).append(channel)
+    return [
+        replace(same[0], counts=np.concatenate([c.counts for c in same])) if same[1:] else same[0]
+        for same in alike.values()
+    ]
+
+
+def _merged(contents: Contents) -> Spectra:
+    first, *rest = channels = contents.channels
+    if any(channel.frames != first.frames for channel in rest):
+        frames = ", ".join(str(channel.frames) for channel in channels)
+        raise OrelightError(
+            f"its channels hold different numbers of frames ({frames}), so they are not of the "
+            "same shots. Save each in a file of its own"
+        )
+    wavelength_nm = np.concatenate([channel.wavelength_nm for channel in channels])
+    counts = np.hstack([channel.counts for channel in channels]) if rest else first.counts
+    pixels = ascending_pixels(wavelength_nm)
+    acquisition, _ = common_settings([channel.acquisition for channel in channels])
+    tags = Tags() if rest else contents.tags
+    return Spectra(wavelength_nm[pixels], as_float32(counts, pixels), acquisition, tags)

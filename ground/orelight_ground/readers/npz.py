@@ -35,24 +35,23 @@ class _Header:
 
 
 @dataclass(frozen=True)
-class Archive:
-    """Everything in an .npz but its counts, which `read` fetches."""
+class ArchivedCounts:
+    """Where an `X` is. It holds neither the counts nor an open file."""
 
     path: Path
-    wavelength_nm: Floats  # as stored
     frames: int
-    acquisition: Acquisition
+    pixels: int
     checksum: int
 
     def read(self, rows: Ints) -> Iterator[NDArray[Any]]:
         """Yield these rows, which must ascend, in blocks and in the stored type."""
         with naming(self.path), _opened(self.path) as archive:
-            if archive.getinfo("X.npy").CRC != self.checksum:
+            if self.checksum != archive.getinfo("X.npy").CRC:
                 raise OrelightError("it changed while it was in use. Run the command again")
             yield from self._blocks(archive, rows)
 
     def _blocks(self, archive: zipfile.ZipFile, rows: Ints) -> Iterator[NDArray[Any]]:
-        pixels = len(self.wavelength_nm)
+        pixels = self.pixels
         with archive.open("X.npy") as file:
             header = _header(file)
             start = file.tell()
@@ -66,16 +65,24 @@ class Archive:
                 columns = _lines(file, header.dtype, self.frames, pixels, np.arange(pixels))
                 yield np.concatenate([block[:, wanted] for block in columns]).T
 
-    def tags(self) -> Tags:
-        with _opened(self.path) as archive:
-            labels, specimens, simulated = (
-                _per_frame(archive, name, self.frames) for name in ("label", "group", "simulated")
-            )
-            return Tags(
-                None if labels is None else _names(labels),
-                None if specimens is None else _names(specimens),
-                None if simulated is None else simulated.astype(bool),
-            )
+
+@dataclass(frozen=True)
+class Archive:
+    wavelength_nm: Floats  # as stored
+    acquisition: Acquisition
+    counts: ArchivedCounts
+
+
+def read_tags(counts: ArchivedCounts) -> Tags:
+    with _opened(counts.path) as archive:
+        labels, specimens, simulated = (
+            _per_frame(archive, name, counts.frames) for name in ("label", "group", "simulated")
+        )
+        return Tags(
+            None if labels is None else _names(labels),
+            None if specimens is None else _names(specimens),
+            None if simulated is None else simulated.astype(bool),
+        )
 
 
 def open_npz(path: Path) -> Archive:
@@ -117,7 +124,8 @@ def open_npz(path: Path) -> Archive:
             accumulations=None if accumulations is None else int(accumulations),
         )
         frames = math.prod(header.shape[:-1])
-        return Archive(path, wavelength_nm, frames, acquisition, archive.getinfo("X.npy").CRC)
+        counts = ArchivedCounts(path, frames, len(wavelength_nm), archive.getinfo("X.npy").CRC)
+        return Archive(wavelength_nm, acquisition, counts)
 
 
 def read_npz(path: Path) -> Contents:

@@ -1,0 +1,90 @@
+"""Read one file of a library: its axis and labels now, its counts into a store."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from orelight.acquisition import Acquisition
+from orelight.arrays import Floats, Ints, Mask, Names
+from orelight.errors import OrelightError
+from orelight_ground.library.listing import Entry
+from orelight_ground.library.stores import Shelf, Store
+from orelight_ground.readers import read_spectra
+from orelight_ground.readers.axes import ascending_pixels
+from orelight_ground.readers.contents import Tags
+from orelight_ground.readers.faults import NoSpectrum, naming
+from orelight_ground.readers.files import kind_of
+from orelight_ground.readers.npz import open_npz, read_tags
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file's frames."""
+
+    entry: Entry
+    wavelength_nm: Floats  # the same object in parts that have the same axis
+    store: Store
+    labels: Names
+    specimens: Names  # empty for a frame whose specimen nothing names
+    simulated: Mask
+    acquisition: Acquisition
+
+
+class PartReader:
+    """Shares one memory budget, and one copy of each axis, between the files of a library."""
+
+    def __init__(self) -> None:
+        self._shelf = Shelf()
+        self._axes: dict[bytes, tuple[Floats, Ints]] = {}
+
+    def read(self, entry: Entry) -> Part:
+        with naming(entry.path):
+            streams = kind_of(entry.path) == "npz"
+        if streams:
+            with naming(entry.path):
+                archive = open_npz(entry.path)
+                tags, frames = read_tags(archive.counts), archive.counts.frames
+                labels = _labels(entry, tags, frames, trusted=True)
+            acquisition = archive.acquisition
+            axis_nm, pixels = self._axis(archive.wavelength_nm)
+            store = self._shelf.keep_archive(archive, pixels)
+        else:
+            spectra = read_spectra(entry.path)
+            tags, frames, acquisition = spectra.tags, len(spectra.counts), spectra.acquisition
+            with naming(entry.path):
+                labels = _labels(entry, tags, frames, trusted=False)
+            axis_nm, _ = self._axis(spectra.wavelength_nm)
+            store = self._shelf.keep(spectra.counts)
+        specimens = tags.specimens
+        if entry.specimen or specimens is None:
+            specimens = np.full(frames, entry.specimen or "")
+        simulated = np.zeros(frames, bool) if tags.simulated is None else tags.simulated
+        return Part(entry, axis_nm, store, labels, specimens, simulated, acquisition)
+
+    def _axis(self, stored_nm: Floats) -> tuple[Floats, Ints]:
+        key = stored_nm.tobytes()
+        if key not in self._axes:
+            pixels = ascending_pixels(stored_nm)
+            self._axes[key] = stored_nm[pixels], pixels
+        return self._axes[key]
+
+
+def _labels(entry: Entry, tags: Tags, frames: int, trusted: bool) -> Names:
+    """A file's place names its class, unless it is a `trusted` library of several classes."""
+    own = tags.labels
+    if entry.label and not (trusted and own is not None and (own != own[0]).any()):
+        return np.full(frames, entry.label)
+    if own is None:
+        if entry.stray:
+            raise NoSpectrum("it is in no class's folder, and has no labels of its own")
+        raise OrelightError(
+            f"it has no labels. Add {'an array' if trusted else 'a column'} called label, "
+            "or put it in a folder named for its class and give that folder's parent"
+        )
+    blank = np.flatnonzero(np.strings.strip(own) == "")
+    if len(blank):
+        raise OrelightError(
+            f"{len(blank):,} of its spectra have no label, starting with spectrum {blank[0] + 1}. "
+            "Label them or remove them"
+        )
+    return own

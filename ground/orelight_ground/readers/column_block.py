@@ -1,0 +1,109 @@
+"""Find the block of numbers in a table that has a row for each wavelength, and parse it."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from orelight.arrays import Floats
+from orelight.errors import OrelightError
+from orelight_ground.readers.dialect import Dialect, spread
+from orelight_ground.readers.headings import names_wavelength
+
+_RUN = 3  # rows of numbers in succession, which a title that starts with a digit does not have
+
+
+@dataclass(frozen=True)
+class Block:
+    start: int  # the lines that it takes, counted from 0
+    stop: int
+    anchor: int  # the first column of numbers
+
+
+def find_block(lines: list[str], dialect: Dialect) -> Block | None:
+    firsts: Counter[int] = Counter()
+    for text in spread(lines, 24):
+        numeric = _numeric_columns(dialect.cells(text[:3000]), dialect)
+        if len(numeric) > 1:
+            firsts[numeric[0]] += 1
+    if not firsts:
+        return None
+    anchor = firsts.most_common(1)[0][0]
+
+    def edge(order: range) -> int | None:
+        run: list[int] = []
+        for line in order:
+            cells = dialect.cells(lines[line][:3000])
+            if any(cells) and not cells[0].startswith("#"):
+                run = [*run, line] if _numeric_columns(cells[anchor:][:1], dialect) else []
+                if len(run) == _RUN:
+                    return run[0]
+        return None
+
+    first, last = edge(range(len(lines))), edge(range(len(lines) - 1, -1, -1))
+    if first is None or last is None:
+        return None
+    cells = list(filter(None, dialect.cells(lines[first])))
+    numbered = cells == [str(number) for number in range(len(cells))]  # as pandas heads columns
+    return Block(first + numbered, last + 1, anchor)
+
+
+def anchor_values(lines: list[str], dialect: Dialect, block: Block) -> Floats:
+    """The block's first column of numbers, read leniently, to judge whether it is an axis."""
+    rows = (dialect.cells(text[:3000]) for text in lines[block.start : block.stop])
+    values = [dialect.number(cells[block.anchor]) for cells in rows if len(cells) > block.anchor]
+    return np.array([value for value in values if value is not None])
+
+
+def parse_block(
+    lines: list[str], dialect: Dialect, block: Block, headings: list[str]
+) -> dict[int, Floats]:
+    """Each column of numbers, by its position."""
+    body = lines[block.start : block.stop]
+    sample = [dialect.cells(text) for text in (body[0], *spread(body, 4), body[-1])]
+    rows = [cells for cells in sample if not "".join(cells[:1]).startswith("#")]
+    columns = sorted({column for cells in rows for column in _numeric_columns(cells, dialect)})
+    try:
+        table = _parse_regular(body, dialect, columns)
+    except ValueError:
+        # Channels side by side may differ in length, which leaves the shorter ones' cells empty.
+        ragged = sum(map(names_wavelength, headings)) > 1
+        table = _parse_irregular(lines, dialect, block, columns, ragged)
+    return dict(zip(columns, table.T, strict=True))
+
+
+def _parse_regular(body: list[str], dialect: Dialect, columns: list[int]) -> Floats:
+    """The fast way, for rows that are all alike. Raises ValueError for any others."""
+    separator = dialect.separator.strip(" ") or None
+    if separator == dialect.decimal:
+        raise ValueError("the numbers are quoted")
+    if separator and "".join(body).count(separator) != body[0].count(separator) * sum(
+        map(bool, body)
+    ):
+        raise ValueError("the rows differ in length")
+    return np.loadtxt(
+        dialect.pointed(body), delimiter=separator, usecols=columns, comments=None, ndmin=2
+    )
+
+
+def _parse_irregular(
+    lines: list[str], dialect: Dialect, block: Block, columns: list[int], ragged: bool
+) -> Floats:
+    table = []
+    width = columns[-1] + 1
+    for line, cells in dialect.rows(lines[: block.stop], block.start):
+        cells += [""] * (width - len(cells))
+        values = [cells[column] for column in columns]
+        if cells[0].startswith("#") or all(dialect.number(cell) is None for cell in values):
+            continue  # a remark, an empty row or the header again
+        if _numeric_columns(cells[width:], dialect):
+            raise OrelightError(
+                f"line {line} has more numbers than the other lines. Mend that line, or export "
+                "the file again with a separator that does not occur in its numbers"
+            )
+        table.append(dialect.numbers(values, line, blanks=ragged))
+    return np.array(table)
+
+
+def _numeric_columns(cells: list[str], dialect: Dialect) -> list[int]:
+    return [column for column, cell in enumerate(cells) if dialect.number(cell) is not None]

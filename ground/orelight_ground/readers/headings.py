@@ -1,0 +1,93 @@
+"""What the heading of a column says about it."""
+
+import re
+from collections.abc import Sequence
+
+from orelight.errors import OrelightError
+
+# The likeliest heading first.
+FILE = ["file", "filename", "path", "filepath", "spectrumfile", "spectrum"]
+LABEL = ["label", "class", "classname", "classlabel", "mineral", "mineralname", "category"]
+LABEL += ["material", "target", "targetname", "sample", "samplename", "name"]
+SPECIMEN = ["specimen", "specimenid", "specimenname", "group", "groupid", "sampleid", "sample"]
+SPECIMEN += ["samplename", "run"]
+
+_WAVELENGTH = re.compile(
+    r"\W*(wave(?!\s*number)|wvl|wl(?![a-z])|lambda|λ|nm\b|nanomet|wellenl|longueur|longitud)", re.I
+)
+_NOT_LENGTH = re.compile(r"wave\s*number|raman|cm\W{0,3}1|1/cm|\bev\b|^\W*(pixel|channel)", re.I)
+_NM_PER_UNIT = {r"å|angstr|[(\[]a[)\]]": 0.1, r"[µμ]m|\bum\b|micro": 1e3}
+
+_BRACKETS = re.compile(r"\([^)]*\)|\[[^]]*\]")
+_FILLER = {"count", "counts", "spectrum", "spectra", "intensity", "signal", "frame", "value"}
+_FILLER |= {"of", "for", "all", "shot", "shots", "no", "nr", "number", "level", "current", "data"}
+_BACKGROUND = {"dark", "background", "bg", "bkg", "ref", "reference", "baseline", "continuum"}
+_SUMMARY = {"mean", "median", "average", "averaged", "avg", "ave", "sum", "total"}
+_NO_SIGNAL = _BACKGROUND | {"std", "stdev", "stddev", "sd", "dev", "standard", "deviation", "rsd"}
+_NO_SIGNAL |= {"sigma", "variance", "error", "err", "uncertainty", "noise", "min", "max"}
+_NO_SIGNAL |= {"pixel", "pixels", "px", "index", "channel", "wavenumber", "raman", "shift", "time"}
+_DERIVED = _SUMMARY | {"reflectance", "transmittance", "transmission", "absorbance", "irradiance"}
+_DERIVED |= {"absolute", "photon", "normalised", "normalized", "smoothed", "processed"}
+_CORRECTED = {"corrected", "subtracted", "minus"}
+_JAZ = ["W", "D", "R", "S", "P"], ["wavelength", "dark", "reference", "sample", "processed"]
+
+
+def spelt_out(headings: list[str]) -> list[str]:
+    """Ocean's Jaz heads its columns with initials."""
+    return _JAZ[1] if headings[:5] == _JAZ[0] else headings
+
+
+def find_heading(
+    headings: Sequence[str], wanted: Sequence[str], taken: int | None = None
+) -> int | None:
+    """The column, other than `taken`, that has the likeliest of the wanted headings."""
+    plain = [re.sub(r"[\W_]", "", _BRACKETS.sub("", heading)).casefold() for heading in headings]
+    for name in wanted:
+        for column, heading in enumerate(plain):
+            if heading in (name, name + "s") and column != taken:
+                return column
+    return None
+
+
+def names_wavelength(heading: str) -> bool:
+    """Whether this heads a column of wavelengths. "Wavelength (nm): 500" is a setting."""
+    return ":" not in heading and _WAVELENGTH.match(heading) is not None
+
+
+def nm_per_unit(heading: str) -> float:
+    """The unit of an axis with this heading and row of units."""
+    if _NOT_LENGTH.search(heading):
+        raise OrelightError(
+            f'its axis is "{heading.strip()[:40]}", not wavelengths. Export it against nm'
+        )
+    return next((nm for unit, nm in _NM_PER_UNIT.items() if re.search(unit, heading, re.I)), 1.0)
+
+
+def is_summary(name: str) -> bool:
+    """Whether a row so named was computed from the shots."""
+    words = _words(name)
+    return bool(words) and words <= _SUMMARY | {"std", "stdev", "sd"}
+
+
+def is_background(name: str) -> bool:
+    words = _words(name)
+    return bool(words) and words <= _BACKGROUND
+
+
+def shot_columns(headings: dict[int, str]) -> list[int]:
+    """The columns that are shots. Failing any, the first that was computed from shots."""
+    words = {column: _words(heading) for column, heading in headings.items()}
+    if any(map(is_background, headings.values())):
+        # The AvaSoft and Jaz layout: all else is derived. A series of scans follows "Samples".
+        for column, heading in headings.items():
+            if _BRACKETS.sub("", heading).strip().casefold() in ("sample", "samples"):
+                return [c for c in headings if c == column or (c > column and not headings[c])]
+    known = _NO_SIGNAL | _DERIVED | _CORRECTED
+    shots = [column for column, said in words.items() if not said or not said <= known]
+    derived = [c for c, said in words.items() if said & _CORRECTED or not said & _NO_SIGNAL]
+    return shots or derived[:1]
+
+
+def _words(heading: str) -> set[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _BRACKETS.sub("", heading))
+    return set(re.findall(r"[^\W\d_]+", spaced.casefold())) - _FILLER

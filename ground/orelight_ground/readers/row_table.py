@@ -1,0 +1,79 @@
+"""Tables with wavelengths across the top and a row for each spectrum: PyHAT, OceanView series."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from orelight.arrays import Floats, Names
+from orelight.errors import OrelightError
+from orelight_ground.readers import headings
+from orelight_ground.readers.axes import is_ordered
+from orelight_ground.readers.contents import Channel, Contents, Tags
+from orelight_ground.readers.dialect import Dialect
+from orelight_ground.readers.faults import MIN_PIXELS
+from orelight_ground.readers.settings import read_settings
+
+# "393.37", "393,37 nm", "wl_393.37", or "X393.37" as R writes it.
+_HEADING = re.compile(r"([^\W\d]*[ =]?)(\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)[ _]?(?:nm)?")
+_MAX_TITLE_LINES = 500
+
+
+@dataclass(frozen=True)
+class RowHeader:
+    line: int  # counted from 0
+    cells: list[str]
+    columns: list[int]  # those that hold counts
+    wavelength_nm: Floats
+
+
+def find_row_header(lines: list[str], dialect: Dialect) -> RowHeader | None:
+    """The first long row of numbers, if they are in order as wavelengths are."""
+    kinds: list[str] = []
+    for line, text in enumerate(lines[:_MAX_TITLE_LINES]):
+        if dialect.separator != " " and text.count(dialect.separator) < MIN_PIXELS - 1:
+            continue
+        cells = dialect.cells(text)
+        found = {c: match for c, cell in enumerate(cells) if (match := _HEADING.fullmatch(cell))}
+        if kinds:  # PyHAT's upper header row says which columns are wavelengths
+            found = {c: match for c, match in found.items() if kinds[c : c + 1] == ["wvl"]}
+        if len(found) >= MIN_PIXELS:
+            prefix = Counter(match[1] for match in found.values()).most_common(1)[0][0]
+            columns = [column for column, match in found.items() if match[1] == prefix]
+            values = np.array([float(found[column][2].replace(",", ".")) for column in columns])
+            return RowHeader(line, cells, columns, values) if is_ordered(values) else None
+        if "wvl" in (lowered := [cell.casefold() for cell in cells]):
+            kinds = lowered if lowered.count("wvl") >= MIN_PIXELS else kinds
+    return None
+
+
+def read_rows(lines: list[str], dialect: Dialect, header: RowHeader) -> Contents:
+    label = headings.find_heading(header.cells, headings.LABEL)
+    specimen = headings.find_heading(header.cells, headings.SPECIMEN, taken=label)
+    width = len(header.cells)
+    frames, notes = [], []
+    for line, cells in dialect.rows(lines, header.line + 1):
+        cells += [""] * (width - len(cells))
+        values = [cells[column] for column in header.columns]
+        if not any(values[1:]) or cells[0].startswith("# ") or cells[:width] == header.cells:
+            continue
+        if headings.is_summary(cells[0]) or (label != 0 and headings.is_background(cells[0])):
+            continue
+        if any(cells[width:]):
+            raise OrelightError(
+                f"line {line} has more cells than the header on line {header.line + 1}. "
+                "Give every column a heading, and quote text that holds the separator"
+            )
+        frames.append(dialect.numbers(values, line))
+        notes.append({column: cells[column] for column in (label, specimen) if column is not None})
+    if not frames:
+        raise OrelightError(f"it has wavelengths on line {header.line + 1}, but no counts below")
+
+    def column(index: int | None) -> Names | None:
+        return None if index is None else np.array([row[index] for row in notes], dtype=str)
+
+    channel = Channel(
+        "", header.wavelength_nm, np.array(frames), read_settings(lines[: header.line])
+    )
+    return Contents([channel], Tags(column(label), column(specimen)))

@@ -1,0 +1,41 @@
+"""A text file or a workbook as lines of text, so that one table reader serves both."""
+
+import csv
+import io
+import warnings
+import zipfile
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from orelight.errors import OrelightError
+from orelight_ground.readers.faults import MAX_FILE_BYTES, parsing
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+
+
+def text_lines(path: Path) -> list[str]:
+    text = str(from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1e9).best() or "")
+    # AvaSoft pads its header with NUL, and DOS programs end a file with Ctrl-Z.
+    text = text.replace("\0", "").replace("\x1a", "")
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def workbook_lines(path: Path) -> dict[str, list[str]]:
+    """Each visible sheet's rows, separated by tabs, by the sheet's name."""
+    import openpyxl
+
+    sheets = {}
+    with parsing(".xlsx"), path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about styles and extensions, which do not matter here
+        if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_FILE_BYTES:
+            raise OrelightError(
+                f"it unpacks to more than the limit of {MAX_FILE_BYTES >> 30} GiB. Split it"
+            )
+        for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+            if sheet.sheet_state == "visible":
+                sheet.reset_dimensions()  # some writers state a wrong size
+                text = io.StringIO()
+                csv.writer(text, delimiter="\t", lineterminator="\n").writerows(sheet.values)
+                sheets[sheet.title] = text.getvalue().split("\n")
+    return sheets
