@@ -1,0 +1,157 @@
+"""Soak the real daemon in faults, and check its promises against the instrument's own tally.
+
+python benchmarks/soak.py MODEL LIBRARY [--shots 100000] [--kills 200] [--seed 0]
+"""
+
+import argparse
+import random
+import sys
+import time
+import zlib
+from collections import Counter
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from itertools import cycle
+
+import psutil
+
+import orelight
+from orelight_flight.client import NoAnswer, Refused, Restarted
+from orelight_flight.log.reader import open_log
+from orelight_flight.log.replay import replay
+from orelight_ground.hil.traverse import replay_traverse
+from orelight_ground.library import load_library
+from orelight_sim.rig.child import ChildGone
+from orelight_sim.rig.mishaps import Mishaps, bad_line
+from orelight_sim.rig.rig import Rig
+
+CALM_SHARE = 0.3  # the end of each run has no kills, so that one process's memory can be watched
+FATAL = ("SIGKILL", "SIGKILL at a write", "SIGTERM")
+UPDATE_STEPS = 20
+
+
+@dataclass
+class Soak:
+    """`broken` counts the promises that were not kept, by name."""
+
+    figures: Counter = field(default_factory=Counter)
+    broken: Counter = field(default_factory=Counter)
+    slowest_s: float = 0.0
+    resident_mb: list = field(default_factory=list)
+
+    def require(self, kept, promise):
+        if not kept:
+            self.broken[promise] += 1
+
+
+def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets_a_mishap=100):
+    model = orelight.load(model_path)
+    twins = [model, orelight.Model.sealed(model.bundle, seed=model.bundle.self_test.seed + 1)]
+    traverse = replay_traverse(library)
+    stops, draw, result = cycle(list(traverse.stops)), random.Random(seed), Soak()
+    config = {"log.frames_quota_mb": 100_000, "recheck_s": 1}
+    with (
+        Rig(traverse.source, model_path, link, bad_line(seed, line_rate), config) as rig,
+        closing(Mishaps(rig, seed)) as mishaps,
+    ):
+        reports, spans, charged = [], [], 0
+        gentle = cycle([kind for kind in mishaps.kinds if kind not in FATAL])
+        while charged < shots or rig.kills < kills:
+            calm = rig.kills >= kills and charged > (1 - CALM_SHARE) * shots
+            if rig.kills < min(kills, kills * charged / ((1 - CALM_SHARE) * shots)):
+                if draw.random() < 0.25:
+                    update(rig, twins, draw.randint(1, UPDATE_STEPS), "kill", result)
+                else:
+                    mishaps.strike(draw.choices(FATAL, [4, 4, 1])[0])
+            elif len(reports) % targets_a_mishap == 0:
+                mishaps.strike(next(gentle))
+            elif len(reports) % (5 * targets_a_mishap) == 1:
+                update(rig, twins, draw.randint(1, UPDATE_STEPS), "error", result)
+            started, first = time.monotonic(), rig.fired
+            reports.append(rig.measure(f"target-{len(reports)}", next(stops).target).report)
+            spans.append((first, rig.fired))
+            charged += reports[-1].verdict.shots
+            result.slowest_s = max(result.slowest_s, time.monotonic() - started)
+            if calm and len(reports) % 50 == 0:
+                with suppress(psutil.Error):
+                    resident = psutil.Process(rig.daemon.process.pid).memory_info().rss
+                    result.resident_mb.append(resident / 1e6)
+        status = rig.ready()
+        audit(rig, reports, spans, status, result)
+        result.figures.update(mishaps.dealt)
+    return result
+
+
+def update(rig, twins, step, failure, result):
+    """Send and activate the other model, with a failure at one of the steps on the disk."""
+    old = rig.ready().model
+    new = next(twin for twin in twins if twin.id != old)
+    confirmed = False
+    with suppress(NoAnswer, Refused, Restarted, ChildGone):
+        rig.daemon.call("fail_at", step, failure)
+        confirmed = rig.client.activate(rig.client.upload(new.data, 1 << 16)) == new.id
+        rig.daemon.call("fail_at", 0)
+    now = rig.ready().model
+    result.require(now == new.id or (now == old and not confirmed), "the old model or the new")
+    result.figures[f"updates with {'SIGKILL' if failure == 'kill' else 'a write error'}"] += 1
+
+
+def audit(rig, reports, spans, status, result):
+    tally, log = rig.tally()["crc"].tolist(), open_log(rig.state)
+    charged = sum(report.verdict.shots for report in reports)
+    result.require(len(tally) <= charged <= status.budget.lifetime, "no uncounted shot")
+    result.require(list(log.verdicts()) == reports, "each reported verdict is logged, once")
+    span_of = {report.target_id: span for report, span in zip(reports, spans, strict=True)}
+    for report, (first, last) in zip(reports, spans, strict=True):
+        framed = report.steps.count("f")
+        result.require(framed <= last - first <= report.verdict.shots, "no double shot")
+    for target_id, frames in log.targets():
+        fired = iter(tally[slice(*span_of[target_id])])
+        intact = all(zlib.crc32(frame.record.counts) in fired for frame in frames.values())
+        result.require(intact, "each frame is one that its target gave, intact and in order")
+    for each in replay(log):
+        result.require(each.verdict == each.logged.verdict, "each verdict replays")
+    if len(result.resident_mb) >= 10:
+        half = len(result.resident_mb) // 2
+        growth_mb = max(result.resident_mb[half:]) - max(result.resident_mb[:half])
+        result.require(growth_mb < 2, "flat memory")
+    result.figures.update(
+        {
+            "targets": len(reports),
+            "interrupted": sum(report.verdict.outcome == "interrupted" for report in reports),
+            "shots in verdicts": charged,
+            "shots in the counter": status.budget.lifetime,
+            "shots fired": len(tally),
+            "frames classified": sum(report.steps.count("f") for report in reports),
+            "kills": rig.kills,
+        }
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("library")
+    parser.add_argument("--shots", type=int, default=100_000, help="over both links")
+    parser.add_argument("--kills", type=int, default=200, help="over both links")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    library, broken = load_library(options.library), Counter()
+    for link in ("zmq", "serial"):
+        started = time.monotonic()
+        result = soak(
+            options.model, library, link, options.shots // 2, options.kills // 2, options.seed
+        )
+        print(f"{link}: {time.monotonic() - started:.0f} s")
+        for name, count in result.figures.items():
+            print(f"  {name:28} {count:9,}")
+        print(f"  {'slowest target':28} {result.slowest_s:9.1f} s")
+        if memory := result.resident_mb:
+            print(f"  {'resident, calm stretch':28} {memory[0]:9.1f} to {memory[-1]:.1f} MB")
+        print(f"  broken promises: {dict(result.broken) or 'none'}", flush=True)
+        broken += result.broken
+    sys.exit(bool(broken))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""The `orelightd` command."""
+
+import argparse
+import os
+import sys
+import time
+from pathlib import Path
+
+from orelight.errors import OrelightError
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("orelightd", description="Run Orelight's flight daemon.")
+    parser.add_argument("config", type=Path, metavar="CONFIG.toml")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--check", action="store_true", help="check the config, its keys and its model, and exit"
+    )
+    instead.add_argument(
+        "--new-counter",
+        type=int,
+        metavar="SHOTS",
+        help="start a missing or damaged shot counter at the shots fired so far, and exit",
+    )
+    arguments = parser.parse_args()
+    # One frame is too little to share out, and idle BLAS threads cost memory and spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        _run(arguments.config, arguments.check, arguments.new_counter)
+    except OrelightError as error:
+        sys.exit("error: " + str(error).replace("\n", "\n       "))
+    except OSError as error:
+        sys.exit(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        )
+
+
+def _run(path: Path, check: bool, shots: int | None) -> None:
+    from orelight.model import load
+    from orelight_flight.config import load_config
+    from orelight_flight.daemon import run
+    from orelight_flight.shot_counter import ShotCounter
+    from orelight_flight.state_lock import locked
+
+    config = load_config(path)
+    if check:
+        if config.model:
+            load(config.model)
+        print(f"{path} is valid")
+    elif shots is not None:
+        with locked(config.state):
+            now = time.monotonic()
+            ShotCounter(config.state / "counter", now).create(shots, 0, now)
+        print(f"the shot counter starts at {shots:,}")
+    else:
+        run(config, ready=lambda address: print(f"ready: commands on {address}", flush=True))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,247 @@
+"""The one client of a running daemon, for scripts, `orelight ctl` and the tests alike.
+
+>>> with Client() as daemon, daemon.armed():
+...     print(daemon.identify("rock-1").verdict.label)
+"""
+
+import hashlib
+import math
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self, TypeVar
+
+import msgspec
+import zmq
+
+from orelight.errors import OrelightError
+from orelight_flight import commands
+from orelight_flight.commands import Command, Order, Outcome, Reply
+from orelight_flight.peer_clock import PeerClock
+from orelight_flight.sockets import COMMAND_ADDRESS, Sockets
+from orelight_flight.telemetry import (
+    VERSION,
+    Bulletin,
+    DarkReport,
+    Event,
+    RecordingReport,
+    Result,
+    Status,
+    Telemetry,
+    VerdictReport,
+)
+
+R = TypeVar("R", VerdictReport, RecordingReport, DarkReport)
+T = TypeVar("T", Reply, Bulletin)
+Watcher = Callable[[Telemetry], None]
+
+_TRIES = 3  # sendings of one order, within its timeout
+_MOST_BYTES = 16 << 20
+
+
+class Refused(OrelightError):
+    """The daemon did not obey, for the reason given."""
+
+
+class NoAnswer(OrelightError):
+    """The command has expired, so it cannot act later. It may have acted already."""
+
+
+class Restarted(OrelightError):
+    """The daemon is not the run that it was, and is disarmed."""
+
+
+class Client:
+    """Each command is valid for `timeout_s`, and is sent again until then if no reply comes."""
+
+    def __init__(
+        self, address: str = COMMAND_ADDRESS, keys: str | Path | None = None, timeout_s: float = 5.0
+    ) -> None:
+        if not 0 < timeout_s < commands.MOST_VALIDITY_S:
+            raise OrelightError(
+                f"the timeout must be under {commands.MOST_VALIDITY_S:g} s, and above 0"
+            )
+        self._address, self._timeout_s = address, timeout_s
+        self._sockets = Sockets(Path(keys) if keys else None, me="operator", peer="daemon")
+        self._orders = self._sockets.connect(zmq.DEALER, address, _MOST_BYTES, 16)
+        self._stream: zmq.Socket[bytes] | None = None
+        self._run, self._clock, self._replied_s = "", PeerClock(), 0.0
+        self._sequence: int | None = None
+        self.missed = 0  # telemetry messages that were dropped because this client was slow
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._sockets.close()
+
+    def send(self, command: Command) -> Outcome:
+        """Have any command obeyed at most once, or raise Refused, NoAnswer or Restarted."""
+        timeless = isinstance(command, commands.GetStatus | commands.Stop)
+        if not (timeless or self._run):
+            self.status()  # to learn the daemon's run and clock
+        run, expires_s = self._run, self._clock.at(time.monotonic()) + self._timeout_s
+        body = msgspec.Raw(msgspec.msgpack.encode(command))
+        reply = self._exchange(Order(secrets.token_hex(8), run, expires_s, body))
+        if reply.run != run:
+            self._run, self._clock = reply.run, PeerClock()
+            self._unsubscribe()
+        self._replied_s = reply.clock_s
+        self._clock.heard(reply.clock_s, time.monotonic())
+        if reply.outcome.error:
+            raise (Refused if timeless or reply.run == run else Restarted)(reply.outcome.error)
+        return reply.outcome
+
+    def status(self) -> Status:
+        status = self.send(commands.GetStatus()).status
+        assert status is not None
+        return status
+
+    def arm(self) -> None:
+        self.send(commands.Arm())
+
+    def disarm(self) -> None:
+        self.send(commands.Disarm())
+
+    def abort(self) -> None:
+        self.send(commands.Abort())
+
+    @contextmanager
+    def armed(self) -> Iterator[None]:
+        """Armed for the block, and disarmed however it ends."""
+        try:
+            self.arm()
+            yield
+        finally:
+            self.disarm()
+
+    def identify(self, target: str, watch: Watcher | None = None) -> VerdictReport:
+        """`watch` sees the telemetry meanwhile, and may answer a MoveRequest with `answer_move`."""
+        return self._perform(commands.Identify(target), VerdictReport, watch)
+
+    def record(
+        self, label: str, specimen: str, shots: int, watch: Watcher | None = None
+    ) -> RecordingReport:
+        return self._perform(commands.Record(label, specimen, shots), RecordingReport, watch)
+
+    def take_dark(self, frames: int = 10) -> DarkReport:
+        return self._perform(commands.TakeDark(frames), DarkReport, None)
+
+    def answer_move(self, moved: bool, target_id: str | None = None) -> None:
+        self.send(commands.AnswerMove(moved, target_id))
+
+    def set_policy(self, reset: bool = False, **changes: float | None) -> None:
+        self.send(commands.SetPolicy(changes, reset))
+
+    def upload(
+        self, bundle: bytes, chunk_bytes: int = 4096, progress: Callable[[int], None] | None = None
+    ) -> str:
+        """Send what the daemon lacks of a bundle, and return the verified model's id.
+
+        After any error, calling this again resumes. `progress` is given the bytes on board.
+        """
+        digest, size = hashlib.sha256(bundle).hexdigest(), len(bundle)
+        outcome = self.send(commands.Upload(digest, size))
+        while outcome.model is None:
+            offset = outcome.received or 0
+            if progress:
+                progress(offset)
+            chunk = bundle[offset : offset + chunk_bytes]
+            outcome = self.send(commands.Upload(digest, size, offset, chunk))
+        return outcome.model
+
+    def activate(self, model_id: str | None = None) -> str:
+        return str(self.send(commands.Activate(model_id)).model)
+
+    def roll_back(self) -> str:
+        return str(self.send(commands.RollBack()).model)
+
+    def subscribe(self) -> Status:
+        """Start the telemetry afresh: `receive` will give all that is published from now on."""
+        self._unsubscribe()
+        address = self.status().telemetry_address
+        if self._address.startswith("tcp://") and address.startswith("tcp://"):
+            address = f"{self._address.rpartition(':')[0]}:{address.rpartition(':')[2]}"
+        self._stream = self._sockets.connect(zmq.SUB, address, _MOST_BYTES, 1000)
+        self._stream.subscribe(b"")
+        give_up_at = time.monotonic() + self._timeout_s
+        while message := self.receive(give_up_at - time.monotonic()):
+            if isinstance(message, Status):  # the daemon greets each subscriber with one
+                return message
+        self._unsubscribe()
+        raise NoAnswer(f"no telemetry comes from {address}. Is that port open too?")
+
+    def receive(self, timeout_s: float) -> Telemetry | None:
+        """The next telemetry message, or None if there is none in time."""
+        if self._stream is None:
+            return self.subscribe()
+        if not self._stream.poll(math.ceil(1000 * max(timeout_s, 0))):
+            return None
+        bulletin = self._decode(self._stream.recv(), Bulletin)
+        if bulletin.run != self._run:
+            return self.subscribe()
+        if self._sequence is not None:
+            self.missed += max(bulletin.sequence - self._sequence - 1, 0)
+        self._sequence = bulletin.sequence
+        return bulletin.message
+
+    def wait(self, target_id: str, watch: Watcher | None = None) -> Result:
+        """The result of a task that has begun. Status still has it if telemetry drops it."""
+        run, begun_s = self._run, self._replied_s
+        while True:
+            message = self.receive(min(1.5, self._timeout_s))
+            if isinstance(message, Status) and message.uptime_s < begun_s:
+                continue
+            if message is None:
+                message = self.status()
+            if watch and (isinstance(message, Status | Event) or message.target_id == target_id):
+                watch(message)
+            result = message.last if isinstance(message, Status) else message
+            if isinstance(result, Result) and result.target_id == target_id:
+                return result
+            if self._run != run:
+                raise Restarted("the daemon restarted before the result, and is disarmed")
+            if isinstance(message, Status) and message.target_id != target_id:
+                raise NoAnswer("the result was missed, but it is in the daemon's log")
+
+    def _perform(self, command: Command, kind: type[R], watch: Watcher | None) -> R:
+        if self._stream is None:
+            self.subscribe()
+        result = self.wait(str(self.send(command).target_id), watch)
+        assert isinstance(result, kind)
+        return result
+
+    def _exchange(self, order: Order) -> Reply:
+        data, started_at = msgspec.msgpack.encode(order), time.monotonic()
+        for attempt in range(1, _TRIES + 1):
+            self._orders.send(data)
+            until = started_at + self._timeout_s * attempt / _TRIES
+            while self._orders.poll(math.ceil(1000 * max(until - time.monotonic(), 0))):
+                reply = self._decode(self._orders.recv(), Reply)
+                if reply.id == order.id:
+                    return reply
+        self._orders.close()  # with the copies that are still queued
+        self._orders = self._sockets.connect(zmq.DEALER, self._address, _MOST_BYTES, 16)
+        raise NoAnswer(
+            f"no answer from {self._address} in {self._timeout_s:g} s. "
+            "Is orelightd running there, with the same keys?"
+        )
+
+    def _decode(self, data: bytes, kind: type[T]) -> T:
+        try:
+            message = msgspec.msgpack.decode(data, type=kind)
+            if message.version == VERSION:
+                return message
+        except msgspec.DecodeError:
+            pass
+        raise OrelightError(f"{self._address} is not a daemon that speaks version {VERSION}")
+
+    def _unsubscribe(self) -> None:
+        if self._stream is not None:
+            self._stream.close()
+        self._stream, self._sequence = None, None

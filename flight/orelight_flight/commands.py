@@ -1,0 +1,161 @@
+"""Every command that the daemon takes, and its reply."""
+
+from typing import Annotated
+
+import msgspec
+
+from orelight.errors import OrelightError
+from orelight_flight.telemetry import VERSION, Status
+
+MOST_NAME_BYTES = 128
+MOST_CHUNK_BYTES = 1 << 16
+MOST_UPLOAD_BYTES = 16 << 20
+MOST_VALIDITY_S = 3600.0
+
+Hex = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{1,64}\Z")]
+
+
+def check_name(name: str) -> None:
+    if not (name.strip() and name.isprintable() and len(name.encode()) <= MOST_NAME_BYTES):
+        raise OrelightError(
+            f"a name must be printable text of 1 to {MOST_NAME_BYTES} bytes, not {name[:200]!r}"
+        )
+
+
+class _Command(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag=str.lower):
+    pass
+
+
+class GetStatus(_Command, frozen=True):
+    pass
+
+
+class Arm(_Command, frozen=True):
+    """Allow shots, until a disarm or a restart."""
+
+
+class Disarm(_Command, frozen=True):
+    """Forbid shots, and end the target in hand as interrupted."""
+
+
+class Abort(_Command, frozen=True):
+    """End the target in hand as interrupted."""
+
+
+class Identify(_Command, frozen=True):
+    """Fire until there is a verdict. A target that a crash cut short resumes under its name."""
+
+    target: str
+
+    def __post_init__(self) -> None:
+        check_name(self.target)
+
+
+class Record(_Command, frozen=True):
+    """Fire a fixed number of shots at a known specimen, for a library."""
+
+    label: str
+    specimen: str
+    shots: Annotated[int, msgspec.Meta(ge=1)]
+
+    def __post_init__(self) -> None:
+        check_name(self.label)
+        check_name(self.specimen)
+
+
+class TakeDark(_Command, frozen=True):
+    """Average frames taken without the laser, and subtract the mean from later frames."""
+
+    frames: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
+
+
+class ClearDark(_Command, frozen=True):
+    pass
+
+
+class AnswerMove(_Command, frozen=True):
+    """The answer to a `MoveRequest`: the laser now points at a new spot, or will not."""
+
+    moved: bool
+    target_id: str | None = None
+
+
+class SetPolicy(_Command, frozen=True):
+    """Change fields of `orelight.Policy` from the next target on. `reset` undoes earlier ones."""
+
+    changes: dict[str, int | float | None] = {}
+    reset: bool = False
+
+
+class Upload(_Command, frozen=True):
+    """One chunk of a bundle. It is kept only if `offset` is what the daemon has so far."""
+
+    sha256: Hex
+    size: Annotated[int, msgspec.Meta(ge=1, le=MOST_UPLOAD_BYTES)]
+    offset: int = 0
+    data: Annotated[bytes, msgspec.Meta(max_length=MOST_CHUNK_BYTES)] = b""
+
+
+class Activate(_Command, frozen=True):
+    """Use a stored model, by default the last one uploaded, from the next target on."""
+
+    model: Hex | None = None
+
+
+class RollBack(_Command, frozen=True):
+    """Exchange the active model and the previous one."""
+
+
+class NewCounter(_Command, frozen=True):
+    """Start the shot counter, if it is missing or damaged."""
+
+    lifetime: int
+    today: int = 0
+
+
+Stop = Disarm | Abort
+Command = (
+    GetStatus
+    | Arm
+    | Disarm
+    | Abort
+    | Identify
+    | Record
+    | TakeDark
+    | ClearDark
+    | AnswerMove
+    | SetPolicy
+    | Upload
+    | Activate
+    | RollBack
+    | NewCounter
+)
+
+
+class Order(msgspec.Struct, frozen=True):
+    """A command's envelope. It is good for one `run` of the daemon, until that run's clock
+    reaches `expires_s`. Any reply gives both."""
+
+    id: Annotated[str, msgspec.Meta(max_length=64)]
+    run: str
+    expires_s: float
+    command: msgspec.Raw
+    version: int = VERSION
+
+
+class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a command did. With an `error` it was refused."""
+
+    error: str | None = None
+    status: Status | None = None
+    target_id: str | None = None
+    received: int | None = None
+    model: str | None = None
+
+
+class Reply(msgspec.Struct, frozen=True):
+    id: str
+    run: str
+    clock_s: float
+    outcome: Outcome
+    version: int = VERSION

@@ -1,0 +1,93 @@
+"""The daemon's one TOML file. docs/daemon.md explains each key."""
+
+import difflib
+import re
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from orelight.errors import OrelightError
+from orelight.policy import Policy
+from orelight_flight.laser_budget import Limits
+from orelight_flight.links.kinds import AnyLinkTable, Seconds, ZmqTable
+from orelight_flight.sockets import COMMAND_ADDRESS, check_address, read_keys
+
+Megabytes = Annotated[float, msgspec.Meta(ge=1, le=1e9)]
+
+
+class CommandsTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    address: str = COMMAND_ADDRESS
+    telemetry: str | None = None
+    keys: Path | None = None
+
+    @property
+    def telemetry_address(self) -> str:
+        """By default the next port up, or the same path with a suffix."""
+        if self.telemetry:
+            return self.telemetry
+        if self.address.startswith("ipc://"):
+            return f"{self.address}.telemetry"
+        host, _, port = self.address.rpartition(":")
+        return f"{host}:{'*' if port in ('*', '0') else int(port) + 1}"
+
+    def check(self) -> None:
+        check_address(self.address, self.keys)
+        check_address(self.telemetry_address, self.keys)
+        if self.keys:
+            read_keys(self.keys, me="daemon", peer="operator")
+
+
+class LogTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    frames_quota_mb: Megabytes = 2000.0
+    min_free_mb: Megabytes = 50.0
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    state: Path
+    model: str | None = None
+    recheck_s: Seconds = 60.0
+    move_timeout_s: Annotated[float, msgspec.Meta(ge=0, le=86_400)] = 30.0
+    link: AnyLinkTable = ZmqTable()
+    laser: Limits = Limits()
+    policy: Policy = Policy()
+    commands: CommandsTable = CommandsTable()
+    log: LogTable = LogTable()
+
+
+def load_config(path: Path) -> Config:
+    """Read and check a config. Relative paths in it start from its own folder."""
+    folder = path.absolute().parent
+
+    def resolve(_: type, name: str) -> Path:
+        return folder / Path(name).expanduser()
+
+    try:
+        config = msgspec.toml.decode(path.read_text("utf-8-sig"), type=Config, dec_hook=resolve)
+        config.link.check()
+        config.commands.check()
+        config.laser.cap(config.policy)
+    except (ValueError, msgspec.DecodeError) as error:
+        raise OrelightError(f"{path}: {_explain(str(error))}") from error
+    if config.model and not re.fullmatch(r"[\w-]+", config.model):  # a path, not a shipped name
+        return msgspec.structs.replace(config, model=str(resolve(Path, config.model)))
+    return config
+
+
+def _explain(message: str) -> str:
+    message = message.replace("`$.", "`").replace("Object missing required field", "missing key")
+    unknown = re.match(r"Object contains unknown field `(.*?)`(?: - at `(\w+)`)?", message)
+    if not unknown:
+        return message
+    key, table = unknown.groups()
+    place = f"in [{table}]" if table else "at the top level"
+    known = _keys_of(table)
+    if close := difflib.get_close_matches(key, [name for name in known if name != key], 1):
+        return f"unknown key `{key}` {place}. Did you mean `{close[0]}`?"
+    return f"unknown key `{key}` {place}, where the keys are {', '.join(known)}"
+
+
+def _keys_of(table: str | None) -> list[str]:
+    kind = {field.name: field.type for field in msgspec.structs.fields(Config)}.get(table or "")
+    structs = getattr(kind, "__args__", [kind or Config])
+    return list(dict.fromkeys(name for struct in structs for name in struct.__struct_fields__))

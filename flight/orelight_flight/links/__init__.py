@@ -1,0 +1,1 @@
+"""The ways to reach a spectrometer. The daemon knows only `interface.Link`."""

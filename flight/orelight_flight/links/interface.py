@@ -1,0 +1,98 @@
+"""What the daemon needs of any link to a spectrometer."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import msgspec
+import zmq
+from numpy.typing import NDArray
+
+from orelight.acquisition import Acquisition
+from orelight.arrays import Floats
+
+Counts = NDArray[Any]
+Waitable = zmq.Socket[bytes] | int
+
+
+@dataclass(frozen=True)
+class Connected:
+    """An instrument is ready, and no request from before this moment can still fire.
+
+    `wavelength_nm` is ascending float64. `fires` and `darks` say which requests it takes.
+    """
+
+    name: str
+    wavelength_nm: Floats
+    fires: bool = True
+    darks: bool = False
+
+
+@dataclass(frozen=True)
+class Disconnected:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Captured:
+    """An intact frame, one count a wavelength.
+
+    An unrequested one may name its `target`, and say that it is that target's `last`.
+    """
+
+    counts: Counts
+    acquisition: Acquisition = field(default_factory=Acquisition)
+    target: str | None = None
+    last: bool = False
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The request will give no frame. It may have fired, but it can no longer begin to."""
+
+    reason: str
+
+
+LinkEvent = Connected | Disconnected | Captured | Lost
+
+
+class LinkHealth(msgspec.Struct):
+    """Counts since the daemon started. A link leaves at 0 those that it cannot know."""
+
+    connections: int = 0
+    frames: int = 0
+    lost: int = 0  # requests that gave no frame
+    resent: int = 0
+    damaged: int = 0  # messages that failed their checksum or made no sense
+    stale: int = 0  # repeated or late messages
+    gaps: int = 0  # breaks in the sequence numbers
+    dropped_bytes: int = 0
+
+
+class Link(Protocol):
+    """No method blocks for long or raises for a fault on the line: faults come back as events.
+
+    `now` is monotonic seconds. A link connects, and reconnects, by itself within `poll`.
+    """
+
+    health: LinkHealth
+
+    def waitables(self) -> list[Waitable]:
+        """The sockets and file descriptors whose input should cause a `poll`."""
+
+    def wake_at(self) -> float:
+        """When to `poll` even with no input. A link with no waitables keeps this near."""
+
+    def poll(self, now: float) -> list[LinkEvent]:
+        """Do what is due, and say what happened."""
+
+    def request(self, now: float, *, fire: bool) -> None:
+        """Ask for one frame, with at most one laser pulse if `fire` and with none otherwise.
+
+        Called only while connected, with no other request open. Exactly one `Captured` or `Lost`
+        answers it, within a bounded time, and before any `Disconnected`.
+        """
+
+    def cancel(self, now: float) -> None:
+        """Send nothing more that could fire the open request. It still gets its answer."""
+
+    def close(self) -> None: ...

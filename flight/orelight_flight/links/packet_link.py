@@ -1,0 +1,56 @@
+"""The `Link` to an instrument that speaks our own protocol, over any port."""
+
+from orelight_flight.links import wire
+from orelight_flight.links.interface import LinkEvent, LinkHealth, Waitable
+from orelight_flight.links.ports import Port
+from orelight_flight.links.requester import Requester
+
+
+class PacketLink:
+    def __init__(self, port: Port, health: LinkHealth, timeout_s: float, listen: bool) -> None:
+        self.health = health
+        self._port = port
+        self._codec = wire.Codec(health)
+        self._requester = Requester(timeout_s, port.byte_s, listen, health)
+
+    def waitables(self) -> list[Waitable]:
+        return self._port.waitables()
+
+    def wake_at(self) -> float:
+        return self._requester.wake_at()
+
+    def poll(self, now: float) -> list[LinkEvent]:
+        requester = self._requester
+        for packet in self._port.receive():
+            message = self._codec.unpack(packet)
+            if isinstance(message, wire.Answer):
+                requester.receive(message, now)
+        requester.line_busy(self._port.heard_at)
+        if requester.overdue(now) or (requester.connected and self._port.trouble):
+            requester.drop(self._diagnosis())
+            self._port.reset()
+        requester.tick(now)
+        self._flush()
+        events, requester.events = requester.events, []
+        return events
+
+    def request(self, now: float, *, fire: bool) -> None:
+        self._requester.request(now, fire=fire)
+        self._flush()
+
+    def cancel(self, now: float) -> None:
+        self._requester.cancel(now)
+        self._flush()
+
+    def close(self) -> None:
+        self._port.close()
+
+    def _flush(self) -> None:
+        for message in self._requester.outbox:
+            self._port.send(self._codec.pack(message))
+        self._requester.outbox.clear()
+
+    def _diagnosis(self) -> str:
+        if (version := self._codec.foreign_version) is not None:
+            return f"the instrument speaks protocol {version}, and this daemon {wire.VERSION}"
+        return self._port.trouble or "the instrument does not answer"

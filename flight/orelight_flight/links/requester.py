@@ -1,0 +1,164 @@
+"""The daemon's side of the instrument protocol: no I/O, and time is passed in."""
+
+import secrets
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from orelight_flight.links import wire
+from orelight_flight.links.interface import (
+    Captured,
+    Connected,
+    Disconnected,
+    LinkEvent,
+    LinkHealth,
+    Lost,
+)
+from orelight_flight.peer_clock import PeerClock
+
+TRIES = 5  # sendings within one timeout
+_MOST_IDLE_S = 1.0
+
+
+@dataclass
+class _OpenRequest:
+    fire: bool
+    deadline_ms: int
+
+
+class Requester:
+    """Put answers in with `receive`. Take messages from `outbox`, and news from `events`."""
+
+    def __init__(self, timeout_s: float, byte_s: float, listen: bool, health: LinkHealth) -> None:
+        self._timeout_s, self._byte_s, self._listen = timeout_s, byte_s, listen
+        self._health = health
+        self.outbox: list[wire.Request] = []
+        self.events: list[LinkEvent] = []
+        self._axis = b""
+        self._open: _OpenRequest | None = None
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._nonce = secrets.randbits(63)
+        self._welcome: wire.Welcome | None = None
+        self._clock = PeerClock()
+        self._id = 0
+        self._send_at = 0.0
+        self._give_up_at: float | None = None
+        self.connected = False
+
+    def wake_at(self) -> float:
+        return min(self._send_at, self._give_up_at or self._send_at)
+
+    def request(self, now: float, *, fire: bool) -> None:
+        assert self.connected and self._open is None
+        self._id += 1
+        self._open = _OpenRequest(fire, max(0, int(1000 * (self._clock.at(now) + self._timeout_s))))
+        self._expect_answer(now)
+        self._send(now)
+
+    def cancel(self, now: float) -> None:
+        """An expired request can fetch a frame that was already taken, but cannot take one."""
+        if self._open is not None:
+            self._open.deadline_ms = 0
+            self._send(now)
+
+    def line_busy(self, heard_at: float) -> None:
+        """A long packet is still arriving on a slow line, so do not ask for it again yet."""
+        if self._open is not None or not self.connected:
+            self._send_at = max(self._send_at, heard_at + self._timeout_s / TRIES)
+        if self._welcome is None and self._give_up_at is not None:  # its length is not yet known
+            self._give_up_at = max(self._give_up_at, heard_at + self._timeout_s)
+
+    def overdue(self, now: float) -> bool:
+        return self._give_up_at is not None and now >= self._give_up_at
+
+    def tick(self, now: float) -> None:
+        if self._give_up_at is None:
+            self._expect_answer(now)
+        if now >= self._send_at:
+            self._health.resent += self._open is not None
+            self._send(now)
+
+    def drop(self, reason: str) -> None:
+        """End the session. The next hello makes the instrument refuse all that was sent in it."""
+        self._lose(reason)
+        self.events.append(Disconnected(reason))
+        self._start_over()
+
+    def receive(self, answer: wire.Answer, now: float) -> None:
+        if isinstance(answer, wire.Welcome):
+            self._on_welcome(answer, now)
+            return
+        if self._welcome is None or answer.session != self._welcome.session:
+            self._health.stale += 1
+            return
+        if isinstance(answer, wire.Refusal) and answer.cause == "session":
+            self.drop("the instrument restarted, or another daemon is using it")
+            return
+        self._clock.heard(answer.clock_ms / 1000, now)
+        if isinstance(answer, wire.Frame):
+            self._on_frame(answer)
+        elif isinstance(answer, wire.Refusal):
+            if answer.id == self._id:
+                self._lose(f"the instrument refused it: {answer.detail or answer.cause}")
+        elif not self.connected:
+            self._connect(self._welcome)
+        if self._open is None:
+            self._expect_answer(now)
+
+    def _on_welcome(self, welcome: wire.Welcome, now: float) -> None:
+        if welcome.nonce != self._nonce or self._welcome is not None:
+            self._health.stale += 1
+        elif wire.is_axis(axis := welcome.wavelength_nm or self._axis):
+            self._welcome, self._axis = welcome, axis
+            self._expect_answer(now)
+            self._send(now)  # a ping: on a slow line, the clock in the long welcome is old news
+        else:
+            self._health.damaged += 1
+            self.events.append(Disconnected("the instrument's wavelengths are not ascending"))
+
+    def _connect(self, welcome: wire.Welcome) -> None:
+        self.connected = True
+        self._health.connections += 1
+        wavelength_nm = np.frombuffer(self._axis, "<f8")
+        self.events.append(Connected(welcome.name, wavelength_nm, welcome.fires, welcome.darks))
+
+    def _on_frame(self, frame: wire.Frame) -> None:
+        wanted = frame.id > self._id if self._listen else self._open and frame.id == self._id
+        if not (wanted and self.connected):
+            self._health.stale += 1
+        elif len(frame.counts) != len(self._axis) // 8 * np.dtype(frame.dtype).itemsize:
+            self._health.damaged += 1
+            self._lose("the frame does not have one count for each wavelength")
+        else:
+            self._id, self._open = frame.id, None
+            self._health.frames += 1
+            counts = wire.unpack_counts(frame.dtype, frame.counts)
+            self.events.append(Captured(counts, frame.acquisition, frame.target, frame.last))
+
+    def _lose(self, reason: str) -> None:
+        if self._open is not None:
+            self._open = None
+            self._health.lost += 1
+            self.events.append(Lost(reason))
+
+    def _expect_answer(self, now: float) -> None:
+        """Allow, beyond the timeout, for a frame of float64 to cross the line twice."""
+        self._give_up_at = now + self._timeout_s + 2 * len(self._axis) * self._byte_s
+
+    def _send(self, now: float) -> None:
+        pause_s = self._timeout_s / TRIES
+        self._send_at = now + (pause_s if self._open else min(pause_s, _MOST_IDLE_S))
+        if self._welcome is None:
+            axis_crc = zlib.crc32(self._axis) if self._axis else None
+            self.outbox.append(wire.Hello(self._nonce, self._listen, axis_crc))
+        elif self._open is None:
+            self.outbox.append(wire.Ping(self._welcome.session))
+        else:
+            self.outbox.append(
+                wire.Acquire(
+                    self._welcome.session, self._id, self._open.fire, self._open.deadline_ms
+                )
+            )

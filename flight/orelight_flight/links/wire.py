@@ -1,0 +1,144 @@
+"""The packets that pass between daemon and instrument, alike on ZeroMQ and serial.
+
+docs/protocol.md specifies them.
+"""
+
+import struct
+import zlib
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from orelight.acquisition import Acquisition
+from orelight_flight.links.interface import Counts, LinkHealth
+
+VERSION = 1
+MOST_PIXELS = 250_000
+MOST_TEXT = 500
+MOST_PACKET_BYTES = 8 * MOST_PIXELS + 4096
+
+_HEAD = struct.Struct("<BH")  # version, sequence
+_CRC_BYTES = 4
+
+Unsigned = Annotated[int, msgspec.Meta(ge=0)]
+Text = Annotated[str, msgspec.Meta(max_length=MOST_TEXT)]
+CountType = Literal["u2", "u4", "i4", "f4", "f8"]
+Cause = Literal["session", "expired", "unsupported", "failed"]
+_COUNT_TYPES: dict[str, CountType] = {"u2": "u2", "u4": "u4", "i4": "i4", "f4": "f4"}
+
+
+class _Message(msgspec.Struct, frozen=True, omit_defaults=True, tag=str.lower):
+    pass
+
+
+class Hello(_Message, frozen=True):
+    nonce: Unsigned
+    listen: bool = False
+    axis_crc: Unsigned | None = None
+
+
+class Ping(_Message, frozen=True):
+    session: Unsigned
+
+
+class Acquire(_Message, frozen=True):
+    session: Unsigned
+    id: Unsigned
+    fire: bool
+    deadline_ms: Unsigned
+
+
+class _Answer(_Message, frozen=True):
+    session: Unsigned
+    clock_ms: Unsigned
+
+
+class Welcome(_Answer, frozen=True):
+    nonce: Unsigned
+    name: Text
+    fires: bool
+    darks: bool
+    wavelength_nm: bytes = b""
+
+
+class Pong(_Answer, frozen=True):
+    pass
+
+
+class Frame(_Answer, frozen=True):
+    id: Unsigned
+    dtype: CountType
+    counts: bytes
+    acquisition: Acquisition = Acquisition()
+    target: Text | None = None
+    last: bool = False
+
+
+class Refusal(_Answer, frozen=True):
+    id: Unsigned
+    cause: Cause
+    detail: Text = ""
+
+
+Request = Hello | Ping | Acquire
+Answer = Welcome | Pong | Frame | Refusal
+Message = Request | Answer
+
+_ENCODER = msgspec.msgpack.Encoder()
+_DECODER: msgspec.msgpack.Decoder[Message] = msgspec.msgpack.Decoder(Message)
+
+
+def pack_counts(counts: Counts) -> tuple[CountType, bytes]:
+    """Little-endian bytes, in the counts' own type if the wire has it and else as float64."""
+    dtype = _COUNT_TYPES.get(counts.dtype.str[1:], "f8")
+    return dtype, counts.astype(f"<{dtype}", copy=False).tobytes()
+
+
+def unpack_counts(dtype: CountType, data: bytes) -> Counts:
+    return np.frombuffer(data, f"<{dtype}")
+
+
+def is_axis(data: bytes) -> bool:
+    if not 16 <= len(data) <= 8 * MOST_PIXELS or len(data) % 8:
+        return False
+    wavelength_nm = np.frombuffer(data, "<f8")
+    return bool(np.isfinite(wavelength_nm).all() and (wavelength_nm[1:] > wavelength_nm[:-1]).all())
+
+
+class Codec:
+    """One end's packing and unpacking. It counts, in `health`, all that it discards."""
+
+    def __init__(self, health: LinkHealth) -> None:
+        self._health = health
+        self._sent = 0
+        self._heard: int | None = None
+        self.foreign_version: int | None = None
+
+    def pack(self, message: Message) -> bytes:
+        self._sent = (self._sent + 1) % 2**16
+        head, body = _HEAD.pack(VERSION, self._sent), _ENCODER.encode(message)
+        crc = zlib.crc32(body, zlib.crc32(head))
+        return b"".join((head, body, crc.to_bytes(_CRC_BYTES, "little")))
+
+    def unpack(self, packet: bytes) -> Message | None:
+        content, crc = memoryview(packet)[:-_CRC_BYTES], packet[-_CRC_BYTES:]
+        if len(content) < _HEAD.size or zlib.crc32(content) != int.from_bytes(crc, "little"):
+            return self._discard(packet)
+        version, sequence = _HEAD.unpack_from(content)
+        self.foreign_version = None if version == VERSION else version
+        if version != VERSION:
+            return self._discard(packet)
+        try:
+            message = _DECODER.decode(content[_HEAD.size :])
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            return self._discard(packet)
+        if self._heard is not None and (sequence - self._heard) % 2**16 > 1:
+            self._health.gaps += 1
+        self._heard = sequence
+        return message
+
+    def _discard(self, packet: bytes) -> Message | None:
+        self._health.damaged += 1
+        self._health.dropped_bytes += len(packet)
+        return None

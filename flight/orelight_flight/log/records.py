@@ -1,0 +1,92 @@
+"""What the log holds, and where. Each MCAP message is one of these structs, in msgpack."""
+
+import zlib
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from orelight.acquisition import Acquisition
+from orelight.arrays import Floats
+from orelight_flight.commands import Command
+from orelight_flight.links.interface import Counts
+from orelight_flight.links.wire import CountType, unpack_counts
+from orelight_flight.telemetry import Event, Result
+
+FORMAT = 1
+VERDICTS, FRAMES, MODELS = "verdicts", "frames", "models"
+
+
+class _Record(msgspec.Struct, frozen=True, tag=str.lower):
+    pass
+
+
+class CommandRecord(_Record, frozen=True):
+    """Written before the command acts. An upload's bytes are left out."""
+
+    time_ns: int
+    id: str
+    command: Command
+
+
+class RefusalRecord(_Record, frozen=True):
+    """The command with this id was not obeyed."""
+
+    time_ns: int
+    id: str
+    error: str
+
+
+class SetupRecord(_Record, frozen=True):
+    """The axis (float64) and dark frame (float32) of the frames that follow in the same file."""
+
+    id: int
+    axis: bytes
+    dark: bytes
+
+    @classmethod
+    def of(cls, wavelength_nm: Floats, dark: bytes = b"") -> "SetupRecord":
+        axis = wavelength_nm.astype("<f8").tobytes()
+        return cls(zlib.crc32(dark, zlib.crc32(axis)), axis, dark)
+
+    @property
+    def wavelength_nm(self) -> Floats:
+        return np.frombuffer(self.axis, "<f8")
+
+    def correct(self, counts: Counts) -> Counts:
+        """The counts as the model sees them."""
+        return counts - np.frombuffer(self.dark, "<f4") if self.dark else counts
+
+
+class FrameRecord(_Record, frozen=True):
+    """Counts as the instrument sent them.
+
+    shot: its place, from 1, among the target's shots. 0 if it was heard after the verdict.
+    fired: False for a dark frame.
+    """
+
+    time_ns: int
+    target_id: str
+    shot: int
+    fired: bool
+    setup: int
+    dtype: CountType
+    counts: bytes
+    acquisition: Acquisition
+
+    @property
+    def raw_counts(self) -> Counts:
+        return unpack_counts(self.dtype, self.counts)
+
+
+Entry = CommandRecord | RefusalRecord | Event | Result
+
+
+def numbered_files(folder: Path) -> list[Path]:
+    """Oldest first. The names are serial numbers, so the order owes nothing to the clock."""
+    files = [path for path in folder.glob("*.mcap") if path.stem.isdecimal()]
+    return sorted(files, key=lambda path: int(path.stem))
+
+
+def model_path(log_folder: Path, model_id: str) -> Path:
+    return log_folder / MODELS / f"{model_id}.orelight"

@@ -1,0 +1,86 @@
+"""Work logged verdicts out again from their frames."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from orelight.errors import AxisError, BundleError
+from orelight.model import Model
+from orelight.verdict import Verdict
+from orelight_flight.log.reader import Log, Shots
+from orelight_flight.tasks import Identification
+from orelight_flight.telemetry import VerdictReport
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """`verdict` is None if it could not be worked out, and `obstacle` then says why.
+
+    same: it is the logged verdict again or, from another model, has its outcome and label.
+    """
+
+    logged: VerdictReport
+    verdict: Verdict | None
+    obstacle: str | None = None
+    same: bool = False
+
+
+def replay(log: Log, other: Model | None = None) -> Iterator[Replayed]:
+    """Each verdict in order, by the model and settings then in force, or by `other`."""
+    reports = list(log.verdicts())
+    position = {report.target_id: index for index, report in enumerate(reports)}
+    targets = log.targets(position)
+    ahead = next(targets, None)
+    logged_model = lru_cache(4)(log.model)
+    for index, report in enumerate(reports):
+        shots: Shots = {}
+        while ahead is not None and position[ahead[0]] <= index:
+            if ahead[0] == report.target_id:
+                shots |= ahead[1]
+            ahead = next(targets, None)
+        taken = [step for step in report.steps if step in "fl"]
+        if any(step == "f" and n not in shots for n, step in enumerate(taken, 1)):
+            yield Replayed(report, None, "its frames are gone")
+            continue
+        try:
+            model = other or (logged_model(report.model) if report.model else None)
+            verdict = _follow(report, shots, model, same=other is None)
+            yield Replayed(report, verdict, same=_agree(report.verdict, verdict, other is None))
+        except (OSError, BundleError):
+            yield Replayed(report, None, "its model is gone")
+        except AxisError:
+            yield Replayed(report, None, "its wavelengths do not suit the model")
+
+
+def _agree(logged: Verdict, replayed: Verdict, closely: bool) -> bool:
+    """The last digits of a probability differ between the board's processor and ours."""
+    if (logged.outcome, logged.label) != (replayed.outcome, replayed.label):
+        return False
+    return not closely or (
+        (logged.shots, logged.usable_shots) == (replayed.shots, replayed.usable_shots)
+        and all(
+            abs(chance - replayed.probabilities[name]) < 1e-3
+            for name, chance in logged.probabilities.items()
+        )
+    )
+
+
+def _follow(report: VerdictReport, shots: Shots, model: Model | None, same: bool) -> Verdict:
+    """Another model may stop sooner, or want to move where the rover did not."""
+    wavelength_nm = next((frame.wavelength_nm for frame in shots.values()), None)
+    task = Identification(report.target_id, report.target, model, report.policy, wavelength_nm)
+    for step in report.steps:
+        if step == "m":
+            if task.next == "move":
+                task.moved()
+        elif task.next == "move" and (step == "s" or not same):
+            task.stay()
+        elif step != "s" and (same or task.next == "fire"):
+            if step == "f":
+                frame = shots[task.shots + 1]
+                task.add(frame.counts, frame.acquisition)
+            else:
+                task.lose()
+    if task.next == "move" and not (same or report.interruption):
+        task.stay()
+    return task.result(report.interruption, report.time_ns).verdict

@@ -1,0 +1,100 @@
+"""A folder of numbered MCAP files, written one after another."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+from mcap.writer import CompressionType, Writer
+
+from orelight.atomic_write import sync_folder
+from orelight_flight.log.records import FORMAT, numbered_files
+from orelight_flight.state_file import sync_data
+
+_ENCODER = msgspec.msgpack.Encoder()
+
+
+class Series:
+    """Each record is a chunk with its own CRC, handed to the system at once, so a crash costs
+    at most the one being written. A file is never reopened: after an error comes a new one."""
+
+    def __init__(self, folder: Path, file_bytes: float) -> None:
+        self._folder, self._file_bytes = folder, file_bytes
+        self._number = 0
+        self._file: BinaryIO | None = None
+        self._channels: dict[type, int] = {}
+        self._unsynced = self._written = False
+
+    @property
+    def is_open(self) -> bool:
+        return self._file is not None
+
+    def make_room(self) -> bool:
+        """Have a file open that is not yet full. True if it is a new one."""
+        if self._file is not None and self._file.tell() < self._file_bytes:
+            return False
+        self.close()
+        if not self._number or not self._folder.is_dir():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            sync_folder(self._folder.parent)
+            self._number = max((int(f.stem) for f in numbered_files(self._folder)), default=0)
+        self._number += 1
+        self._path = self._folder / f"{self._number:08}.mcap"
+        self._file, self._channels = self._path.open("xb"), {}
+        self._writer = Writer(self._file, chunk_size=1, compression=CompressionType.NONE)
+        try:
+            self._writer.start()
+            self._writer.add_metadata("orelight", {"format": str(FORMAT)})
+            sync_folder(self._folder)
+        except OSError:
+            self._abandon()
+            raise
+        return True
+
+    def append(self, record: msgspec.Struct) -> None:
+        """Call `make_room` first."""
+        assert self._file is not None
+        kind, time_ns = type(record), max(time.time_ns(), 0)
+        try:
+            if kind not in self._channels:
+                topic = f"/{kind.__struct_config__.tag}"
+                self._channels[kind] = self._writer.register_channel(topic, "msgpack", schema_id=0)
+            self._writer.add_message(
+                self._channels[kind], time_ns, _ENCODER.encode(record), time_ns
+            )
+            self._file.flush()
+        except OSError:
+            self._abandon()
+            raise
+        self._unsynced = self._written = True
+
+    def sync(self) -> None:
+        if self._file is not None and self._unsynced:
+            try:
+                sync_data(self._file.fileno())
+                if not self._path.exists():
+                    raise FileNotFoundError(2, "it was deleted while in use", str(self._path))
+            except OSError:
+                self._abandon()
+                raise
+            self._unsynced = False
+
+    def close(self) -> None:
+        """Write the file's index. Our reader does without it, so a failure here loses nothing."""
+        if self._file is not None:
+            with suppress(OSError):
+                self._writer.finish()  # type: ignore[no-untyped-call]
+                self._file.flush()
+            self._unsynced = True
+            self.sync()
+            self._abandon()
+
+    def _abandon(self) -> None:
+        if self._file is not None:
+            with suppress(OSError):
+                self._file.close()
+            if not self._written:  # or each retry on a full disk would leave an empty file
+                with suppress(OSError):
+                    self._path.unlink()
+        self._file, self._written = None, False

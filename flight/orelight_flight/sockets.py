@@ -1,0 +1,146 @@
+"""Every ZeroMQ socket is opened here, so that none leaves this machine without CURVE keys."""
+
+import ipaddress
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+import zmq
+
+from orelight.errors import OrelightError
+
+INSTRUMENT_ADDRESS = "tcp://127.0.0.1:7460"
+COMMAND_ADDRESS = "tcp://127.0.0.1:7461"
+
+Role = Literal["daemon", "operator", "instrument"]
+
+_READABLE = int(zmq.POLLIN)
+_TCP = re.compile(r"tcp://(?P<host>[\w.*-]+|\[[\da-fA-F:]+\]):(?P<port>\d{1,5}|\*)")
+
+
+class Keys(NamedTuple):
+    public: bytes
+    secret: bytes
+    peer: bytes
+
+    def callback(self, domain: str, key: bytes) -> bool:
+        """Called by pyzmq's authenticator for each client that connects."""
+        return key == self.peer
+
+
+def check_address(address: str, keys: Path | None) -> None:
+    if re.fullmatch("ipc://.+", address):
+        return
+    match = _TCP.fullmatch(address)
+    if not match or (match["port"] != "*" and int(match["port"]) > 65535):
+        raise OrelightError(f"{address!r} is not an address: write tcp://HOST:PORT or ipc://PATH")
+    try:
+        local = ipaddress.ip_address(match["host"].strip("[]")).is_loopback
+    except ValueError:
+        local = match["host"] == "localhost"
+    if not local and keys is None:
+        raise OrelightError(
+            f"{address} is beyond this machine's loopback, so it needs CURVE keys.\n"
+            "Make them with `orelight ctl keygen FOLDER`, and give that folder as `keys`"
+        )
+
+
+def make_keys(folder: Path) -> None:
+    """Write ROLE.key and ROLE.key_secret for each role."""
+    from zmq.auth.certs import create_certificates
+
+    if any(folder.glob("*.key*")):
+        raise OrelightError(f"{folder} already holds keys, which may be in use. Name a new folder")
+    umask = os.umask(0o077)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for role in get_args(Role):
+            create_certificates(folder, role)
+    finally:
+        os.umask(umask)
+
+
+def read_keys(folder: Path, *, me: Role, peer: Role) -> Keys:
+    from zmq.auth.certs import load_certificate
+
+    try:
+        public, secret = load_certificate(folder / f"{me}.key_secret")
+        keys = Keys(public, secret or b"", load_certificate(folder / f"{peer}.key")[0])
+        if any(len(key) != 40 for key in keys):
+            raise ValueError("a key is damaged")
+    except (OSError, ValueError) as error:
+        raise OrelightError(
+            f"{folder} must hold {me}.key_secret and {peer}.key from `orelight ctl keygen`: {error}"
+        ) from error
+    return keys
+
+
+class Sockets:
+    """The sockets between one role and another. With keys, each end accepts only the other."""
+
+    def __init__(self, keys: Path | None, *, me: Role, peer: Role) -> None:
+        self._folder = keys
+        self._keys = read_keys(keys, me=me, peer=peer) if keys else None
+        self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
+        self._stop_authenticator: Callable[[], None] | None = None
+
+    def bind(self, kind: int, address: str, most_bytes: int, queue: int) -> zmq.Socket[bytes]:
+        socket = self._open(kind, address, most_bytes, queue)
+        if self._keys:
+            self._authenticate(self._keys)
+            socket.curve_server = True
+        try:
+            socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
+        except zmq.ZMQError as error:
+            socket.close()
+            raise OrelightError(
+                f"cannot listen on {address}: {zmq.strerror(error.errno or 0)}"
+            ) from error
+        return socket
+
+    def connect(self, kind: int, address: str, most_bytes: int, queue: int) -> zmq.Socket[bytes]:
+        socket = self._open(kind, address, most_bytes, queue)
+        if self._keys:
+            socket.curve_serverkey = self._keys.peer
+        try:
+            socket.connect(address)
+        except zmq.ZMQError as error:
+            socket.close()
+            raise OrelightError(f"cannot connect to {address}: name one host and port") from error
+        return socket
+
+    def close(self) -> None:
+        if self._stop_authenticator:
+            self._stop_authenticator()
+        self._context.destroy()
+
+    def _open(self, kind: int, address: str, most_bytes: int, queue: int) -> zmq.Socket[bytes]:
+        check_address(address, self._folder)
+        socket = self._context.socket(kind)
+        socket.linger = 0  # a request that outlived its socket could be delivered at any time
+        socket.maxmsgsize = most_bytes
+        socket.sndhwm = socket.rcvhwm = queue
+        socket.ipv6 = "[" in address
+        if self._keys:
+            socket.curve_publickey, socket.curve_secretkey = self._keys.public, self._keys.secret
+        return socket
+
+    def _authenticate(self, keys: Keys) -> None:
+        """Without this, CURVE would encrypt but let in any client that knew the public key."""
+        from zmq.auth.thread import ThreadAuthenticator
+
+        if self._stop_authenticator is None:
+            authenticator = ThreadAuthenticator(self._context)
+            authenticator.configure_curve_callback(credentials_provider=keys)
+            authenticator.start()
+            self._stop_authenticator = authenticator.stop
+
+
+def drain(socket: zmq.Socket[bytes], most: int) -> list[list[bytes]]:
+    """The messages that are waiting, each as its parts. `most` keeps a flood from hogging."""
+    messages: list[list[bytes]] = []
+    while len(messages) < most and int(socket.get(zmq.EVENTS)) & _READABLE:
+        messages.append(socket.recv_multipart())
+    return messages

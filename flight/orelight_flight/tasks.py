@@ -1,0 +1,163 @@
+"""The three things that the daemon takes frames for. None does I/O or reads a clock."""
+
+from typing import Literal
+
+import numpy as np
+from msgspec.structs import replace
+
+from orelight.acquisition import Acquisition
+from orelight.arrays import Floats
+from orelight.model import Model
+from orelight.policy import Policy
+from orelight.verdict import Shot, Verdict
+from orelight_flight.links.interface import Counts
+from orelight_flight.telemetry import DarkReport, RecordingReport, VerdictReport
+
+Next = Literal["fire", "dark", "move", "done"]
+
+
+class Identification:
+    """Shots until a verdict. With no model it can only count them, and be interrupted."""
+
+    def __init__(
+        self, id: str, name: str, model: Model | None, policy: Policy, wavelength_nm: Floats | None
+    ) -> None:
+        self.id, self.name, self.model = id, name, model
+        self.shots = 0
+        self.warnings: list[str] = []
+        self._policy = policy
+        self._assessment = model.begin(wavelength_nm, policy) if model else None
+        self._steps = ""
+        self._acquisition: Acquisition | None = None
+
+    @property
+    def next(self) -> Next:
+        return self._assessment.next if self._assessment else "fire"
+
+    def add(self, counts: Counts, acquisition: Acquisition) -> Shot:
+        if self.model and acquisition != self._acquisition:
+            self._acquisition = acquisition
+            mismatches = acquisition.mismatches(self.model.acquisition)
+            self.warnings += [note for note in mismatches if note not in self.warnings]
+        self._count("f")
+        if self._assessment and self.next == "fire":
+            return self._assessment.add(counts)
+        return Shot()
+
+    def lose(self) -> None:
+        self._count("l")
+        if self._assessment and self.next == "fire":
+            self._assessment.lose()
+
+    def moved(self) -> None:
+        assert self._assessment
+        self._steps += "m"
+        self._assessment.moved()
+
+    def stay(self) -> None:
+        assert self._assessment
+        self._steps += "s"
+        self._assessment.stay()
+
+    def verdict(self, interruption: str | None = None) -> Verdict:
+        if self._assessment is None:
+            verdict = Verdict("interrupted", interruption or "there was no model")
+        elif interruption and self.next != "done":
+            verdict = self._assessment.interrupted(interruption)
+        else:
+            verdict = self._assessment.verdict()
+        return replace(verdict, shots=self.shots)
+
+    def result(self, interruption: str | None, time_ns: int) -> VerdictReport:
+        return VerdictReport(
+            self.id,
+            self.name,
+            time_ns,
+            self.verdict(interruption),
+            self.model.id if self.model else None,
+            self._policy,
+            self._steps,
+            None if self.next == "done" else interruption,
+            self._acquisition or Acquisition(),
+            self.warnings,
+        )
+
+    def _count(self, step: str) -> None:
+        self.shots += 1
+        self._steps += step
+
+
+class Recording:
+    """A fixed number of shots, which the log keeps."""
+
+    def __init__(self, id: str, label: str, specimen: str, shots: int) -> None:
+        self.id, self.name = id, specimen
+        self.shots = self._frames = 0
+        self.warnings: list[str] = []
+        self._label, self._wanted = label, shots
+
+    @property
+    def next(self) -> Next:
+        return "fire" if self.shots < self._wanted else "done"
+
+    def add(self, counts: Counts, acquisition: Acquisition) -> Shot:
+        self.shots += 1
+        self._frames += 1
+        return Shot()
+
+    def lose(self) -> None:
+        self.shots += 1
+
+    def result(self, interruption: str | None, time_ns: int) -> RecordingReport:
+        interruption = None if self._frames == self._wanted else interruption
+        return RecordingReport(
+            self.id,
+            self._label,
+            self.name,
+            time_ns,
+            self.shots,
+            self._frames,
+            interruption,
+            self.warnings,
+        )
+
+
+class DarkSeries:
+    """Frames without the laser, and their mean."""
+
+    name = "dark"
+
+    def __init__(self, id: str, frames: int, pixels: int) -> None:
+        self.id = id
+        self.shots = self.frames = 0
+        self.warnings: list[str] = []
+        self.acquisition = Acquisition()
+        self._wanted = frames
+        self._sum = np.zeros(pixels)
+
+    @property
+    def next(self) -> Next:
+        return "dark" if self.frames < self._wanted else "done"
+
+    @property
+    def mean(self) -> Floats:
+        return self._sum / max(self.frames, 1)
+
+    def add(self, counts: Counts, acquisition: Acquisition) -> Shot:
+        self.shots += 1
+        if not np.isfinite(counts).all():  # one such pixel would spoil every later frame
+            return Shot("the frame has non-finite values")
+        self.frames += 1
+        self._sum += counts
+        self.acquisition = acquisition
+        return Shot()
+
+    def lose(self) -> None:
+        self.shots += 1
+
+    def result(self, interruption: str | None, time_ns: int) -> DarkReport:
+        interruption = None if self.next == "done" else interruption
+        return DarkReport(self.id, time_ns, self.frames, float(self.mean.mean()), interruption)
+
+
+Task = Identification | Recording | DarkSeries

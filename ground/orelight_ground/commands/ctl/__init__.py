@@ -1,0 +1,30 @@
+"""`orelight ctl`. A subcommand is a function in a module of this package, named here."""
+
+from collections.abc import Callable
+
+from cyclopts import App
+
+from orelight_ground.commands.ctl import keys, laser, models, policy, status, targets
+
+_SUBCOMMANDS: dict[str, Callable[..., None]] = {
+    "status": status.status,
+    "tail": status.tail,
+    "arm": laser.arm,
+    "disarm": laser.disarm,
+    "identify": targets.identify,
+    "moved": targets.moved,
+    "stay": targets.stay,
+    "abort": laser.abort,
+    "record": targets.record,
+    "dark": targets.dark,
+    "set": policy.set_policy,
+    "upload": models.upload,
+    "activate": models.activate,
+    "rollback": models.rollback,
+    "new-counter": laser.new_counter,
+    "keygen": keys.keygen,
+}
+
+command = App(name="ctl", help="Command and watch a running daemon.")
+for order, (name, function) in enumerate(_SUBCOMMANDS.items()):
+    command.command(function, name=name, sort_key=order)

@@ -1,0 +1,121 @@
+"""`orelight ctl identify`, `moved`, `stay`, `record` and `dark`"""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+
+from orelight_flight.client import Client, Refused
+from orelight_flight.commands import ClearDark
+from orelight_flight.telemetry import MoveRequest, Result, ShotReport, Telemetry, VerdictReport
+from orelight_ground.commands.ctl.connection import LOCAL, Connection
+from orelight_ground.telemetry_text import telemetry_line
+from orelight_ground.terminal import emit, note, say, warn
+
+
+def identify(
+    target: str, /, *, one_spot: bool = False, json: bool = False, connection: Connection = LOCAL
+) -> None:
+    """Fire at a target until there is a verdict. Ctrl-C aborts.
+
+    Args:
+        target: A name for it in the log.
+        one_spot: Decline at once if the daemon asks for a new spot.
+        json: Print the verdict as one JSON object.
+    """
+
+    def watch(message: Telemetry) -> None:
+        if isinstance(message, MoveRequest) and one_spot:
+            with suppress(Refused):  # the daemon did not wait for an answer
+                daemon.answer_move(False, message.target_id)
+        else:
+            _show_progress(message)
+
+    with _aborting(connection) as daemon:
+        report = daemon.identify(target, watch)
+    _conclude(report, json)
+
+
+def moved(*, connection: Connection = LOCAL) -> None:
+    """Answer a move request: the laser now points at a new spot."""
+    with connection.open() as daemon:
+        daemon.answer_move(True)
+    say("firing at the new spot")
+
+
+def stay(*, connection: Connection = LOCAL) -> None:
+    """Answer a move request: there is no other spot."""
+    with connection.open() as daemon:
+        daemon.answer_move(False)
+    say("the target ends at this spot")
+
+
+def record(
+    label: str, /, *, specimen: str, shots: int, json: bool = False, connection: Connection = LOCAL
+) -> None:
+    """Fire a fixed number of shots at a known specimen, for a library. Needs no model.
+
+    Args:
+        label: The specimen's class.
+        specimen: Its name. Validation keeps each specimen's shots together.
+        shots: How many to fire. If the budgets lack room for all, none is fired.
+        json: Print the result as one JSON object.
+    """
+    with _aborting(connection) as daemon:
+        report = daemon.record(label, specimen, shots)
+    _conclude(report, json)
+
+
+def dark(*, frames: int = 10, clear: bool = False, connection: Connection = LOCAL) -> None:
+    """Take a dark frame, without firing, and subtract it from every later frame.
+
+    Args:
+        frames: How many to average.
+        clear: Stop subtracting one instead.
+    """
+    with _aborting(connection) as daemon:
+        if clear:
+            daemon.send(ClearDark())
+            say("no dark frame is subtracted")
+        else:
+            _conclude(daemon.take_dark(frames), json=False)
+
+
+@contextmanager
+def _aborting(connection: Connection) -> Iterator[Client]:
+    """Whoever stops this command means the laser to stop too."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with connection.open() as daemon:
+        try:
+            yield daemon
+        except (KeyboardInterrupt, BrokenPipeError):
+            daemon.abort()
+            note("aborted")
+            raise
+
+
+def _show_progress(message: Telemetry) -> None:
+    if isinstance(message, ShotReport | MoveRequest):
+        note(telemetry_line(message))
+
+
+def _conclude(result: Result, json: bool) -> None:
+    """The exit status is 1 if the task was interrupted."""
+    for warning in getattr(result, "warnings", []):
+        warn(warning)
+    if not json:
+        say(telemetry_line(result))
+    elif isinstance(result, VerdictReport):
+        emit(
+            {
+                **msgspec.structs.asdict(result.verdict),
+                "target": result.target,
+                "model": result.model,
+            }
+        )
+    else:
+        emit(result)
+    if result.interruption:
+        sys.exit(1)

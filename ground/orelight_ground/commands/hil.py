@@ -1,0 +1,79 @@
+"""`orelight hil`"""
+
+import shutil
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from cyclopts import Parameter, validators
+
+from orelight.errors import OrelightError
+from orelight.policy import Policy
+from orelight_ground.terminal import emit, say, warn
+from orelight_sim.rig.link_kinds import LinkKind
+
+
+def command(
+    model: str,
+    /,
+    *,
+    replay: Path | None = None,
+    link: LinkKind = "zmq",
+    faults: bool = False,
+    seed: int = 0,
+    limit: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+    max_shots: int = 20,
+    log: Path | None = None,
+    json: bool = False,
+) -> None:
+    """Run the real daemon against a simulated or replayed spectrometer.
+
+    Args:
+        model: A bundle, or the name of a shipped one.
+        replay: A library whose frames are served, 20 to a target, in place of the simulator's.
+        link: How the daemon reaches the instrument.
+        faults: Damage the traffic, pull the plug, fill the disk and kill either side.
+        seed: For the simulator and the faults.
+        limit: Stop after this many targets.
+        max_shots: The most shots that one target may take.
+        log: A new folder in which to keep the daemon's log.
+        json: Print one JSON object a target.
+    """
+    from orelight import load
+    from orelight_ground.hil.scoring import summary, visit_line
+    from orelight_ground.hil.simulation import simulated_traverse
+    from orelight_ground.hil.traverse import TARGET_FRAMES, drive, replay_traverse
+    from orelight_ground.library import load_library
+    from orelight_sim.rig.mishaps import bad_line
+    from orelight_sim.rig.rig import Rig
+
+    Policy(max_shots=max_shots)
+    if log and log.exists():
+        raise OrelightError(f"{log} already exists. Name a new folder for the log")
+    loaded = load(model)
+    if replay:
+        if max_shots > TARGET_FRAMES:
+            raise OrelightError(f"a replayed target has only {TARGET_FRAMES} frames to give")
+        traverse = replay_traverse(load_library(replay))
+    else:
+        traverse = simulated_traverse(loaded, seed)
+    loaded.check_axis(traverse.source.wavelength_nm)
+    for mismatch in traverse.source.acquisition.mismatches(loaded.acquisition):
+        warn(mismatch)
+
+    visits, width = [], max(map(len, loaded.classes))
+    line = bad_line(seed) if faults else None
+    with Rig(traverse.source, model, link, line, {"policy.max_shots": max_shots}) as rig:
+        for visit in drive(rig, islice(traverse.stops, limit), seed if faults else None):
+            visits.append(visit)
+            if json:
+                verdict = msgspec.structs.asdict(visit.report.verdict)
+                emit({**verdict, "truth": visit.truth, "fired": visit.fired})
+            else:
+                say(visit_line(len(visits), visit, width))
+        if log:
+            rig.stop_daemon()
+            shutil.copytree(rig.state / "log", log)
+    if not json:
+        say("\n" + "\n".join(summary(visits, max_shots)))

@@ -1,0 +1,1 @@
+"""Runs targets through the real daemon, and scores the verdicts."""

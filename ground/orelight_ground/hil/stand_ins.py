@@ -1,0 +1,74 @@
+"""Instruments made of files or a traverse, for a daemon that the user runs."""
+
+import time
+from collections.abc import Callable
+from itertools import cycle
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+
+from orelight_flight.links.interface import Counts
+from orelight_flight.links.ports import Port
+from orelight_flight.serve import Server, Spectrometer
+from orelight_ground.hil.traverse import Traverse
+from orelight_ground.watched_folder import WatchedFolder
+
+_PAUSE_S = 1.0  # the silence that tells one target from the next
+_SCAN_S = 0.2
+_FRAME_GAP_S = 0.005  # a daemon that only listens cannot ask for a slower pace
+
+Notice = Callable[[str], None]
+
+
+def serve_traverse(traverse: Traverse, port: Port, notice: Notice) -> NoReturn:
+    """Fire on request, and turn to the next target after each pause."""
+    source, stops, fired_at = traverse.source, cycle(traverse.stops), -_PAUSE_S
+
+    def fire() -> Counts:
+        nonlocal fired_at
+        if time.monotonic() - fired_at >= _PAUSE_S:
+            stop = next(stops)
+            source.aim(stop.target)
+            notice(f"firing at {stop.truth}")
+        fired_at = time.monotonic()
+        return source.fire()
+
+    spectrometer = Spectrometer(
+        source.wavelength_nm, fire, source.dark, source.acquisition, "stand-in"
+    )
+    with Server(spectrometer, port) as server:
+        while True:
+            server.poll(0.5)
+
+
+def serve_folder(folder: Path, settle_s: float, port: Port, notice: Notice) -> NoReturn:
+    """Offer each new file as one target. The first file says what the wavelengths are."""
+    watched = WatchedFolder(folder, settle_s, notice)
+    notice(f"watching {folder}")
+    server, spectrometer = None, Spectrometer([])
+    while True:
+        for path, spectra in watched.poll(time.monotonic()):
+            if server is None or not np.array_equal(
+                spectra.wavelength_nm, spectrometer.wavelength_nm
+            ):
+                spectrometer = Spectrometer(spectra.wavelength_nm, name=f"folder {folder.name}")
+                server = Server(spectrometer, port)
+            spectrometer.acquisition = spectra.acquisition
+            for number, counts in enumerate(spectra.counts, 1):
+                _deliver(server, counts, path.name, number == len(spectra.counts), notice)
+            notice(f"sent {path.name}")
+        if server is None:
+            time.sleep(_SCAN_S)
+        else:
+            server.poll(_SCAN_S)
+
+
+def _deliver(server: Server, counts: Counts, name: str, last: bool, notice: Notice) -> None:
+    complain_at = time.monotonic() + 3
+    while not server.offer(counts, name, last):
+        server.poll(_SCAN_S)
+        if time.monotonic() > complain_at:
+            complain_at += 60
+            notice(f"{name} is waiting for a daemon with link.listen_only = true")
+    time.sleep(_FRAME_GAP_S)

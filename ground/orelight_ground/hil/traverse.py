@@ -1,0 +1,77 @@
+"""A traverse: a source of frames, and the targets to visit with it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from orelight.arrays import Floats
+from orelight.errors import OrelightError
+from orelight_flight.client import Watcher
+from orelight_flight.telemetry import VerdictReport
+from orelight_ground.library import Library
+from orelight_sim.rig.mishaps import Mishaps
+from orelight_sim.rig.rig import Rig
+from orelight_sim.rig.sources import Replay, Source
+
+TARGET_FRAMES = 20
+_TARGETS_A_MISHAP = 3
+
+
+@dataclass(frozen=True)
+class Stop:
+    """`target` is handed to the source's `aim`, and `truth` is the right label for it."""
+
+    truth: str
+    target: object
+
+
+@dataclass(frozen=True)
+class Traverse:
+    source: Source
+    stops: Iterable[Stop]
+
+
+@dataclass(frozen=True)
+class Visit:
+    """`fired` is as the instrument itself counted. `fault` was set off before this target."""
+
+    truth: str
+    report: VerdictReport
+    fired: int
+    fault: str | None = None
+
+
+def drive(
+    rig: Rig, stops: Iterable[Stop], fault_seed: int | None = None, watch: Watcher | None = None
+) -> Iterator[Visit]:
+    """Exactly one visit a stop, in order. With a `fault_seed`, every third has a mishap."""
+    with closing(Mishaps(rig, fault_seed or 0)) as mishaps:
+        for index, stop in enumerate(stops):
+            due = fault_seed is not None and index % _TARGETS_A_MISHAP == 1
+            fault = mishaps.strike() if due else None
+            measured = rig.measure(f"target-{index + 1}", stop.target, watch)
+            yield Visit(stop.truth, measured.report, measured.fired, fault)
+
+
+def replay_traverse(library: Library) -> Traverse:
+    """Each group, in order of first appearance, cut into targets. The remainder is dropped."""
+    rows = []
+    for group in dict.fromkeys(library.groups.tolist()):
+        members = np.flatnonzero(library.groups == group)
+        rows.append(members[: len(members) - len(members) % TARGET_FRAMES])
+    whole = library.take(np.concatenate(rows))
+    if not len(whole):
+        raise OrelightError(
+            f"a replayed target takes {TARGET_FRAMES} frames, and no specimen in the library has "
+            "that many. Score single spectra with `orelight evaluate`"
+        )
+    truths = whole.labels[::TARGET_FRAMES].tolist()
+    source = Replay(library.wavelength_nm, library.acquisition)
+    return Traverse(source, map(Stop, truths, _stacks(whole)))
+
+
+def _stacks(library: Library) -> Iterator[Floats]:
+    frames = (frame for block in library.blocks() for frame in block)
+    return map(np.stack, zip(*[frames] * TARGET_FRAMES, strict=True))

@@ -1,0 +1,1 @@
+"""Hardware in the loop: the real daemon, an emulated instrument, and the faults between them."""

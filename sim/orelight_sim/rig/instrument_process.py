@@ -1,0 +1,84 @@
+"""The emulated instrument's process. It keeps its own tally of the shots that it fires."""
+
+import sys
+import threading
+import time
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from orelight_flight.links.interface import Counts
+from orelight_flight.links.wire import pack_counts
+from orelight_flight.serve import Spectrometer
+from orelight_sim.rig.child import take_calls
+from orelight_sim.rig.emulators import EMULATORS, Outage
+from orelight_sim.rig.line_faults import LineFaults
+from orelight_sim.rig.link_kinds import LinkKind
+from orelight_sim.rig.sources import Source
+
+TALLY_FILE = "fired"
+TALLY = np.dtype([("time_s", "<f8"), ("crc", "<u4")])  # one a shot; the CRC is of its counts
+
+
+class Instrument:
+    """The parent calls the public methods, from another thread than the one that serves."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._tally = (folder / TALLY_FILE).open("ab", buffering=0)
+        self._started = threading.Event()
+        self._outage: Outage | None = None
+        self._lock = threading.Lock()
+
+    def start(self, source: Source, link: LinkKind, faults: LineFaults) -> dict[str, object]:
+        self._source = source
+        spectrometer = Spectrometer(
+            source.wavelength_nm, self._fire, self._dark, source.acquisition, f"emulator ({link})"
+        )
+        self._emulator = EMULATORS[link](spectrometer, self._folder, faults)
+        self._started.set()
+        return self._emulator.link_table
+
+    def aim(self, target: object, already_fired: int = 0) -> None:
+        with self._lock:
+            self._source.aim(target)
+            for _ in range(already_fired):
+                self._source.fire()
+
+    def move(self) -> bool:
+        with self._lock:
+            return self._source.move()
+
+    def suffer(self, outage: Outage) -> None:
+        """At the worst moment: after the next pulse, and before its frame is sent."""
+        self._outage = outage
+
+    def serve(self) -> None:
+        self._started.wait()
+        while True:
+            self._emulator.poll(0.02)
+
+    def _fire(self) -> Counts:
+        time_s = time.monotonic()
+        with self._lock:
+            counts = self._source.fire()
+        self._tally.write(np.array((time_s, zlib.crc32(pack_counts(counts)[1])), TALLY).tobytes())
+        outage, self._outage = self._outage, None
+        if outage:
+            self._emulator.suffer(outage)
+        return counts
+
+    def _dark(self) -> Counts:
+        with self._lock:
+            return self._source.dark()
+
+
+def main(folder: Path) -> None:
+    instrument = Instrument(folder)
+    take_calls(instrument, folder)
+    instrument.serve()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
