@@ -8,7 +8,7 @@ from orelight.arrays import Floats
 
 BLOCK_PIXELS = 128  # over which the noise is taken as constant
 REACH_PIXELS = 60  # how far from its top a peak's foot is sought
-LEAST_SNR = 7
+LEAST_SNR = 5
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,23 @@ class Peaks:
     def __len__(self) -> int:
         return len(self.height)
 
+    def tallest(self, most: int) -> "Peaks":
+        kept = np.argsort(self.height)[-most:]
+        kept = kept[np.argsort(self.wavelength_nm[kept])]
+        return Peaks(self.wavelength_nm[kept], self.height[kept], self.fwhm_nm[kept])
+
     def resolution_nm(self) -> float:
         """The width of the sharper strong lines, which only the instrument has broadened."""
-        return float(np.quantile(self.fwhm_nm[np.argsort(self.height)[-60:]], 0.25))
+        return float(np.quantile(self.tallest(60).fwhm_nm, 0.25))
 
 
 def noise_level(counts: Floats) -> Floats:
     """The standard deviation at each pixel, from the quieter stretches around it."""
-    rough = np.abs(np.diff(counts, 2))
+    # Resampling and intensifiers smooth noise over a pixel or two, so compare every other one.
+    rough = np.abs(counts[4:] - 2 * counts[2:-2] + counts[:-4])
     blocks = np.array_split(rough, max(1, len(rough) // BLOCK_PIXELS))
-    # A quarter of such differences of unit normal noise are under 0.78.
-    levels = [np.quantile(block[block > 0], 0.25) / 0.78 if block.any() else 0 for block in blocks]
+    # A fifth of such differences of unit normal noise are under 0.62.
+    levels = [np.quantile(block[block > 0], 0.2) / 0.62 if block.any() else 0 for block in blocks]
     middles = (np.arange(len(blocks)) + 0.5) * len(counts) / len(blocks)
     return np.asarray(np.interp(np.arange(len(counts)), middles, levels))
 

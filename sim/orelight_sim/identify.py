@@ -1,0 +1,153 @@
+"""Name the elements in a spectrum, and the atomic line at a wavelength.
+
+Almost every element has a line near any wavelength, so one match means nothing. An element is
+named when its strongest lines are all there, more often than chance would put peaks on them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from orelight.arrays import Floats
+from orelight_sim.atoms import STAGES, atoms
+from orelight_sim.matching import Matcher, Pattern, relative_heights
+from orelight_sim.peaks import find_peaks
+
+# Elements that rocks, metals, lamps and air commonly hold. The others need more evidence.
+COMMON = "H C N O Li Na Mg Al Si Ar K Ca Ti Cr Mn Fe Cu Sr Ba"
+LIKELY = "Be B F Ne P S Cl V Co Ni Zn As Rb Y Zr Mo Ag Cd Sn Sb W Au Hg Pb Bi"
+
+
+MAX_PEAKS = 600
+MAX_SHIFT_NM = 0.5
+SHIFT_COST = 3.0  # the first element must also pay for the freedom to shift the axis
+
+Patterns = dict[tuple[int, bool], Pattern]  # by atomic number, and whether the plasma is early
+
+
+@dataclass(frozen=True)
+class Line:
+    element: str
+    stage: str  # I is the atom, and II its first ion
+    wavelength_nm: float
+
+    def __str__(self) -> str:
+        return f"{self.element} {self.stage} {self.wavelength_nm:.2f}"
+
+
+@dataclass(frozen=True)
+class NamedPeak:
+    wavelength_nm: float  # where the spectrum shows it
+    height: float  # counts above its surroundings
+    line: Line
+
+
+@dataclass(frozen=True)
+class Identification:
+    elements: list[str]  # likeliest first
+    peaks: list[NamedPeak]  # tallest first
+    shift_nm: float = 0.0  # how far the peaks lie above their lines
+    tolerance_nm: float = 0.0
+
+
+def identify(wavelength_nm: Floats, counts: Floats) -> Identification:
+    """Name the elements and peaks of one frame on an ascending axis."""
+    peaks = find_peaks(wavelength_nm, counts).tallest(MAX_PEAKS)
+    if len(peaks) < 3:  # with the axis free to shift, any one or two would match something
+        return Identification([], [])
+    matcher = Matcher(wavelength_nm, peaks)
+    elements = range(1, len(atoms().symbols))
+    patterns = {(z, early): matcher.pattern(z, early) for z in elements for early in (True, False)}
+    shift_nm = _best_shift(matcher, patterns)
+    evidence, tallest = _accept(matcher, patterns, shift_nm)
+    if not evidence:
+        return Identification([], [])
+
+    named = []
+    for peak in np.argsort(-peaks.height):
+        seen_nm, height = float(peaks.wavelength_nm[peak]), float(peaks.height[peak])
+        line = _likeliest(seen_nm - shift_nm, 1.5 * matcher.reach_nm[peak], tallest / height, 0.03)
+        if line is not None:
+            named.append(NamedPeak(seen_nm, height, line))
+    weights: dict[str, float] = defaultdict(float)
+    for each in named:
+        weights[each.line.element] += each.height * evidence[each.line.element]
+    ranked = sorted(weights, key=weights.__getitem__, reverse=True)
+    return Identification(ranked, named, shift_nm, matcher.tolerance_nm)
+
+
+def _best_shift(matcher: Matcher, patterns: Patterns) -> float:
+    step_nm = max(matcher.tolerance_nm / 3, MAX_SHIFT_NM / 40)
+    steps = int(MAX_SHIFT_NM / step_nm)
+    shifts_nm = np.arange(-steps, steps + 1) * step_nm
+    support = -abs(shifts_nm)
+    for (element, _), pattern in patterns.items():
+        support += np.maximum(matcher.evidence(pattern, shifts_nm) - _needed(element), 0)
+    return float(shifts_nm[support.argmax()])
+
+
+def _accept(
+    matcher: Matcher, patterns: Patterns, shift_nm: float
+) -> tuple[dict[str, float], Floats]:
+    """The evidence for each element that has enough, and the height of its tallest line.
+
+    The best supported goes first, and claims its peaks, which then count for no other.
+    """
+    evidence: dict[str, float] = {}
+    tallest = np.zeros(len(atoms().symbols))
+    unclaimed = np.ones(len(matcher.reach_nm), bool)
+    while patterns:
+        margins = {
+            key: matcher.evidence(pattern, np.array([shift_nm]), unclaimed)[0] - _needed(key[0])
+            for key, pattern in patterns.items()
+        }
+        element, early = best = max(margins, key=margins.__getitem__)
+        if margins[best] < (0 if evidence else SHIFT_COST):
+            break
+        evidence[atoms().symbols[element]] = margins[best] + _needed(element)
+        claimed, tallest[element] = matcher.claim(element, early, shift_nm)
+        unclaimed[claimed] = False
+        patterns = {k: p for k, p in patterns.items() if k[0] != element and margins[k] >= 0}
+    return evidence, tallest
+
+
+def line_at(
+    wavelength_nm: float, tolerance_nm: float, elements: Iterable[str] | None = None
+) -> Line | None:
+    """The likeliest line within `tolerance_nm`, of these elements or else of the usual ones.
+
+    Pass the `elements` that `identify` found wherever there is a spectrum to look at.
+    """
+    symbols = atoms().symbols
+    tallest = np.zeros(len(symbols))
+    for place, symbol in enumerate(f"{COMMON} {LIKELY}".split() if elements is None else elements):
+        tallest[symbols.index(symbol)] = 1 / (1 + place / 3)
+    return _likeliest(wavelength_nm, tolerance_nm, tallest, 0.001)
+
+
+def _likeliest(
+    wavelength_nm: float, tolerance_nm: float, tallest: Floats, least: float
+) -> Line | None:
+    """The line that should stand highest here, given the height of each element's tallest."""
+    table = atoms()
+    bounds_nm = np.array([wavelength_nm - tolerance_nm, wavelength_nm + tolerance_nm], np.float32)
+    near = np.arange(*np.searchsorted(table.lines.wavelength_nm, bounds_nm))
+    offset = (table.lines.wavelength_nm[near] - wavelength_nm) / tolerance_nm
+    expected = tallest[table.lines.element[near]] * relative_heights()[near]
+    score = np.where(expected > least, expected * np.exp(-2 * offset**2), 0)
+    if not score.any():
+        return None
+    line = near[score.argmax()]
+    return Line(
+        table.symbols[table.lines.element[line]],
+        STAGES[table.lines.charge[line]],
+        round(float(table.lines.wavelength_nm[line]), 3),
+    )
+
+
+def _needed(element: int) -> float:
+    """The log odds against chance at which an element is named."""
+    symbol = atoms().symbols[element]
+    return 3.5 if symbol in COMMON.split() else 7.0 if symbol in LIKELY.split() else 14.0
