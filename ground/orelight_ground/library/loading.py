@@ -17,7 +17,7 @@ from orelight_ground.library.parts import Part, PartReader
 from orelight_ground.library.resampling import on_one_axis
 from orelight_ground.library.stores import Joined
 from orelight_ground.readers import has_spectrum_suffix
-from orelight_ground.readers.faults import NoSpectrum, naming
+from orelight_ground.readers.faults import NoSpectrum, NoTable, naming
 from orelight_ground.readers.files import kind_of
 from orelight_ground.readers.settings import common_settings
 from orelight_ground.readers.sheets import text_lines, workbook_lines
@@ -70,15 +70,18 @@ def _read_parts(entries: list[Entry], notice: Callable[[str], None]) -> list[Par
     parts = []
     strays: list[str] = []
     faults: list[str] = []
+    has_classes = any(entry.stray and entry.label for entry in entries)
     for entry in entries:
         if entry.stray and not has_spectrum_suffix(entry.path):
             strays.append(f"{entry.path}: its suffix is not that of a spectrum")
             continue
+        if has_classes and _is_loose(entry):
+            strays.append(f"{entry.path}: it is in no class's folder")
+            continue
         try:
             parts.append(reader.read(entry))
         except OrelightError as error:
-            harmless = entry.stray and (isinstance(error, NoSpectrum) or _loose_text(entry))
-            (strays if harmless else faults).append(str(error))
+            (strays if _is_harmless(entry, error) else faults).append(str(error))
         except OSError as error:
             faults.append(f"{entry.path}: {error.strerror}")
     if strays:
@@ -92,9 +95,16 @@ def _read_parts(entries: list[Entry], notice: Callable[[str], None]) -> list[Par
     return parts
 
 
-def _loose_text(entry: Entry) -> bool:
-    """Whether it lies beside the class folders, where logs and lists of samples are kept."""
-    return entry.label is None and entry.path.suffix.lower() != ".npz"
+def _is_loose(entry: Entry) -> bool:
+    """Whether it lies at the top of a folder, where logs and summaries are kept."""
+    return entry.stray and entry.label is None and entry.path.suffix.lower() != ".npz"
+
+
+def _is_harmless(entry: Entry, error: OrelightError) -> bool:
+    """Tell a file that never was a spectrum from one that is damaged."""
+    if isinstance(error, NoTable):
+        return entry.stray and entry.path.suffix.lower() == ".txt"
+    return entry.stray and isinstance(error, NoSpectrum)
 
 
 def _specimens(parts: list[Part], notice: Callable[[str], None]) -> Names:

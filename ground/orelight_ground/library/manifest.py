@@ -1,11 +1,11 @@
 """Manifests: tables that list a library's files with their labels and specimens."""
 
-import os
+import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
 from orelight.errors import OrelightError
-from orelight_ground.library.labels import fold_label
 from orelight_ground.library.listing import Entry
 from orelight_ground.readers import has_spectrum_suffix, headings
 from orelight_ground.readers.dialect import SEPARATORS, Dialect
@@ -30,6 +30,7 @@ def read_manifest(lines: list[str], folder: Path) -> list[Entry] | None:
         return None
     header = layout.dialect.cells(lines[layout.start - 1]) if layout.start else []
     entries, faults = [], []
+    listings: dict[Path, dict[str, Path]] = {}
     for line, cells in layout.dialect.rows(lines, layout.start):
         name, label, specimen = (
             cells[column] if column is not None and column < len(cells) else ""
@@ -37,14 +38,12 @@ def read_manifest(lines: list[str], folder: Path) -> list[Entry] | None:
         )
         if not any(cells) or cells == header:
             continue
-        path = _locate(folder, name)
-        if not os.path.isfile(path) and (  # noqa: PTH113
-            cells[0].startswith("#")
-            or (sum(map(bool, cells)) == 1 and not has_spectrum_suffix(path))
-        ):
+        path = _locate(folder, name, listings)
+        alone = not any(cells[1:]) and not has_spectrum_suffix(Path(name))
+        if path is None and (alone or cells[0].startswith("#")):
             continue  # a remark
         if name and label:
-            entries.append(Entry(path, label, specimen or None))
+            entries.append(Entry(path or folder / name, label, specimen or None))
         else:
             faults.append(f"line {line} has no {'label for ' + name if name else 'file'}")
     if faults or not entries:
@@ -60,13 +59,22 @@ def _headed(lines: list[str]) -> _Layout | None:
         for dialect in map(Dialect, SEPARATORS):
             cells = dialect.cells(text[:3000])
             file = headings.find_heading(cells, headings.FILE)
-            label = headings.find_heading(cells, headings.LABEL)
-            if file is None or label is None or (dialect.separator == " " and len(cells) > 3):
+            if file is None or len(cells) < 2:
                 continue
             if find_row_header([text], dialect):
                 return None  # the spectra are in this table, and "file" only says where from
+            below = (row[file] for _, row in dialect.rows(lines[line + 1 :][:20]) if row[file:])
+            if not any(re.search(r"\.[^\W\d]", name) for name in below):
+                continue  # a title or a setting that has the word in it, with no files under it
+            label = headings.find_heading(cells, headings.LABEL)
             specimen = headings.find_heading(cells, headings.SPECIMEN, taken=label)
-            return _Layout(dialect, line + 1, file, label, specimen)
+            if label is not None and (dialect.separator != " " or len(cells) == 2 or specimen):
+                return _Layout(dialect, line + 1, file, label, specimen)
+            if dialect.separator != " " and not any(map(has_spectrum_suffix, map(Path, cells))):
+                raise OrelightError(
+                    f"line {line + 1} heads a list of files, but no column says what they are. "
+                    'Head one "label"'
+                )
     return None
 
 
@@ -75,19 +83,26 @@ def _headless(lines: list[str], folder: Path) -> _Layout | None:
     first = next(filter(str.strip, lines), "")[:3000]
     for dialect in map(Dialect, SEPARATORS):
         cells = list(filter(None, dialect.cells(first)))
-        if len(cells) in (2, 3) and _locate(folder, cells[0][:200]).is_file():
+        if len(cells) in (2, 3) and _locate(folder, cells[0], {}):
             return _Layout(dialect, 0, 0, 1, 2)
     return None
 
 
-def _locate(folder: Path, name: str) -> Path:
+def _locate(folder: Path, name: str, listings: dict[Path, dict[str, Path]]) -> Path | None:
     """Find a file as Windows would, where the manifest may have been written."""
-    written = Path(name.replace("\\", "/"))
-    if os.path.exists(folder / written):  # noqa: PTH110  (Path.exists raises on an overlong name)
-        return folder / written
     place = folder
-    for part in written.parts:
-        entries = place.iterdir() if os.path.isdir(place) else []  # noqa: PTH112
-        alike = [entry for entry in entries if fold_label(entry.name) == fold_label(part)]
-        place = alike[0] if len(alike) == 1 else place / part
-    return place
+    try:
+        for part in Path(name.replace("\\", "/")).parts:
+            if (place / part).exists():
+                place /= part
+                continue
+            if place not in listings:
+                listings[place] = {_folded(entry.name): entry for entry in place.iterdir()}
+            place = listings[place][_folded(part)]
+        return place if place.is_file() else None
+    except (OSError, KeyError):
+        return None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

@@ -1,5 +1,6 @@
 """Find the block of numbers in a table that has a row for each wavelength, and parse it."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from orelight.errors import OrelightError
 from orelight_ground.readers.dialect import Dialect, spread
 from orelight_ground.readers.headings import names_wavelength
 
+_REMARK = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error, such as #REF!
 _RUN = 3  # rows of numbers in succession, which a title that starts with a digit does not have
 
 
@@ -30,22 +32,30 @@ def find_block(lines: list[str], dialect: Dialect) -> Block | None:
         return None
     anchor = firsts.most_common(1)[0][0]
 
-    def edge(order: range) -> int | None:
-        run: list[int] = []
-        for line in order:
-            cells = dialect.cells(lines[line][:3000])
-            if any(cells) and not cells[0].startswith("#"):
-                run = [*run, line] if _numeric_columns(cells[anchor:][:1], dialect) else []
-                if len(run) == _RUN:
-                    return run[0]
-        return None
-
-    first, last = edge(range(len(lines))), edge(range(len(lines) - 1, -1, -1))
+    first = _edge(lines, dialect, anchor, range(len(lines)))
+    last = _edge(lines, dialect, anchor, range(len(lines) - 1, -1, -1))
     if first is None or last is None:
         return None
     cells = list(filter(None, dialect.cells(lines[first])))
     numbered = cells == [str(number) for number in range(len(cells))]  # as pandas heads columns
     return Block(first + numbered, last + 1, anchor)
+
+
+def _edge(lines: list[str], dialect: Dialect, anchor: int, order: range) -> int | None:
+    """The first line, in this order, of a run of rows of numbers."""
+    run: list[int] = []
+    for line in order:
+        cells = dialect.cells(lines[line][:3000])
+        if not any(cells) or _REMARK.match(cells[0]):
+            continue
+        numeric = _numeric_columns(cells, dialect)
+        spoilt = bool(run) and anchor + 1 in numeric  # it stays in the block, to be reported
+        # The first of several channels side by side may end before the others.
+        longer = order.step < 0 and len(numeric) > 1 and not any(cells[: anchor + 2])
+        run = [*run, line] if anchor in numeric or spoilt or longer else []
+        if len(run) == _RUN:
+            return run[0]
+    return None
 
 
 def anchor_values(lines: list[str], dialect: Dialect, block: Block) -> Floats:
@@ -61,7 +71,7 @@ def parse_block(
     """Each column of numbers, by its position."""
     body = lines[block.start : block.stop]
     sample = [dialect.cells(text) for text in (body[0], *spread(body, 4), body[-1])]
-    rows = [cells for cells in sample if not "".join(cells[:1]).startswith("#")]
+    rows = [cells for cells in sample if cells and not _REMARK.match(cells[0])]
     columns = sorted({column for cells in rows for column in _numeric_columns(cells, dialect)})
     try:
         table = _parse_regular(body, dialect, columns)
@@ -75,11 +85,10 @@ def parse_block(
 def _parse_regular(body: list[str], dialect: Dialect, columns: list[int]) -> Floats:
     """The fast way, for rows that are all alike. Raises ValueError for any others."""
     separator = dialect.separator.strip(" ") or None
-    if separator == dialect.decimal:
-        raise ValueError("the numbers are quoted")
-    if separator and "".join(body).count(separator) != body[0].count(separator) * sum(
-        map(bool, body)
-    ):
+    body = [text for text in body if text.strip(dialect.separator + ' "')]
+    if any('"' in text for text in body):
+        body, separator = ["\t".join(cells) for _, cells in dialect.rows(body)], "\t"
+    if separator and "".join(body).count(separator) != body[0].count(separator) * len(body):
         raise ValueError("the rows differ in length")
     return np.loadtxt(
         dialect.pointed(body), delimiter=separator, usecols=columns, comments=None, ndmin=2
@@ -94,7 +103,7 @@ def _parse_irregular(
     for line, cells in dialect.rows(lines[: block.stop], block.start):
         cells += [""] * (width - len(cells))
         values = [cells[column] for column in columns]
-        if cells[0].startswith("#") or all(dialect.number(cell) is None for cell in values):
+        if _REMARK.match(cells[0]) or all(dialect.number(cell) is None for cell in values):
             continue  # a remark, an empty row or the header again
         if _numeric_columns(cells[width:], dialect):
             raise OrelightError(

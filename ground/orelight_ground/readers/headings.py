@@ -29,12 +29,13 @@ _NO_SIGNAL |= {"pixel", "pixels", "px", "index", "channel", "wavenumber", "raman
 _DERIVED = _SUMMARY | {"reflectance", "transmittance", "transmission", "absorbance", "irradiance"}
 _DERIVED |= {"absolute", "photon", "normalised", "normalized", "smoothed", "processed"}
 _CORRECTED = {"corrected", "subtracted", "minus"}
-_JAZ = ["W", "D", "R", "S", "P"], ["wavelength", "dark", "reference", "sample", "processed"]
+_JAZ = {"W": "wavelength", "D": "dark", "R": "reference", "S": "sample", "P": "processed"}
 
 
 def spelt_out(headings: list[str]) -> list[str]:
     """Ocean's Jaz heads its columns with initials."""
-    return _JAZ[1] if headings[:5] == _JAZ[0] else headings
+    initials = headings[0] == "W" and set(headings) <= {*_JAZ, ""}
+    return [_JAZ.get(heading, "") for heading in headings] if initials else headings
 
 
 def find_heading(
@@ -75,7 +76,7 @@ def is_background(name: str) -> bool:
 
 
 def shot_columns(headings: dict[int, str]) -> list[int]:
-    """The columns that are shots. Failing any, the first that was computed from shots."""
+    """The columns that are shots. Failing any, those of the first kind computed from shots."""
     words = {column: _words(heading) for column, heading in headings.items()}
     if any(map(is_background, headings.values())):
         # The AvaSoft and Jaz layout: all else is derived. A series of scans follows "Samples".
@@ -85,9 +86,10 @@ def shot_columns(headings: dict[int, str]) -> list[int]:
     known = _NO_SIGNAL | _DERIVED | _CORRECTED
     shots = [column for column, said in words.items() if not said or not said <= known]
     derived = [c for c, said in words.items() if said & _CORRECTED or not said & _NO_SIGNAL]
-    return shots or derived[:1]
+    return shots or [column for column in derived if words[column] == words[derived[0]]]
 
 
 def _words(heading: str) -> set[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _BRACKETS.sub("", heading))
-    return set(re.findall(r"[^\W\d_]+", spaced.casefold())) - _FILLER
+    spaced = re.sub(r"channel\W*\d", "", spaced.casefold())  # counts, unlike "channel" alone
+    return set(re.findall(r"[^\W\d_]+", spaced)) - _FILLER

@@ -16,11 +16,11 @@ from orelight.arrays import Floats, Ints, Names
 from orelight.errors import OrelightError
 from orelight_ground.readers.axes import check_axis
 from orelight_ground.readers.contents import Channel, Contents, Tags
-from orelight_ground.readers.faults import MAX_ARRAY_BYTES, NoSpectrum, naming, parsing
+from orelight_ground.readers.faults import MAX_ARRAY_BYTES, MAX_FRAMES, NoSpectrum, naming, parsing
 
 FORMAT_VERSION = 1
 BLOCK_BYTES = 16 << 20
-_GATHER_BYTES = 512 << 20
+_GATHER_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ class ArchivedCounts:
             for wanted in np.split(rows, range(batch, len(rows), batch)):
                 file.seek(start)
                 columns = _lines(file, header.dtype, self.frames, pixels, np.arange(pixels))
-                yield np.concatenate([block[:, wanted] for block in columns]).T
+                stack = np.concatenate([block[:, wanted] for block in columns]).T
+                yield from np.array_split(stack, min(len(stack), stack.nbytes // BLOCK_BYTES + 1))
 
 
 @dataclass(frozen=True)
@@ -112,8 +113,9 @@ def open_npz(path: Path) -> Archive:
             )
         if header.size_bytes != stored_bytes:
             raise EOFError(f"X should take {header.size_bytes:,} bytes, not {stored_bytes:,}")
-        if header.size_bytes == 0:
-            raise OrelightError("X holds no frames")
+        frames = math.prod(header.shape[:-1])
+        if not 0 < frames <= MAX_FRAMES:
+            raise OrelightError(f"X has {frames:,} frames, but must have from 1 to {MAX_FRAMES:,}")
         wavelength_nm = wavelength.astype(np.float64)
         check_axis(wavelength_nm)
         accumulations = _scalar(archive, "accumulations")
@@ -123,7 +125,6 @@ def open_npz(path: Path) -> Archive:
             gain=_scalar(archive, "gain"),
             accumulations=None if accumulations is None else int(accumulations),
         )
-        frames = math.prod(header.shape[:-1])
         counts = ArchivedCounts(path, frames, len(wavelength_nm), archive.getinfo("X.npy").CRC)
         return Archive(wavelength_nm, acquisition, counts)
 
@@ -154,7 +155,7 @@ def _lines(
 ) -> Iterator[NDArray[Any]]:
     """Yield the wanted lines of the height x width array that starts where the file stands."""
     start, line_bytes = file.tell(), width * dtype.itemsize
-    step = max(1, BLOCK_BYTES // line_bytes)
+    step = max(1, BLOCK_BYTES // (width * max(dtype.itemsize, 4)))  # they may widen to float32
     for lines in np.split(wanted, np.flatnonzero(np.diff(wanted // step)) + 1):
         first = int(lines[0]) // step * step
         file.seek(start + first * line_bytes)

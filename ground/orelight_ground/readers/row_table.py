@@ -56,8 +56,9 @@ def read_rows(lines: list[str], dialect: Dialect, header: RowHeader) -> Contents
     for line, cells in dialect.rows(lines, header.line + 1):
         cells += [""] * (width - len(cells))
         values = [cells[column] for column in header.columns]
-        if not any(values[1:]) or cells[0].startswith("# ") or cells[:width] == header.cells:
-            continue
+        numberless = all(dialect.number(cell) is None for cell in values)
+        if numberless or cells[0].startswith("# ") or cells[:width] == header.cells:
+            continue  # an empty row, a remark or the header again
         if headings.is_summary(cells[0]) or (label != 0 and headings.is_background(cells[0])):
             continue
         if any(cells[width:]):

@@ -1,7 +1,5 @@
 """A text file or a workbook as lines of text, so that one table reader serves both."""
 
-import csv
-import io
 import warnings
 import zipfile
 from pathlib import Path
@@ -35,7 +33,12 @@ def workbook_lines(path: Path) -> dict[str, list[str]]:
         for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
             if sheet.sheet_state == "visible":
                 sheet.reset_dimensions()  # some writers state a wrong size
-                text = io.StringIO()
-                csv.writer(text, delimiter="\t", lineterminator="\n").writerows(sheet.values)
-                sheets[sheet.title] = text.getvalue().split("\n")
+                sheets[sheet.title] = ["\t".join(map(_cell, row)) for row in sheet.values]
     return sheets
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, str):
+        text = " ".join(value.split())
+        return '"' + text.replace('"', '""') + '"' if '"' in text else text
+    return "" if value is None else str(value)

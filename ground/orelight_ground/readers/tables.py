@@ -12,7 +12,8 @@ from orelight_ground.readers.column_block import anchor_values, find_block
 from orelight_ground.readers.column_table import read_columns
 from orelight_ground.readers.contents import Contents, Tags
 from orelight_ground.readers.dialect import find_dialect
-from orelight_ground.readers.faults import NoSpectrum
+from orelight_ground.readers.faults import NoSpectrum, NoTable
+from orelight_ground.readers.headings import names_wavelength
 from orelight_ground.readers.row_table import find_row_header, read_rows
 
 _CONTROLS = re.compile("[\x01-\x08\x0e-\x1f]")
@@ -34,7 +35,12 @@ def read_table(lines: list[str]) -> Contents:
             "it is damaged, or in a binary format that Orelight does not read. "
             "Export it as text or .xlsx"
         )
-    raise NoSpectrum("it has no table of wavelengths and counts")
+    rows = [line for line in lines[:50] if line.strip()]
+    tabular = len(rows) > 1 and any(all(mark in row for row in rows) for mark in ",;\t")
+    headed = bool(rows) and names_wavelength(rows[0]) and not re.search(r"\d", rows[0])
+    raise (NoSpectrum if tabular and not headed else NoTable)(
+        "it has no table of wavelengths and counts"
+    )
 
 
 def read_workbook(sheets: dict[str, list[str]]) -> Contents:

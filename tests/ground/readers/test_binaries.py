@@ -1,0 +1,139 @@
+"""AvaSoft, Andor and NumPy files, written here from their layouts."""
+
+import struct
+import zipfile
+
+import numpy as np
+import pytest
+
+from orelight.acquisition import Acquisition
+from orelight.errors import OrelightError
+from orelight_ground.readers import read_channels, read_spectra
+
+AXIS = np.linspace(300, 400, 64)
+COUNTS = np.random.default_rng(0).integers(0, 60000, (3, 64))
+
+
+def avs_block(serial, axis, scope):
+    head = bytearray(322)
+    head[8:17] = serial
+    struct.pack_into("<HHfII", head, 83, 0, len(axis) - 1, 1.05, 48, 1)
+    arrays = np.array([axis, scope, scope * 0 + 7, scope * 0 + 9], "<f4").tobytes()
+    struct.pack_into("<I", head, 0, len(head) + len(arrays))
+    return bytes(head) + arrays + bytes(10)
+
+
+def sif(images, calibration=b"299 0.5 0 0"):
+    frames, height, width = images.shape
+    lines = [
+        b"Andor Technology Multi-Channel File",
+        b"65538 1",
+        b"65555 0 0 1 1 -20 0123456789 0 0.01 1 1 5 \0 1 1e-06 64 1 180 1e+06 750000 " + b"0 " * 22,
+        b"DH734",
+        b"%d %d 1" % (width, height),
+        b"a ",
+        b"65538 0",
+        b"",
+        b"65538 123456780 0",
+        *[b"0"] * 2,
+        b"65539 " + calibration,
+        *[b"0 1 0 0"] * 2,
+        *[b"422"] * 4,
+        b"10",
+        b"Wavelength6",
+        b"Counts12",
+        b"Pixel number65538 1 1 1 1 %d 1 %d %d" % (frames, images.size, width * height),
+        b"65538 1 %d %d 1 1 1 0" % (height, width),
+        *[b"0"] * (frames + 1),
+    ]
+    return b"\n".join(lines) + b"\n" + images.astype("<f4").tobytes()
+
+
+def test_avasoft_channels_of_4096_pixels_are_found_and_put_in_order(tmp_path):
+    red, blue = np.linspace(490, 700, 4096), np.linspace(300, 510, 4096)
+    blocks = avs_block(b"1111111U1", red, red * 0 + 2) + avs_block(b"2222222U1", blue, blue * 0 + 1)
+    (tmp_path / "a.Raw8").write_bytes(b"AVS84\x02" + blocks)
+    names = [channel.name for channel in read_channels(tmp_path / "a.Raw8")]
+    assert names == ["channel 0 (1111111U1)", "channel 1 (2222222U1)"]
+    spectra = read_spectra(tmp_path / "a.Raw8")
+    assert np.array_equal(spectra.counts[0], np.where(spectra.wavelength_nm <= 500, 1, 2))
+    assert spectra.acquisition == Acquisition(delay_ns=1000, gate_ns=1.05e6, accumulations=1)
+
+
+def test_avasoft_series_keeps_every_frame_and_the_last_pixel(tmp_path):
+    head = bytearray(10_000)
+    head[:7] = b"STR84" + struct.pack("<H", 3)
+    struct.pack_into("<HHfII", head, 87, 2, 63, 1.05, 0, 1)
+    tables = struct.pack("<hbhb", 64, 0, 64, 0) + np.array([AXIS * 0, AXIS, AXIS, AXIS]).tobytes()
+    frames = b"".join(struct.pack("<I", 99) + row.astype("<f8").tobytes() for row in COUNTS)
+    (tmp_path / "a.STR8").write_bytes(head + tables + frames)
+    spectra = read_spectra(tmp_path / "a.STR8")
+    assert np.array_equal(spectra.wavelength_nm, AXIS[2:])
+    assert np.array_equal(spectra.counts, COUNTS[:, 2:])
+
+
+def test_the_rows_of_a_sif_image_are_binned_and_pixels_count_from_one(tmp_path):
+    (tmp_path / "a.sif").write_bytes(sif(np.stack([COUNTS, 2 * COUNTS])))
+    spectra = read_spectra(tmp_path / "a.sif")
+    assert spectra.wavelength_nm[[0, -1]].tolist() == [299.5, 331]
+    assert np.array_equal(spectra.counts, [COUNTS.sum(axis=0), 2 * COUNTS.sum(axis=0)])
+    assert spectra.acquisition == Acquisition(1000, 750, 180, 5)
+
+
+def test_an_uncalibrated_sif_is_refused(tmp_path):
+    (tmp_path / "a.sif").write_bytes(sif(COUNTS[None], calibration=b"0 1 0 0"))
+    with pytest.raises(OrelightError, match="pixel numbers"):
+        read_spectra(tmp_path / "a.sif")
+
+
+def test_a_sif_cut_anywhere_is_refused_and_does_not_hang(tmp_path):
+    data = sif(COUNTS[None])
+    for size in range(1, len(data), 7):
+        (tmp_path / "a.sif").write_bytes(data[:size])
+        with pytest.raises(OrelightError):
+            read_spectra(tmp_path / "a.sif")
+
+
+def test_npz_keeps_precision_for_inspection_and_passes_broken_frames_on(tmp_path):
+    counts = COUNTS + 1e13
+    counts[1, :3] = np.nan, np.inf, 1e300
+    np.savez(tmp_path / "a.npz", X=counts[:, ::-1], wavelength=AXIS[::-1], gain=50)
+    assert np.array_equal(read_channels(tmp_path / "a.npz")[0].counts, counts, equal_nan=True)
+    spectra = read_spectra(tmp_path / "a.npz")
+    assert np.isfinite(spectra.counts).all(axis=1).tolist() == [True, False, True]
+    assert spectra.counts.dtype == np.float32
+    assert spectra.acquisition == Acquisition(gain=50)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"X": COUNTS}, "no array called wavelength"),
+        ({"X": COUNTS.T, "wavelength": AXIS}, "frames x pixels"),
+        ({"X": COUNTS[:0], "wavelength": AXIS}, "0 frames"),
+        ({"X": COUNTS.astype(object), "wavelength": AXIS}, "real numbers"),
+        ({"X": COUNTS, "wavelength": AXIS.astype(object)}, "pickled"),
+        ({"X": COUNTS, "wavelength": np.arange(64)}, "pixel numbers"),
+        ({"X": COUNTS, "wavelength": AXIS, "orelight_format": 2}, "format 2"),
+    ],
+)
+def test_a_bad_npz_is_refused_with_its_cause(tmp_path, arrays, cause):
+    np.savez(tmp_path / "a.npz", **arrays)
+    with pytest.raises(OrelightError, match=cause):
+        read_spectra(tmp_path / "a.npz")
+
+
+def test_an_npz_that_claims_more_than_it_holds_is_refused_unread(tmp_path):
+    np.savez(tmp_path / "a.npz", wavelength=AXIS)
+    with zipfile.ZipFile(tmp_path / "a.npz", "a") as archive, archive.open("X.npy", "w") as file:
+        header = {"descr": "<f8", "fortran_order": False, "shape": (10**12, 64)}
+        np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(OrelightError, match="not a whole"):
+        read_spectra(tmp_path / "a.npz")
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "a.csv").open("wb") as file:
+        file.truncate(2**30 + 1)
+    with pytest.raises(OrelightError, match="limit of 1 GiB"):
+        read_spectra(tmp_path / "a.csv")
