@@ -12,6 +12,7 @@ from orelight_ground.readers.dialect import Dialect, spread
 from orelight_ground.readers.headings import names_wavelength
 
 _REMARK = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error, such as #REF!
+_DIGIT = re.compile("[0-9]")
 _RUN = 3  # rows of numbers in succession, which a title that starts with a digit does not have
 
 
@@ -85,7 +86,7 @@ def parse_block(
 def _parse_regular(body: list[str], dialect: Dialect, columns: list[int]) -> Floats:
     """The fast way, for rows that are all alike. Raises ValueError for any others."""
     separator = dialect.separator.strip(" ") or None
-    body = [text for text in body if text.strip(dialect.separator + ' "')]
+    body = list(filter(_DIGIT.search, body)) or body
     if any('"' in text for text in body):
         body, separator = ["\t".join(cells) for _, cells in dialect.rows(body)], "\t"
     if separator and "".join(body).count(separator) != body[0].count(separator) * len(body):

@@ -4,16 +4,19 @@ import warnings
 import zipfile
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from orelight.errors import OrelightError
 from orelight_ground.readers.faults import MAX_FILE_BYTES, parsing
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# Given every encoding to choose from, a detector misreads the odd accent in a page of digits.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
 
 
 def text_lines(path: Path) -> list[str]:
-    text = str(from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1e9).best() or "")
+    data = path.read_bytes()
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
+    text = data.decode(found["encoding"] or "cp1252", "replace")
     # AvaSoft pads its header with NUL, and DOS programs end a file with Ctrl-Z.
     text = text.replace("\0", "").replace("\x1a", "")
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")

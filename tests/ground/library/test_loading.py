@@ -117,6 +117,12 @@ def test_a_bad_manifest_names_every_fault(tmp_path, text, cause):
         load(tmp_path / "list.csv")
 
 
+def test_labels_in_any_script_survive_utf8(tmp_path):
+    save(tmp_path / "a.csv")
+    (tmp_path / "list.csv").write_bytes("file,label\na.csv,石英\na.csv,Fe₂O₃\n".encode())
+    assert load(tmp_path / "list.csv")[0].labels.tolist() == ["石英", "Fe₂O₃"]
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
 @pytest.mark.parametrize("turned", [False, True])
 def test_a_table_may_have_a_row_or_a_column_a_spectrum(tmp_path, suffix, turned):

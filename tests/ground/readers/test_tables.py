@@ -94,7 +94,9 @@ ONE_SHOT = {
     "corrected": "wave,dark,dark corrected\n" + rows(AXIS, DARK, A),
     "total row": "wave,counts\n" + rows(AXIS, A) + "Total,12345\n",
     "Solis, notes after": tabs(AXIS, A, [""] * 40) + "\nWavelength (nm):  499.8\nModel: DH734\n",
-    "AvaSoft 8": "3 rocks\0\0\nWave ;Sample ;Dark ;Reference;Scope Corrected for Dark\n"
+    "AvaSoft 8": "3 rocks"
+    + "\0" * 125
+    + "\nWave ;Sample ;Dark ;Reference;Scope Corrected for Dark\n"
     "[nm] ;[counts] ;[counts] ;[counts]\n\n" + semicolons(AXIS, A, DARK, B, B),
     "AvaSoft 7": "Wave ;Dark ;Ref ;Sample ;Transmittance\n[nm] ;[counts] ;[counts] ;[counts] ;[%]\n"
     + semicolons(AXIS, DARK, B, A, B),
