@@ -1,0 +1,114 @@
+"""The `.orelight` file: a header with a checksum, then deflated msgpack. See docs/bundle.md."""
+
+import hashlib
+import struct
+import zlib
+
+import msgspec
+import numpy as np
+
+from orelight.acquisition import Acquisition
+from orelight.arrays import Floats, Ints
+from orelight.axis import Knots
+from orelight.binning import Binning
+from orelight.calibration import Calibration, Geometry
+from orelight.class_means import ClassMeans
+from orelight.drift import Drift
+from orelight.errors import BundleError
+from orelight.preprocess import Preprocess
+from orelight.quality import Gate
+
+FORMAT_VERSION = 1
+MOST_BYTES = 16_000_000
+_MOST_UNPACKED_BYTES = 64_000_000
+_MAGIC = b"ORELIGHT"
+_HEADER = struct.Struct("<8sHI32s")  # magic, format version, body length, SHA-256 of the body
+_DTYPES = ("<f4", "<i4", "|u1")
+
+
+class Provenance(msgspec.Struct, frozen=True):
+    """How a model was made. It holds no time or path, so that a seed gives the same bytes."""
+
+    orelight_version: str
+    recipe: str
+    seed: int
+    classifier: str
+    library_sha256: str
+    measured_frames: int
+    simulated_frames: int
+    validation: str
+    validation_accuracy: float | None
+
+
+class SelfTest(msgspec.Struct, frozen=True):
+    """What the trainer got for the frame that `Model` makes from this seed."""
+
+    seed: int
+    probabilities: list[float]
+    embedding: list[float]
+
+
+class Bundle(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    classes: list[str]
+    axis: Knots
+    binning: Binning
+    seams: list[int]  # the first bin of each channel after the first
+    gate: Gate
+    preprocess: Preprocess
+    drift: Drift | None
+    means: ClassMeans
+    mixtures: bool
+    onnx: bytes
+    selected: Ints  # the bins that feature selection kept, most important first
+    importance: Floats
+    geometry: Geometry
+    calibration: Calibration
+    acquisition: Acquisition
+    provenance: Provenance
+    self_test: SelfTest | None
+
+
+def pack(bundle: Bundle) -> bytes:
+    body = zlib.compress(msgspec.msgpack.encode(bundle, enc_hook=_encode_array), 9)
+    return _HEADER.pack(_MAGIC, FORMAT_VERSION, len(body), hashlib.sha256(body).digest()) + body
+
+
+def unpack(data: bytes) -> Bundle:
+    if not data or not _MAGIC.startswith(data[: len(_MAGIC)]):
+        raise BundleError("it is not an Orelight model. Make one with: orelight train")
+    if len(data) > MOST_BYTES:
+        raise BundleError(f"it is larger than the limit of {MOST_BYTES // 10**6} MB")
+    if len(data) < _HEADER.size:
+        raise BundleError(f"it is cut short at {len(data)} bytes. Copy it again")
+    _, version, length, digest = _HEADER.unpack_from(data)
+    if version > FORMAT_VERSION:
+        raise BundleError(
+            f"it has format version {version}, which is newer than the version {FORMAT_VERSION} "
+            "that this Orelight reads. Upgrade Orelight"
+        )
+    body = data[_HEADER.size :]
+    if len(body) < length:
+        whole = _HEADER.size + length
+        raise BundleError(f"it is cut short at {len(data):,} of {whole:,} bytes. Copy it again")
+    if version == 0 or len(body) != length or hashlib.sha256(body).digest() != digest:
+        raise BundleError("its checksum is wrong, so it was altered or damaged. Copy it again")
+    try:
+        content = zlib.decompressobj().decompress(body, _MOST_UNPACKED_BYTES)
+        return msgspec.msgpack.decode(content, type=Bundle, dec_hook=_decode_array)
+    except (zlib.error, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise BundleError(f"its content is malformed: {error}") from None
+
+
+def _encode_array(array: Floats | Ints) -> tuple[str, tuple[int, ...], bytes]:
+    dtype = {"f": "<f4", "i": "<i4", "u": "|u1"}[array.dtype.kind]
+    return dtype, array.shape, array.astype(dtype).tobytes()
+
+
+def _decode_array(_: type, stored: object) -> Floats:
+    dtype, shape, data = msgspec.convert(stored, tuple[str, list[int], bytes])
+    if dtype not in _DTYPES:
+        raise ValueError(f"unknown array type {dtype!r}")
+    array = np.frombuffer(data, dtype).reshape(shape).copy()
+    if not np.isfinite(array).all():
+        raise ValueError("an array holds values that are not finite")
+    return array

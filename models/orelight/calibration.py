@@ -1,0 +1,81 @@
+"""What training learnt, on held-out frames, about how far the classifier can be trusted."""
+
+from bisect import bisect_right
+
+import msgspec
+import numpy as np
+
+from orelight.arrays import Floats
+
+
+class Geometry(msgspec.Struct, frozen=True):
+    """Where the classes lie in the embedding, and how much room each is given."""
+
+    centres: Floats
+    radii: Floats
+
+    def distances(self, embedding: Floats) -> Floats:
+        """The distance to each class, in units of its radius."""
+        offsets = self.centres - embedding
+        distances: Floats = np.sqrt(np.vecdot(offsets, offsets)) / self.radii
+        return distances
+
+
+class Pooling(msgspec.Struct, frozen=True):
+    """How frames' log-probabilities add up.
+
+    sharpness: multiplies the evidence of one typical frame.
+    correlation: between shots at a target; at 1, repeating a shot adds no certainty.
+    distrust: how fast a frame's weight falls with its distance from the nearest class.
+    floor: added to each probability, which bounds what one frame can say against a class.
+    """
+
+    sharpness: float = 1.0
+    correlation: float = 1.0
+    distrust: float = 0.0
+    floor: float = 1e-12
+
+    def evidence(self, probabilities: Floats) -> Floats:
+        evidence: Floats = np.log(np.add(probabilities, self.floor, dtype=np.float64))
+        return evidence
+
+    def weight(self, distance: Floats | float) -> Floats | float:
+        return 1 / (1 + self.distrust * distance * distance)
+
+    def gain(self, frames: Floats | int) -> Floats | float:
+        """The factor on the weighted sum of that many frames' evidence."""
+        return self.sharpness / (1 + (frames - 1) * self.correlation)
+
+
+class Limits(msgspec.Struct, frozen=True):
+    """The limits that keep one error rate. No entropy is below a `max_entropy` of -1."""
+
+    error_rate: float
+    max_entropy: float
+    candidate_mass: float
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    """limits: by ascending error rate.
+    novelty_limits: the distance that known classes stay within after 1, 2, ... usable frames.
+    decoy_limit: the probability of the decoy classes, together, above which a target is unknown.
+    patience: usable shots without progress after which a spot is exhausted.
+    lookalikes: row i holds the mean probabilities of held-out frames of class i.
+    caveat: why the limits are a cautious guess, if they are.
+    """
+
+    pooling: Pooling
+    limits: list[Limits]
+    novelty_limits: list[float]
+    decoy_limit: float
+    patience: int
+    lookalikes: Floats
+    caveat: str | None = None
+
+    def limits_for(self, error_rate: float) -> Limits:
+        """Those of the nearest calibrated rate that is no laxer."""
+        at = bisect_right(self.limits, error_rate, key=lambda limits: limits.error_rate)
+        return self.limits[at - 1] if at else Limits(error_rate, -1.0, 1.0)
+
+    def novelty_limit(self, frames: int) -> float:
+        return self.novelty_limits[min(frames, len(self.novelty_limits)) - 1]

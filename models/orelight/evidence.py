@@ -1,0 +1,109 @@
+"""Pool the frames of one target into class probabilities, an entropy and a novelty."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from orelight.arrays import Floats
+from orelight.calibration import Calibration, Geometry
+from orelight.mixture import Mixture, Unmixer
+
+_SHARE_ERROR = 0.04  # the scale of the error in a mixture's shares
+
+
+class Reading(NamedTuple):
+    """What the classifier made of one usable frame."""
+
+    probabilities: Floats
+    embedding: Floats
+    signal: Floats | None = None
+    likeness: Floats | None = None
+    shifts_nm: list[float] = []  # noqa: RUF012
+
+
+class Belief(NamedTuple):
+    probabilities: Floats
+    entropy: float
+    novelty: float
+    distances: Floats
+    mixture: Mixture | None
+
+
+class Evidence:
+    """Shots at a target are correlated, so their evidence grows more slowly than its sum."""
+
+    def __init__(
+        self, geometry: Geometry, calibration: Calibration, unmixer: Unmixer | None = None
+    ) -> None:
+        self._geometry = geometry
+        self._calibration = calibration
+        self._unmixer = unmixer
+        self.frames = 0
+        self._weight = 0.0
+        self._score: Floats
+        self.mean: Reading
+
+    def add(self, reading: Reading) -> Belief:
+        pooling = self._calibration.pooling
+        distances = self._geometry.distances(reading.embedding)
+        distance = float(distances[distances.argmin()])
+        weight = float(pooling.weight(distance))
+        self.frames += 1
+        self._weight += weight
+        if self.frames == 1:
+            self._score, self.mean = pooling.evidence(reading.probabilities) * weight, reading
+        else:
+            self._score += pooling.evidence(reading.probabilities) * weight
+            self.mean = _towards(self.mean, reading, weight / self._weight)
+            distances = self._geometry.distances(self.mean.embedding)
+            distance = float(distances[distances.argmin()])
+        return self._believe(self._score * pooling.gain(self.frames), distances, distance)
+
+    def _believe(self, score: Floats, distances: Floats, distance: float) -> Belief:
+        calibration = self._calibration
+        limit = calibration.novelty_limit(self.frames)
+        mixture = self._unmix(distance)
+        if mixture and mixture.distance <= limit:
+            lead = 1 / (1 + math.exp((0.5 - mixture.share) / _SHARE_ERROR))
+            rows = calibration.lookalikes.astype(np.float64)
+            blend = lead * rows[mixture.dominant] + (1 - lead) * rows[mixture.second]
+            probabilities, entropy = _normalised(np.log(blend + 1e-12))
+            return Belief(probabilities, entropy, mixture.distance / limit, distances, mixture)
+
+        novelty = distance / limit
+        if len(score) > len(distances):  # the rest are decoys: things that are none of our classes
+            decoys = float(_normalised(score)[0][len(distances) :].sum())
+            novelty = max(novelty, decoys / calibration.decoy_limit)
+            score = score[: len(distances)]
+        return Belief(*_normalised(score), novelty, distances, None)
+
+    def _unmix(self, distance: float) -> Mixture | None:
+        signal, likeness = self.mean.signal, self.mean.likeness
+        if self._unmixer is None or signal is None or likeness is None:
+            return None
+        if not self._unmixer.suspects(likeness):
+            return None
+        return self._unmixer.find(signal, likeness, self.mean.embedding, distance)
+
+
+def _normalised(score: Floats) -> tuple[Floats, float]:
+    """The softmax of a score, and its entropy in nats."""
+    score = score - score[score.argmax()]
+    probabilities = np.exp(score)
+    total = math.fsum(probabilities.tolist())
+    probabilities /= total
+    return probabilities, math.log(total) - float(probabilities.dot(score))
+
+
+def _towards(mean: Reading, new: Reading, step: float) -> Reading:
+    def moved(old: Floats | None, value: Floats | None) -> Floats | None:
+        return None if old is None or value is None else old + step * (value - old)
+
+    return Reading(
+        new.probabilities,
+        mean.embedding + step * (new.embedding - mean.embedding),
+        moved(mean.signal, new.signal),
+        moved(mean.likeness, new.likeness),
+        [old + step * (nm - old) for old, nm in zip(mean.shifts_nm, new.shifts_nm, strict=True)],
+    )
