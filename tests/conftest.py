@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -40,3 +41,33 @@ def cli():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def quick_recipe():
+    """The path of a recipe that trains on a toy library in a fraction of a second."""
+    return Path(__file__).with_name("quick.toml")
+
+
+@pytest.fixture(scope="session")
+def toy_model(quick_recipe):
+    """A model of tests/toy.py's classes."""
+    from orelight_ground.recipe import load_recipe
+    from orelight_ground.training import train
+    from tests.toy import toy_library
+
+    return train(toy_library(), load_recipe(quick_recipe)).model
+
+
+@pytest.fixture(scope="session")
+def toy_files(toy_model, tmp_path_factory):
+    """`model`, its `train` library, and a `test` library with one 20-shot target a class."""
+    from tests.toy import save, toy_library
+
+    folder = tmp_path_factory.mktemp("toy")
+    (folder / "toy.orelight").write_bytes(toy_model.data)
+    return SimpleNamespace(
+        model=folder / "toy.orelight",
+        train=save(toy_library(), folder / "train.npz"),
+        test=save(toy_library(specimens=1, shots=20, seed=1, blanks=1), folder / "test.npz"),
+    )

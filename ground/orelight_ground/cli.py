@@ -12,6 +12,7 @@ from orelight.errors import OrelightError
 COMMANDS = {
     "demo": "Watch a short simulated traverse through the real daemon.",
     "train": "Train a model from labelled spectra.",
+    "recipe": "Print a training recipe, to copy and edit.",
     "classify": "Give a verdict for each file of spectra.",
     "evaluate": "Score a model on labelled spectra.",
     "compare": "Compare the published methods and the default on a library.",

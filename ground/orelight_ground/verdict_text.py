@@ -1,23 +1,35 @@
-"""A verdict in one line."""
+"""Verdicts and scores in words, the same for every command."""
 
 from orelight.verdict import Verdict
 
-_MOST_CANDIDATES = 4
+_MOST_NAMES = 4
 
 
-def verdict_line(verdict: Verdict) -> str:
-    shots = f"{verdict.shots} shot{'' if verdict.shots == 1 else 's'}"
-    match verdict.outcome:
-        case "identified":
-            detail = f"{verdict.label}, {verdict.probabilities[str(verdict.label)]:.0%}"
-        case "ambiguous":
-            more = len(verdict.candidates) - _MOST_CANDIDATES
-            detail = " or ".join(verdict.candidates[:_MOST_CANDIDATES])
-            detail += f" or {more} more" if more > 0 else ""
-        case "unknown":
-            detail = f"novelty {verdict.novelty:.2f}, nearest {', '.join(verdict.nearest)}"
-        case _:
-            detail = verdict.reason
+def describe(verdict: Verdict) -> str:
+    """What was found, such as `gypsum (99%)` or `hematite 48%, magnetite 41%`."""
+    if verdict.label is None:
+        return verdict.reason
+    if verdict.outcome == "unknown":
+        return f"novelty {verdict.novelty:.1f}; nearest to {', '.join(verdict.nearest)}"
     if verdict.mixture:
-        detail += "; a mix of " + " and ".join(f"{s:.0%} {n}" for n, s in verdict.mixture.items())
-    return f"{verdict.outcome} after {shots}: {detail}"
+        return "mixture of " + " and ".join(
+            f"{s:.0%} {name}" for name, s in verdict.mixture.items()
+        )
+    if verdict.outcome == "identified":
+        return f"{verdict.label} ({_probability(verdict, verdict.label)})"
+    names = [f"{name} ({_probability(verdict, name)})" for name in verdict.candidates[:_MOST_NAMES]]
+    more = len(verdict.candidates) - _MOST_NAMES
+    return ", ".join(names) + (f" and {more} more" if more > 0 else "")
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+def _probability(verdict: Verdict, name: str) -> str:
+    probability = verdict.probabilities[name]
+    return ">99%" if probability > 0.99 else f"{probability:.0%}"

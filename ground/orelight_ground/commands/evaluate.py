@@ -1,0 +1,87 @@
+"""`orelight evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import orelight
+from orelight_ground.commands.options import PolicyOptions
+from orelight_ground.terminal import emit, say, table, warn
+from orelight_ground.verdict_text import percent
+
+if TYPE_CHECKING:
+    from orelight_ground.evaluation import Evaluation
+
+
+def command(
+    model: str,
+    library: Path,
+    /,
+    *,
+    json: bool = False,
+    rule: PolicyOptions = PolicyOptions(),  # noqa: B008
+) -> None:
+    """Score a model on labelled spectra, as single frames and as targets.
+
+    Parameters
+    ----------
+    model
+        A model file, or a shipped model: minerals or minerals-uv.
+    library
+        Labelled spectra that the model was not trained on.
+    json
+        Print the scores as one JSON object.
+    """
+    from orelight_ground.evaluation import evaluate
+    from orelight_ground.library import load_library
+
+    policy, loaded = rule.policy(), orelight.load(model)
+    frames = load_library(library)
+    for mismatch in frames.acquisition.mismatches(loaded.acquisition):
+        warn(mismatch)
+    result = evaluate(loaded, frames, policy)
+    if unseen := result.unseen_classes:
+        warn(f"counted as wrong, because the model has no such class: {', '.join(unseen)}")
+    if json:
+        emit(
+            {
+                "accuracy": result.frame_score.accuracy,
+                "simulated": bool(frames.simulated.any()),
+                "frames": result.frame_score,
+                "targets": result.target_score,
+                "classes": result.class_scores(),
+                "unseen_classes": unseen,
+            }
+        )
+    else:
+        _show(result, "simulated" if frames.simulated.any() else "measured")
+
+
+def _show(result: "Evaluation", origin: str) -> None:
+    table(
+        ["Class", "Frames", "Usable", "Accuracy", "Identified", "Unknown"],
+        [
+            [
+                name,
+                s.count,
+                s.labelled,
+                percent(s.accuracy),
+                percent(s.identified),
+                s.outcomes.get("unknown", 0),
+            ]
+            for name, s in result.class_scores().items()
+        ],
+    )
+    say()
+    scores = [result.frame_score, result.target_score]
+    table(
+        [f"On {origin} spectra", "Single frames", "Targets"],
+        [
+            ["Count", *(f"{s.count:,}" for s in scores)],
+            ["With a usable frame", *(f"{s.labelled:,}" for s in scores)],
+            ["  right label", *(percent(s.accuracy) for s in scores)],
+            ["  truth among the candidates", *(percent(s.truth_in_candidates) for s in scores)],
+            ["  identified", *(percent(s.identified) for s in scores)],
+            ["    of which wrongly", *(percent(s.wrongly_identified) for s in scores)],
+            ["  mean shots", *(f"{s.mean_shots:.2f}" if s.mean_shots else "-" for s in scores)],
+        ],
+    )

@@ -1,0 +1,93 @@
+"""`orelight train`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from orelight.atomic_write import atomic_write
+from orelight.errors import OrelightError
+from orelight_ground.commands.options import check_output
+from orelight_ground.terminal import emit, progress, say, warn
+from orelight_ground.verdict_text import counted, percent
+
+if TYPE_CHECKING:
+    from orelight_ground.training import Training
+
+
+def command(
+    *library: Path,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    recipe: str = "default",
+    seed: int = 0,
+    json: bool = False,
+) -> None:
+    """Train a model from labelled spectra.
+
+    Parameters
+    ----------
+    library
+        One or more libraries: a folder of CLASS/FILE or CLASS/SPECIMEN/FILE, a manifest, a table
+        with a row a spectrum, or an .npz.
+    output
+        The model to write, such as mine.orelight.
+    recipe
+        A shipped recipe's name (see `orelight recipe`), or a TOML file.
+    seed
+        The same seed gives the same model.
+    json
+        Print the summary as one JSON object.
+    """
+    from orelight_ground.library import load_library
+    from orelight_ground.recipe import load_recipe
+    from orelight_ground.training import train
+
+    if not library:
+        raise OrelightError("name at least one library: orelight train LIBRARY -o MODEL")
+    check_output(output, *library, recipe)
+    settings = load_recipe(recipe)
+    frames = load_library(*library)
+    with progress() as step:
+        training = train(frames, settings, seed, step)
+    with atomic_write(output) as file:
+        file.write(training.model.data)
+    for warning in training.warnings:
+        warn(warning)
+    if json:
+        emit(_summary(training, output))
+    else:
+        _show(training, output)
+
+
+def _summary(training: "Training", output: Path) -> dict[str, object]:
+    model = training.model
+    return {
+        "model": str(output),
+        "id": model.id,
+        "bytes": len(model.data),
+        "classes": model.classes,
+        "frames": len(training.rows),
+        "set_aside": Counter(training.set_aside.values()),
+        "classifier": model.provenance.classifier,
+        "validation": model.provenance.validation,
+        "validation_accuracy": model.provenance.validation_accuracy,
+        "warnings": training.warnings,
+    }
+
+
+def _show(training: "Training", output: Path) -> None:
+    model, made = training.model, training.model.provenance
+    simulated = f" ({made.simulated_frames:,} simulated)" if made.simulated_frames else ""
+    causes = ", ".join(f"{why}: {n:,}" for why, n in Counter(training.set_aside.values()).items())
+    frames = counted(len(training.rows), "frame")
+    say(f"Trained on  {frames}{simulated} of {len(model.classes)} classes")
+    say(
+        f"Set aside   {counted(len(training.set_aside), 'frame')}"
+        + (f" ({causes})" if causes else "")
+    )
+    say(f"Classifier  {made.classifier}")
+    say(f"Validation  {made.validation}")
+    if made.validation_accuracy is not None:
+        say(f"Accuracy    {percent(made.validation_accuracy)} of held-out single frames")
+    say(f"Wrote       {output} ({len(model.data) / 1000:.0f} KB, id {model.id})")

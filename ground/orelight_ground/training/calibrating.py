@@ -1,0 +1,189 @@
+"""Calibrate the probabilities and the whole stopping rule on sequences of held-out shots."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+from scipy.optimize import minimize
+from scipy.special import betaincinv, entr, softmax
+
+from orelight.arrays import Floats, Ints, Names
+from orelight.calibration import Calibration, Limits, Pooling
+from orelight.evidence import Belief, Evidence, Reading
+from orelight.policy import Policy
+from orelight.stopping import StoppingRule
+from orelight_ground.recipe import Verdicts
+from orelight_ground.training.validation import FOREST_FLOOR, HeldOut, doubtful_loss
+
+ERROR_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
+_CONFIDENCE = 0.9  # with which the held-out targets must show that an error rate is kept
+_FEWEST_TARGETS = 45  # fewer cannot show 5% at that confidence, even with no error
+_TOO_SMALL = "the library was too small to calibrate"
+_POOLED_FRAMES = 6
+_MOST_SEQUENCES = 3000
+_SHOTS = Policy().max_shots
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A held-out target, followed until the rule gave up on it."""
+
+    label: int
+    beliefs: list[Belief]
+
+
+def calibrate(
+    held: HeldOut, shot: Ints, groups: Names, classes: int, settings: Verdicts
+) -> tuple[Calibration, list[Trial]]:
+    """`shot` is each usable frame's place in the library, and `groups` its specimen."""
+    sequences, targets = _sequences(held, shot[held.rows], groups[held.rows])
+    distances = np.array(
+        [
+            held.geometries[f].distances(e).min()
+            for f, e in zip(held.folds, held.embeddings, strict=True)
+        ]
+    )
+    pooling = _fit_pooling(held, sequences, distances)
+    sequences = [frames for frames in sequences if held.labels[frames[0]] < classes]
+    single = softmax(pooling.evidence(held.probabilities) * pooling.gain(1), axis=1)[:, :classes]
+    calibration = Calibration(
+        pooling,
+        limits=[],
+        novelty_limits=_novelty_limits(held, sequences, distances, pooling, settings.known_share),
+        decoy_limit=settings.decoy_limit,
+        patience=int(np.clip(round(1.5 / pooling.correlation), 3, 6)),
+        lookalikes=_lookalikes(single, held.labels, classes),
+    )
+    trials = [_trial(held, frames, calibration) for frames in sequences]
+    caveat = None
+    if targets < _FEWEST_TARGETS:
+        caveat = f"{_TOO_SMALL} ({targets} held-out targets of the {_FEWEST_TARGETS} needed)"
+    limits = _limits(trials, targets, cautious=caveat is not None)
+    return replace(calibration, limits=limits, caveat=caveat), trials
+
+
+def uncalibrated(classes: int, settings: Verdicts) -> Calibration:
+    """With nothing held out, a model may suggest but never identify."""
+    caveat = f"{_TOO_SMALL} (no class has a second frame)"
+    lookalikes = np.eye(classes, dtype=np.float32)
+    return Calibration(Pooling(), [], [0.5], settings.decoy_limit, 3, lookalikes, caveat)
+
+
+def _sequences(held: HeldOut, shot: Ints, groups: Names) -> tuple[list[Ints], int]:
+    """The usable frames of overlapping targets, and how many targets would not overlap."""
+    run_of = np.unique(groups, return_inverse=True)[1] * (held.folds.max() + 1) + held.folds
+    order = np.lexsort((shot, run_of))
+    sequences: list[Ints] = []
+    targets = 0
+    for run in np.split(order, np.flatnonzero(np.diff(run_of[order])) + 1):
+        ends = np.searchsorted(shot[run], shot[run] + _SHOTS)
+        sequences += [run[start:end] for start, end in enumerate(ends)]
+        targets += len(np.unique((shot[run] - shot[run[0]]) // _SHOTS))
+    picks = np.linspace(0, len(sequences) - 1, min(len(sequences), _MOST_SEQUENCES)).astype(int)
+    return [sequences[pick] for pick in picks], targets
+
+
+def _fit_pooling(held: HeldOut, sequences: list[Ints], distances: Floats) -> Pooling:
+    lengths = np.array([min(len(frames), _POOLED_FRAMES) for frames in sequences])
+    frames = np.array([np.resize(frames, lengths.max()) for frames in sequences])
+    pooled = np.arange(1, lengths.max() + 1)
+    real = pooled <= lengths[:, None]
+    labels = np.broadcast_to(held.labels[frames[:, :1]], real.shape)[real]
+    say = np.broadcast_to(1 / pooled, real.shape)[real]  # most verdicts come in the first shots
+    typical = float(np.median(distances)) ** 2 or 1.0
+    floor = FOREST_FLOOR if held.candidate.kind == "forest" else Pooling().floor
+    evidence = Pooling(floor=floor).evidence(held.probabilities).astype(np.float32)[frames]
+    repeats = np.count_nonzero(lengths > 1) >= _FEWEST_TARGETS
+
+    def pooling(settings: Floats) -> Pooling:
+        sharpness, correlation, distrust = np.exp(settings).tolist()
+        correlation = correlation if repeats else 1.0
+        return Pooling(sharpness * (1 + distrust), correlation, distrust / typical, floor)
+
+    def loss(settings: Floats) -> float:
+        trial = pooling(settings)
+        sums = np.cumsum(evidence * np.atleast_3d(trial.weight(distances[frames])), axis=1)
+        scores = (sums * np.reshape(trial.gain(pooled), (-1, 1)))[real]
+        return float(np.average(doubtful_loss(scores, labels, len(distances)), weights=say))
+
+    bounds = [(-2.0, 2.0), (np.log(0.2), 0.0), (-5.0, 0.0)]
+    start = np.array([0.0, -0.4, -2.5])
+    fit = minimize(loss, start, bounds=bounds, options={"maxfun": 60, "eps": 1e-3, "ftol": 1e-5})
+    return pooling(fit.x)
+
+
+def _novelty_limits(
+    held: HeldOut, sequences: list[Ints], distances: Floats, pooling: Pooling, share: float
+) -> list[float]:
+    """Averaging frames takes out noise, so the limit can tighten shot by shot."""
+    found: list[list[float]] = [[] for _ in range(_POOLED_FRAMES)]
+    for frames in sequences:
+        geometry = held.geometries[held.folds[frames[0]]]
+        weights = np.reshape(pooling.weight(distances[frames[:_POOLED_FRAMES]]), (-1, 1))
+        means = np.cumsum(weights * held.embeddings[frames[:_POOLED_FRAMES]], 0) / np.cumsum(
+            weights, 0
+        )
+        for count, mean in enumerate(means):
+            found[count].append(float(geometry.distances(mean).min()))
+    enough = [
+        found[0] or [1.0],
+        *(some for some in found[1:] if len(some) >= len(found[0]) / 2 > 0),
+    ]
+    # A few frames seldom show the tail of their distribution.
+    limits = [np.quantile(some, share) * (1 + 2 / len(some) ** 0.5) + 1e-3 for some in enough]
+    tightening: list[float] = np.minimum.accumulate(limits).tolist()
+    return tightening
+
+
+def _lookalikes(probabilities: Floats, labels: Ints, classes: int) -> Floats:
+    sums = np.eye(classes)
+    np.add.at(sums, labels[labels < classes], probabilities[labels < classes])
+    np.fill_diagonal(sums, 1.01 * sums.max(axis=1))  # a class always leads its own row
+    rows: Floats = (sums / sums.sum(axis=1, keepdims=True)).astype(np.float32)
+    return rows
+
+
+def _trial(held: HeldOut, frames: Ints, calibration: Calibration) -> Trial:
+    evidence = Evidence(held.geometries[held.folds[frames[0]]], calibration)
+    rule = StoppingRule(max_entropy=-1.0, max_novelty=1.0, patience=calibration.patience)
+    beliefs = []
+    for frame in frames:
+        beliefs.append(evidence.add(Reading(held.probabilities[frame], held.embeddings[frame])))
+        if rule.after(beliefs[-1]):
+            break
+    return Trial(int(held.labels[frames[0]]), beliefs)
+
+
+def _limits(trials: list[Trial], targets: int, cautious: bool) -> list[Limits]:
+    if not trials:
+        return []
+    # The entropy of a belief that gives one rival class these probabilities.
+    doubts = np.unique(np.r_[np.geomspace(1e-5, 0.5, 48), ERROR_RATES])
+    entropies = entr(doubts) + entr(1 - doubts)
+    identified, wrong = np.zeros((2, len(trials), len(entropies)), dtype=bool)
+    ahead = np.zeros((len(trials), len(entropies)))
+    for at, trial in enumerate(trials):
+        entropy = np.array([b.entropy if b.novelty <= 1 else np.inf for b in trial.beliefs])
+        sure = entropy[:, None] <= entropies
+        identified[at] = sure.any(axis=0)
+        last = np.where(identified[at], sure.argmax(axis=0), len(entropy) - 1)
+        table = np.array([belief.probabilities for belief in trial.beliefs])
+        mass = (table * (table > table[:, [trial.label]])).sum(axis=1)  # ranked above the truth
+        ahead[at] = mass[last]
+        wrong[at] = identified[at] & (ahead[at] > 0)
+
+    # Overlapping trials make the rates smooth, but only whole targets count as evidence for them.
+    count, errors = identified.mean(axis=0) * targets, wrong.mean(axis=0) * targets
+    bound = betaincinv(errors + 1, np.maximum(count - errors, 1e-9), _CONFIDENCE)
+    limits = []
+    for rate in ERROR_RATES:
+        # Either the targets prove the rate, or they hold few errors and verdicts get a margin.
+        kept = (doubts <= rate) & (bound <= rate) & (not cautious)
+        kept |= (doubts <= rate / 2) & (errors <= count * rate / 5)
+        at = int(np.flatnonzero(kept)[-1]) if kept.any() else 0
+        covered = min((1 - rate) * (1 + 1 / targets), 1.0)
+        mass = max(float(np.quantile(ahead[:, at], covered, method="higher")) + 1e-9, 1 - rate)
+        limits.append(
+            Limits(rate, float(entropies[at]) if kept.any() else -1.0, min(mass, 1 - rate / 50))
+        )
+    return limits

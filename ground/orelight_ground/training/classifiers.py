@@ -1,0 +1,177 @@
+"""Fit the classifiers that a recipe offers to one set of training frames."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from orelight.arrays import Floats, Ints
+from orelight.calibration import Geometry
+from orelight_ground.recipe import Recipe
+from orelight_ground.training.examples import Examples
+from orelight_ground.training.selection import importances, ranked, smote
+from orelight_ground.training.whitening import Whitener, fit_geometry
+
+_NOVELTY_SHRINKAGE = 0.5  # for the embedding of a classifier that does not itself whiten
+_MOST_FRAMES_FOR_SELECTION = 6000
+
+
+class Candidate(NamedTuple):
+    kind: Literal["logistic", "forest"]
+    features: int
+    shrinkage: float | None = None  # None: not whitened
+    c: float | None = None  # None: the closed-form weights
+
+    def __str__(self) -> str:
+        if self.kind == "forest":
+            return f"forest on {self.features} features"
+        weights = "closed form" if self.c is None else f"C = {self.c:g}"
+        whitened = "" if self.shrinkage is None else f", shrinkage {self.shrinkage:g}"
+        return f"logistic regression on {self.features} features ({weights}{whitened})"
+
+
+def candidates(recipe: Recipe, bins: int) -> list[Candidate]:
+    sizes = sorted({min(size, bins) for size in recipe.selection.features})
+    found = []
+    if logistic := recipe.logistic:
+        shrinkages: list[float | None] = [*logistic.shrinkage] or [None]
+        cs = [*([None] if logistic.closed_form and logistic.shrinkage else []), *logistic.c]
+        found = [Candidate("logistic", n, s, c) for n in sizes for s in shrinkages for c in cs]
+    return found + ([Candidate("forest", sizes[0])] if recipe.forest else [])
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Selection, scaling and whitening, then a scikit-learn estimator."""
+
+    selected: Ints
+    importance: Floats
+    centre: Floats
+    scale: Floats
+    projection: Floats
+    whitened: bool  # whether the head reads the embedding, or the scaled features
+    head: LogisticRegression | RandomForestClassifier
+    geometry: Geometry
+
+    def inputs(self, features: Floats) -> tuple[Floats, Floats]:
+        """What the head reads, and the embedding."""
+        scaled = (features[:, self.selected] - self.centre) * self.scale
+        embedding = scaled @ self.projection
+        return embedding if self.whitened else scaled, embedding
+
+
+class Fitter:
+    """Does what the candidates share once: scaling, SMOTE, selection and whitening."""
+
+    def __init__(self, examples: Examples, rows: Ints, classes: int, recipe: Recipe, seed: int):
+        self._recipe, self._classes, self._seed = recipe, classes, seed
+        features, labels, weights = examples.features, examples.labels, examples.weights
+        copies = np.flatnonzero(np.isin(examples.copy_of, rows))
+        copy_of = examples.copy_of[copies]
+        self._scale = np.ones(features.shape[1], dtype=np.float32)
+
+        sample = rows if recipe.prepare.smote else thinned(rows, labels, _MOST_FRAMES_FOR_SELECTION)
+        scaled, scaled_labels = features[sample], labels[sample]
+        self._centre = scaled.mean(axis=0, dtype=np.float64).astype(np.float32)
+        scaled -= self._centre
+        if recipe.prepare.standardise:
+            spread = np.sqrt(np.square(scaled, dtype=np.float64).mean(axis=0))
+            self._scale = (1 / np.where(spread > 1e-30, spread, 1)).astype(np.float32)
+            scaled *= self._scale
+        if recipe.prepare.smote:
+            scaled, scaled_labels = smote(scaled, scaled_labels, seed)
+
+        usable = examples.selectable
+        importance = importances(scaled[:, usable], scaled_labels, recipe.selection, seed)
+        best = ranked(importance)[: max(recipe.selection.features)]
+        self._selected, self._importance = usable[best], importance[best]
+
+        kept = self._selected
+        table = np.vstack([features[np.ix_(rows, kept)], examples.copies[np.ix_(copies, kept)]])
+        synthetic = slice(len(sample), None)
+        self._table = np.vstack(
+            [(table - self._centre[kept]) * self._scale[kept], scaled[synthetic, kept]]
+        )
+        self._labels = np.r_[labels[rows], labels[copy_of], scaled_labels[synthetic]]
+        self._weights = np.r_[
+            weights[rows], weights[copy_of], np.ones_like(scaled_labels[synthetic], np.float32)
+        ]
+        self._frames = len(rows)
+        self._whitener = cache(self._whiten)
+
+    def fit(self, candidate: Candidate) -> Classifier:
+        kept = self._selected[: candidate.features]
+        table = self._table[:, : candidate.features]
+        shrinkage = candidate.shrinkage or _NOVELTY_SHRINKAGE
+        projection = self._whitener(candidate.features).projection(shrinkage)
+        embedding = table @ projection
+        whitened = candidate.shrinkage is not None
+        if candidate.kind == "forest":
+            head = self._forest(table)
+        elif candidate.c is None:
+            head = self._closed_form(embedding)
+        else:
+            head = self._logistic(embedding if whitened else table, candidate.c)
+        return Classifier(
+            kept,
+            self._importance[: candidate.features],
+            self._centre[kept],
+            self._scale[kept],
+            projection,
+            whitened,
+            head,
+            fit_geometry(embedding, self._labels, self._weights, self._classes),
+        )
+
+    def _whiten(self, features: int) -> Whitener:
+        return Whitener(self._table[:, :features], self._labels, self._weights)
+
+    def _closed_form(self, embedding: Floats) -> LogisticRegression:
+        """Where classes are Gaussian with one covariance, these are the logistic weights."""
+        count = int(self._labels.max()) + 1
+        centres = fit_geometry(embedding, self._labels, self._weights, count).centres.astype(float)
+        weights = np.c_[centres, -0.5 * (centres**2).sum(axis=1)]
+        if count == 2:
+            weights = weights[1:] - weights[:1]  # scikit-learn keeps one row for two classes
+        head = LogisticRegression()
+        head.coef_, head.intercept_ = weights[:, :-1], weights[:, -1]
+        head.classes_, head.n_features_in_ = np.arange(count), embedding.shape[1]
+        return head
+
+    def _logistic(self, table: Floats, c: float) -> LogisticRegression:
+        assert self._recipe.logistic
+        sizes = np.bincount(self._labels)
+        weights = self._weights * sizes[self._labels] ** -self._recipe.logistic.balance
+        if not self._recipe.prepare.smote:  # copies of a frame add no evidence against the penalty
+            weights *= self._frames / weights.sum()
+        head = LogisticRegression(C=c, max_iter=200, tol=1e-3)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return head.fit(table, self._labels, sample_weight=weights)
+
+    def _forest(self, table: Floats) -> RandomForestClassifier:
+        settings = self._recipe.forest
+        assert settings
+        forest = RandomForestClassifier(
+            settings.trees,
+            max_leaf_nodes=settings.max_leaves,
+            max_samples=min(settings.frames_per_tree or len(table), len(table)),
+            n_jobs=-1,
+            random_state=self._seed,
+        )
+        # Threads would add up the trees' votes in an order that differs from run to run.
+        return forest.fit(table, self._labels).set_params(n_jobs=1)
+
+
+def thinned(rows: Ints, labels: Ints, most: int) -> Ints:
+    """About `most` of the rows, evenly spaced within each class. A small class loses none."""
+    if len(rows) <= most:
+        return rows
+    of_class = [rows[labels[rows] == label] for label in np.unique(labels[rows])]
+    each = max(most // len(of_class), 2)
+    spaced = [own[np.unique(np.linspace(0, len(own) - 1, each).astype(int))] for own in of_class]
+    return np.sort(np.concatenate(spaced))

@@ -1,0 +1,91 @@
+"""Turn usable frames into the classifier's examples, by the very front end that will fly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from orelight.arrays import Floats, Ints
+from orelight.class_means import ClassMeans
+from orelight.front_end import FrontEnd, channel_slices
+from orelight.preprocess import Preprocess
+from orelight.preprocess.wavelet import Wavelet
+from orelight_ground.recipe import Recipe
+from orelight_ground.training.screening import Screened
+
+NOISE_POINTS = 50
+_COPIES_WANTED = 1500  # a small library gets several copies of each frame
+_MOST_COPIES_EACH = 4
+_MOST_COPIES = 10_000
+
+
+@dataclass(frozen=True)
+class Examples:
+    preprocess: Preprocess
+    means: ClassMeans
+    features: Floats  # a row a usable frame
+    labels: Ints
+    weights: Floats
+    copies: Floats  # features of shifted and broadened frames
+    copy_of: Ints
+    selectable: Ints  # bins that no corrected drift can spoil
+
+
+def make_examples(
+    screened: Screened, labels: Ints, classes: int, recipe: Recipe, seed: int
+) -> Examples:
+    """Reuses the memory of `screened.bins`. Labels from `classes` up are decoys."""
+    table, bins = screened.bins, screened.binning.bins
+    preprocess = fit_preprocess(recipe.preprocess, table)
+    channels = channel_slices(screened.seams, bins)
+    weights = np.ones(len(table), dtype=np.float32)
+    if recipe.prepare.weigh_by_brightness:
+        weights = _brightness_weights(table)
+
+    sums = np.zeros((labels.max() + 1, bins))
+    for row, label in enumerate(labels):
+        table[row] = preprocess.isolate(table[row], channels)
+        sums[label] += weights[row] * table[row]
+    means = ClassMeans.of((sums / np.bincount(labels, weights)[:, None])[:classes])
+
+    front_end = FrontEnd(preprocess, recipe.drift, means, channels)
+    rng = np.random.default_rng(seed)
+    copy_of = _rows_to_copy(len(table), rng) if recipe.prepare.augment else np.arange(0)
+    copies = np.empty((len(copy_of), bins), dtype=np.float32)
+    for place, row in enumerate(copy_of.tolist()):
+        copies[place] = front_end.from_signal(_disturbed(table[row], rng)).features
+    for row in range(len(table)):
+        table[row] = front_end.from_signal(table[row]).features
+    margin = min(recipe.drift.reach_bins + 1, bins // 4) if recipe.drift else 0
+    selectable = np.arange(margin, bins - margin)
+    return Examples(preprocess, means, table, labels, weights, copies, copy_of, selectable)
+
+
+def fit_preprocess(preprocess: Preprocess, bins: Floats) -> Preprocess:
+    """Fill in the settings that come from the library."""
+    if isinstance(preprocess, Wavelet) and preprocess.threshold is None:
+        noise = bins[:, :NOISE_POINTS].std(axis=1, dtype=np.float64)
+        return replace(preprocess, threshold=float(np.percentile(noise, 20)))
+    return preprocess
+
+
+def _brightness_weights(bins: Floats) -> Floats:
+    brightness = np.array([row.mean() - np.sort(row)[len(row) // 20] for row in bins])
+    relative = brightness / max(float(np.median(brightness)), 1e-30)
+    weights: Floats = np.sqrt(np.clip(relative, 0.02, 1)).astype(np.float32)
+    return weights
+
+
+def _rows_to_copy(frames: int, rng: np.random.Generator) -> Ints:
+    if frames > _MOST_COPIES:
+        return np.sort(rng.choice(frames, _MOST_COPIES, replace=False))
+    return np.repeat(np.arange(frames), np.clip(_COPIES_WANTED // frames, 1, _MOST_COPIES_EACH))
+
+
+def _disturbed(signal: Floats, rng: np.random.Generator) -> Floats:
+    """The signal as it would be up to half a bin away, and with somewhat wider lines."""
+    shift, spread = rng.uniform(-0.5, 0.5), max(rng.uniform(-0.05, 0.08), 0)
+    kernel = np.array(
+        [spread + max(-shift, 0), 1 - 2 * spread - abs(shift), spread + max(shift, 0)]
+    )
+    return np.convolve(signal, kernel.astype(np.float32), "same")

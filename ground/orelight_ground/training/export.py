@@ -1,0 +1,70 @@
+"""Write a classifier as ONNX, and refuse it unless onnxruntime agrees with scikit-learn."""
+
+import numpy as np
+from onnx import ModelProto, TensorProto, helper, numpy_helper
+from skl2onnx import convert_sklearn
+from skl2onnx.common.data_types import FloatTensorType
+
+from orelight.arrays import Floats
+from orelight.errors import OrelightError
+from orelight.inference import INPUT, OUTPUTS, Graph
+from orelight_ground.training.classifiers import Classifier
+
+# Pinned, so that a new exporter on the ground cannot outrun the runtime on a board.
+IR_VERSION = 8
+OPSETS = {"": 15, "ai.onnx.ml": 1}
+TOLERANCE = 2e-3  # the runtime works in float32
+
+
+def export(classifier: Classifier, sample: Floats) -> bytes:
+    """`sample` holds features (frames x bins) on which the two must agree."""
+    onnx: bytes = _graph(classifier, sample.shape[1]).SerializeToString(deterministic=True)
+    check_parity(onnx, classifier, sample)
+    return onnx
+
+
+def check_parity(onnx: bytes, classifier: Classifier, sample: Floats) -> None:
+    expected = classifier.head.predict_proba(classifier.inputs(sample)[0])
+    got = Graph(onnx)(sample)[0]
+    worst = float(np.abs(got - expected).max()) if got.shape == expected.shape else 1.0
+    if not worst <= TOLERANCE:
+        raise OrelightError(
+            f"the ONNX export's probabilities differ from scikit-learn's by {worst:.2g}, so no "
+            "model was written.\nTry other versions of skl2onnx and onnxruntime, or another recipe."
+        )
+
+
+def _graph(classifier: Classifier, bins: int) -> ModelProto:
+    probabilities, embedding = OUTPUTS
+    dimensions = classifier.projection.shape[1]
+    reads = embedding if classifier.whitened else "scaled"
+    head = convert_sklearn(
+        classifier.head,
+        name="head",
+        initial_types=[(reads, FloatTensorType([None, classifier.head.n_features_in_]))],
+        target_opset=OPSETS,
+        options={"zipmap": False},
+    ).graph
+    constants = {
+        "selected": classifier.selected.astype(np.int32),
+        "centre": classifier.centre,
+        "scale": classifier.scale,
+        "projection": classifier.projection,
+    }
+    nodes = [
+        helper.make_node("Gather", [INPUT, "selected"], ["kept"], axis=1),
+        helper.make_node("Sub", ["kept", "centre"], ["centred"]),
+        helper.make_node("Mul", ["centred", "scale"], ["scaled"]),
+        helper.make_node("MatMul", ["scaled", "projection"], [embedding]),
+    ]
+    widths = {INPUT: bins, probabilities: len(classifier.head.classes_), embedding: dimensions}
+    ports = [
+        helper.make_tensor_value_info(n, TensorProto.FLOAT, ["frames", w])
+        for n, w in widths.items()
+    ]
+    tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
+    graph = helper.make_graph(
+        [*nodes, *head.node], "orelight", ports[:1], ports[1:], [*tensors, *head.initializer]
+    )
+    opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
+    return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets)

@@ -1,0 +1,44 @@
+"""Validation folds that do not flatter: by specimen, or by blocks of time where there is one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from orelight.arrays import Ints, Names
+
+NEVER_HELD_OUT = -1
+
+
+@dataclass(frozen=True)
+class Folds:
+    of_frame: Ints  # the fold in which each frame is held out
+    description: str
+
+
+def grouped_folds(labels: Ints | Names, groups: Names, count: int, seed: int) -> Folds:
+    """Frames must be in firing order. Every class keeps some frames in every training fold."""
+    rng = np.random.default_rng(seed)
+    of_frame = np.full(len(labels), NEVER_HELD_OUT)
+    by_specimen = by_time = turn = 0
+    for label in np.unique(labels):
+        rows = np.flatnonzero(labels == label)
+        specimens, specimen_of = np.unique(groups[rows], return_inverse=True)
+        if len(specimens) > 1:
+            by_specimen += 1
+            of_frame[rows] = (rng.permutation(len(specimens))[specimen_of] + turn) % count
+            turn += len(specimens)
+        elif len(rows) > 1:
+            by_time += 1
+            of_frame[rows] = np.arange(len(rows)) * count // len(rows)
+    return Folds(of_frame, _describe(by_specimen, by_time))
+
+
+def _describe(by_specimen: int, by_time: int) -> str:
+    if by_specimen and by_time:
+        return (
+            f"by specimen for {by_specimen} of the classes, and by blocks of time for the "
+            f"{by_time} with one specimen"
+        )
+    if by_time:
+        return "by blocks of time, because each class is one specimen"
+    return "by specimen" if by_specimen else "not possible, because each class has one frame"

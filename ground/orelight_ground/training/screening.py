@@ -1,0 +1,119 @@
+"""Bin a library's frames, fit the quality gate to them, and set aside what it refuses."""
+
+import math
+from dataclasses import dataclass
+from hashlib import sha256
+
+import numpy as np
+from msgspec.structs import replace
+
+from orelight.arrays import Floats, Ints
+from orelight.axis import find_seams
+from orelight.binning import Binning, OwnAxis
+from orelight.errors import OrelightError
+from orelight.quality import NO_PLASMA, Gate, glow, noise_level
+from orelight_ground.library import Library
+from orelight_ground.recipe import Bins, Quality, Recipe
+
+_FEWEST_BINS = 32
+_FEWEST_CHANNEL_BINS = 24
+
+
+@dataclass(frozen=True)
+class Screened:
+    binning: Binning
+    seams: list[int]
+    gate: Gate
+    bins: Floats  # of the usable frames
+    rows: Ints  # their places in the library
+    set_aside: dict[int, str]  # why each other row was refused
+    sha256: str
+
+
+def screen(library: Library, recipe: Recipe) -> Screened:
+    binning = plan_binning(len(library.wavelength_nm), recipe.bins)
+    binner = OwnAxis(binning, len(library.wavelength_nm))
+    gate = Gate(min_line=recipe.quality.min_line, max_saturated=recipe.quality.max_saturated)
+    bins = np.empty((len(library), binning.bins), dtype=np.float32)
+    refusals: list[str | None] = []
+    peaks = []
+    digest = sha256("\0".join(library.labels).encode(errors="replace"))
+    with np.errstate(all="ignore"):
+        for block in library.blocks():
+            for frame in block:
+                row = len(refusals)
+                bins[row] = binner(frame)
+                digest.update(np.ascontiguousarray(frame).data)
+                refusals.append(gate.check(frame, bins[row]).refusal)
+                if refusals[row] is None:
+                    peaks.append(frame.max())
+
+    lineless = [row for row, why in enumerate(refusals) if why == NO_PLASMA.refusal]
+    glowing = _glowing(bins, lineless, len(peaks), recipe.quality)
+    for row in glowing:
+        refusals[row] = None
+    min_glow = recipe.quality.min_glow if glowing else None
+    rows = np.flatnonzero([why is None for why in refusals])
+    for place, row in enumerate(
+        rows.tolist()
+    ):  # in place, because a library can fill most of memory
+        bins[place] = bins[row]
+    return Screened(
+        binning,
+        _seams(library.wavelength_nm, binning, recipe),
+        replace(gate, min_glow=min_glow, ceiling=_ceiling(np.array(peaks))),
+        bins[: len(rows)],
+        rows,
+        {row: why for row, why in enumerate(refusals) if why},
+        digest.hexdigest(),
+    )
+
+
+def plan_binning(pixels: int, settings: Bins) -> Binning:
+    first, last = (round(share * pixels) for share in settings.crop)
+    width = max(settings.pixels_per_bin, math.ceil((last - first) / (settings.max_bins or pixels)))
+    bins = (last - first) // width
+    if bins < _FEWEST_BINS:
+        raise OrelightError(
+            f"the recipe leaves {max(bins, 0)} bins of the library's {pixels:,} pixels, "
+            f"and training needs at least {_FEWEST_BINS}."
+        )
+    return Binning(first, width, bins, settings.min_coverage)
+
+
+def _glowing(bins: Floats, lineless: list[int], with_lines: int, quality: Quality) -> list[int]:
+    """The frames that hold a bare continuum, if that is how plasma often looks in this library.
+
+    It does under water. An uneven dark level glows too, but by the same amount in every frame.
+    """
+    glows = np.array([glow(bins[row], noise_level(bins[row])) for row in lineless])
+    lit = glows > quality.min_glow
+    if lit.sum() < max(5, with_lines / 4):
+        return []
+    faint, bright = np.percentile(glows[lit], [10, 90])
+    return np.array(lineless)[lit].tolist() if bright > 1.5 * faint else []
+
+
+def _ceiling(peaks: Floats) -> float | None:
+    """A detector that saturates softly shows it by its frames' peaks piling up at the top."""
+    if len(peaks) < 50:
+        return None
+    top = float(np.percentile(peaks, 99.5))
+    highest = np.mean(peaks > 0.9 * top)
+    next_highest = np.mean(peaks > 0.7 * top) - highest
+    spread = np.percentile(peaks, 10) < 0.5 * top  # a steady source piles up too
+    return 0.9 * top if spread and highest > max(0.05, 1.5 * next_highest) else None
+
+
+def _seams(wavelength_nm: Floats, binning: Binning, recipe: Recipe) -> list[int]:
+    if recipe.bins.seams_nm is None:
+        pixels = find_seams(wavelength_nm)
+    else:
+        pixels = np.searchsorted(wavelength_nm, sorted(recipe.bins.seams_nm)).tolist()
+    narrowest = _FEWEST_CHANNEL_BINS + 2 * (recipe.drift.max_shift_bins if recipe.drift else 0)
+    seams = [0]
+    for pixel in pixels:
+        seam = round((pixel - binning.first) / binning.width)
+        if seams[-1] + narrowest <= seam <= binning.bins - narrowest:
+            seams.append(seam)
+    return seams[1:]

@@ -1,0 +1,157 @@
+"""The steps of training, in order."""
+
+from collections import Counter
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import numpy as np
+
+from orelight.arrays import Ints, Mask, Names
+from orelight.axis import Knots
+from orelight.bundle import Bundle, Provenance
+from orelight.errors import OrelightError
+from orelight.model import Model
+from orelight_ground.library import Library
+from orelight_ground.recipe import Recipe
+from orelight_ground.terminal import Progress
+from orelight_ground.training.calibrating import Trial, calibrate, uncalibrated
+from orelight_ground.training.classifiers import Candidate, Fitter, candidates
+from orelight_ground.training.examples import make_examples
+from orelight_ground.training.export import export
+from orelight_ground.training.folds import grouped_folds
+from orelight_ground.training.screening import screen
+from orelight_ground.training.validation import HeldOut, modest_temperature, validate
+
+MOST_CLASSES = 500
+_FEW_FRAMES = 3
+_ENOUGH_MEASURED = 100
+_PARITY_FRAMES = 500
+
+
+@dataclass(frozen=True)
+class Training:
+    model: Model
+    library: Library  # without its duplicates; `set_aside` and `rows` index it
+    set_aside: dict[int, str]  # why the gate refused each row that it did
+    rows: Ints  # the usable rows; `HeldOut.rows` index these
+    validation: list[HeldOut]  # the best first; empty if nothing could be held out
+    trials: list[Trial]  # the best candidate's held-out targets
+    warnings: list[str]
+
+
+def train(
+    library: Library, recipe: Recipe, seed: int = 0, progress: Progress = lambda step: None
+) -> Training:
+    """The same library, recipe and seed give the same bundle, byte for byte."""
+    if not 0 <= seed < 2**32:
+        raise OrelightError(f"the seed must be from 0 to {2**32 - 1}, not {seed}.")
+    warnings: list[str] = []
+    progress(f"Screening {len(library):,} frames")
+    library = library.distinct(warnings.append)
+    screened = screen(library, recipe)
+    rows = screened.rows
+    classes, decoys = _usable_classes(library.labels, rows, recipe, warnings)
+    number = {name: at for at, name in enumerate(classes + decoys)}
+    labels = np.array([number[name] for name in library.labels[rows].tolist()])
+    groups, simulated = library.groups[rows], library.simulated[rows]
+
+    progress(f"Preprocessing {len(rows):,} frames")
+    examples = make_examples(screened, labels, len(classes), recipe, seed)
+    offered = candidates(recipe, len(examples.selectable))
+    folds = grouped_folds(
+        labels, groups, recipe.verdicts.folds or (3 if len(rows) >= 1000 else 5), seed
+    )
+    scored = _scored(labels, simulated)
+    results = validate(examples, folds, scored, offered, len(classes), recipe, seed, progress)
+
+    progress("Calibrating the stopping rule")
+    if results:
+        calibration, trials = calibrate(results[0], rows, groups, len(classes), recipe.verdicts)
+    else:
+        calibration, trials = uncalibrated(len(classes), recipe.verdicts), []
+    if calibration.caveat:
+        warnings.append(f"{calibration.caveat}, so its verdicts will be cautious.")
+
+    chosen = results[0].candidate if results else _safest(offered)
+    progress(f"Fitting the {chosen}")
+    classifier = Fitter(examples, np.arange(len(rows)), len(classes), recipe, seed).fit(chosen)
+    if chosen.kind == "logistic":
+        temperature = (
+            results[0].temperature if results else modest_temperature(classifier, examples.features)
+        )
+        head = classifier.head
+        head.coef_, head.intercept_ = head.coef_ / temperature, head.intercept_ / temperature
+
+    progress("Exporting to ONNX")
+    bundle = Bundle(
+        classes=classes,
+        axis=Knots.through(library.wavelength_nm),
+        binning=screened.binning,
+        seams=screened.seams,
+        gate=screened.gate,
+        preprocess=examples.preprocess,
+        drift=recipe.drift,
+        means=examples.means,
+        mixtures=recipe.verdicts.mixtures and bool(results),
+        onnx=export(classifier, examples.features[:: len(rows) // _PARITY_FRAMES + 1].copy()),
+        selected=classifier.selected,
+        importance=classifier.importance,
+        geometry=classifier.geometry,
+        calibration=calibration,
+        acquisition=library.acquisition,
+        provenance=Provenance(
+            orelight_version=version("orelight"),
+            recipe=recipe.name,
+            seed=seed,
+            classifier=str(chosen),
+            library_sha256=screened.sha256,
+            measured_frames=int((~simulated).sum()),
+            simulated_frames=int(simulated.sum()),
+            validation=folds.description + ("" if scored.all() else ", on the measured frames"),
+            validation_accuracy=results[0].accuracy if results else None,
+        ),
+        self_test=None,
+    )
+    model = Model.sealed(bundle, seed)
+    return Training(model, library, screened.set_aside, rows, results, trials, warnings)
+
+
+def _usable_classes(
+    labels: Names, usable: Ints, recipe: Recipe, warnings: list[str]
+) -> tuple[list[str], list[str]]:
+    """The classes and the decoys that have a usable frame."""
+    frames = Counter(labels[usable].tolist())
+    prefix = recipe.verdicts.decoy_prefix
+    decoys = sorted(name for name in frames if prefix and name.startswith(prefix))
+    classes = sorted(frames.keys() - set(decoys))
+    empty = sorted(set(labels.tolist()) - frames.keys())
+    if len(classes) < 2:
+        found = f"only {classes[0]!r} has any" if classes else "none has any"
+        refused = f" The quality gate refused every frame of: {', '.join(empty)}." if empty else ""
+        raise OrelightError(
+            f"training needs at least two classes with usable frames, but {found}.{refused}"
+        )
+    if len(frames) > MOST_CLASSES:
+        raise OrelightError(
+            f"the library has {len(frames):,} classes, and the limit is {MOST_CLASSES}. "
+            "Are its labels the names of samples rather than of classes?"
+        )
+    if empty:
+        warnings.append(f"left out of the model, because no frame is usable: {', '.join(empty)}")
+    if few := [f"{name} ({frames[name]})" for name in classes if frames[name] < _FEW_FRAMES]:
+        warnings.append(f"kept, but with too few usable frames to trust: {', '.join(few)}")
+    return classes, decoys
+
+
+def _scored(labels: Ints, simulated: Mask) -> Mask:
+    """Simulation flatters, so measured frames alone are scored when they can speak for all."""
+    measured = ~simulated
+    enough = (
+        measured.sum() >= _ENOUGH_MEASURED and len(set(labels[measured])) > len(set(labels)) / 2
+    )
+    return measured if enough else np.ones_like(measured)
+
+
+def _safest(offered: list[Candidate]) -> Candidate:
+    """Without validation: the most strongly shrunk, and the first of those."""
+    return max(offered, key=lambda candidate: candidate.shrinkage or 0)

@@ -1,0 +1,128 @@
+"""Try every candidate on frames that it was not trained on, and choose one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
+
+from orelight.arrays import Floats, Ints, Mask
+from orelight.calibration import Geometry
+from orelight_ground.recipe import Recipe
+from orelight_ground.terminal import Progress
+from orelight_ground.training.classifiers import Candidate, Classifier, Fitter, thinned
+from orelight_ground.training.examples import Examples
+from orelight_ground.training.folds import NEVER_HELD_OUT, Folds
+
+FOREST_FLOOR = 0.002  # a forest's zero only means that no tree voted for the class
+_MOST_TRAINING_FRAMES = 12_000  # enough to rank the candidates; the final fit uses every frame
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One candidate's readings of the frames `rows`, each from the fold that held it out."""
+
+    candidate: Candidate
+    rows: Ints
+    labels: Ints
+    folds: Ints
+    probabilities: Floats
+    embeddings: Floats
+    geometries: dict[int, Geometry]
+    temperature: float  # divides a logistic head's weights
+    accuracy: float
+    brier: float  # the mean squared error of the probabilities, by which candidates are ranked
+
+
+def validate(
+    examples: Examples,
+    folds: Folds,
+    scored: Mask,
+    offered: list[Candidate],
+    classes: int,
+    recipe: Recipe,
+    seed: int,
+    progress: Progress,
+) -> list[HeldOut]:
+    """Each candidate's results on the `scored` frames, best first; none if no frame is held out."""
+    numbers = np.unique(folds.of_frame[scored & (folds.of_frame != NEVER_HELD_OUT)]).tolist()
+    if not numbers:
+        return []
+    held = {fold: np.flatnonzero(scored & (folds.of_frame == fold)) for fold in numbers}
+    outputs: dict[Candidate, list[tuple[Floats, Floats, Geometry]]] = {c: [] for c in offered}
+    for step, fold in enumerate(numbers, 1):
+        progress(f"Validating {len(offered)} candidates: fold {step} of {len(numbers)}")
+        rows = thinned(
+            np.flatnonzero(folds.of_frame != fold), examples.labels, _MOST_TRAINING_FRAMES
+        )
+        fitter = Fitter(examples, rows, classes, recipe, seed)
+        features = examples.features[held[fold]]
+        for candidate in offered:
+            classifier = fitter.fit(candidate)
+            outputs[candidate].append((*_read(classifier, features), classifier.geometry))
+
+    rows = np.concatenate(list(held.values()))
+    labels = examples.labels[rows]
+    results = []
+    for candidate in offered:
+        by_fold, embeddings, geometries = zip(*outputs.pop(candidate), strict=True)
+        scores = np.vstack(by_fold)
+        temperature = _temperature(scores, labels)
+        tempered = softmax(scores / temperature, axis=1)
+        raw = np.exp(scores) - FOREST_FLOOR if candidate.kind == "forest" else tempered
+        right = tempered[np.arange(len(rows)), labels]
+        results.append(
+            HeldOut(
+                candidate,
+                rows,
+                labels,
+                folds.of_frame[rows],
+                np.maximum(raw, 0).astype(np.float32),
+                np.vstack(embeddings),
+                dict(zip(numbers, geometries, strict=True)),
+                temperature,
+                accuracy=float(np.mean(scores.argmax(axis=1) == labels)),
+                brier=float(np.mean((tempered**2).sum(axis=1) - 2 * right + 1)),
+            )
+        )
+    return sorted(results, key=lambda result: result.brier)
+
+
+def modest_temperature(classifier: Classifier, features: Floats) -> float:
+    """With nothing held out: one that leaves even the training frames in some doubt."""
+    scores = np.sort(_read(classifier, features)[0], axis=1)
+    return max(float(np.median(scores[:, -1] - scores[:, -2])) / np.log(2 * scores.shape[1]), 1.0)
+
+
+def _read(classifier: Classifier, features: Floats) -> tuple[Floats, Floats]:
+    """Scores whose softmax is the probabilities, and the embedding."""
+    inputs, embedding = classifier.inputs(features)
+    if not hasattr(classifier.head, "decision_function"):
+        return np.log(classifier.head.predict_proba(inputs) + FOREST_FLOOR), embedding
+    scores = classifier.head.decision_function(inputs).astype(np.float64)
+    return np.c_[np.zeros_like(scores), scores] if scores.ndim == 1 else scores, embedding
+
+
+def doubtful_loss(scores: Floats, labels: Ints, frames: int) -> Floats:
+    """Log loss that allows for one more frame, unseen, that was misjudged.
+
+    Without that, a flawless validation on a few frames would be taken for certainty. The loss is
+    bounded, so that one mislabelled frame cannot blunt every verdict.
+    """
+    right = softmax(scores, axis=1)[np.arange(len(labels)), labels]
+    doubt = 1 / (frames + 2)
+    loss: Floats = -(1 - doubt) * np.log(right + 1e-6) - doubt * np.log(1 - right + 1e-6)
+    return loss
+
+
+def _temperature(scores: Floats, labels: Ints) -> float:
+    some = slice(None, None, len(labels) // 4000 + 1)
+
+    def loss(log_temperature: float) -> float:
+        tempered = scores[some] / np.exp(log_temperature)
+        return float(doubtful_loss(tempered, labels[some], len(labels)).mean())
+
+    grid = np.arange(-2.0, 20.0, 1.5)  # the bounded loss is flat far from its minimum
+    start = min(grid[::-1], key=loss)
+    bounds = (start - 1.5, start + 1.5)
+    return float(np.exp(minimize_scalar(loss, bounds=bounds, options={"xatol": 0.02}).x))
