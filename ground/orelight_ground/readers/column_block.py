@@ -9,6 +9,7 @@ import numpy as np
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight_ground.readers.dialect import Dialect, spread
+from orelight_ground.readers.faults import NoTable
 from orelight_ground.readers.headings import names_wavelength
 
 _REMARK = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error, such as #REF!
@@ -80,6 +81,8 @@ def parse_block(
         # Channels side by side may differ in length, which leaves the shorter ones' cells empty.
         ragged = sum(map(names_wavelength, headings)) > 1
         table = _parse_irregular(lines, dialect, block, columns, ragged)
+    if not table.size:
+        raise NoTable("it has no table of wavelengths and counts")
     return dict(zip(columns, table.T, strict=True))
 
 

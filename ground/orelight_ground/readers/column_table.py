@@ -43,8 +43,8 @@ def read_columns(lines: list[str], dialect: Dialect, block: Block) -> Contents:
             channels.append(Channel("", *_unstacked(nm[filled], counts), acquisition))
             used += shots
     if not channels:
-        found = ", ".join(name[column] for column in others if name[column]) or "nothing"
-        raise OrelightError(f"it has no column of shots: beside its wavelengths is only {found}")
+        found = ", ".join(name[column] for column in table)
+        raise OrelightError(f"it has no column of shots, only: {found}. Export the counts too")
     if sum(channel.frames for channel in channels) != len(used):
         return Contents(channels)
     return Contents(channels, _tags(above, used, [name[column] for column in used]))
