@@ -110,7 +110,7 @@ def doubtful_loss(scores: Floats, labels: Ints, frames: int) -> Floats:
     bounded, so that one mislabelled frame cannot blunt every verdict.
     """
     right = softmax(scores, axis=1)[np.arange(len(labels)), labels]
-    doubt = 1 / (frames + 2)
+    doubt = (frames + 2) ** -1.5  # less than 1 / frames, as few errors are made with confidence
     loss: Floats = -(1 - doubt) * np.log(right + 1e-6) - doubt * np.log(1 - right + 1e-6)
     return loss
 
