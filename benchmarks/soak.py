@@ -83,17 +83,21 @@ def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets
 
 
 def update(rig, twins, step, failure, result):
-    """Send and activate the other model, with a failure at one of the steps on the disk."""
+    """Send and activate the other model, with a failure at one of the steps on the disk.
+
+    Returns whether the update had that many steps.
+    """
     old = rig.ready().model
     new = next(twin for twin in twins if twin.id != old)
-    confirmed = False
+    confirmed, struck = False, True
     with suppress(NoAnswer, Refused, Restarted, ChildGone):
         rig.daemon.call("fail_at", step, failure)
         confirmed = rig.client.activate(rig.client.upload(new.data, 1 << 16)) == new.id
-        rig.daemon.call("fail_at", 0)
+        struck = step > 0 and rig.daemon.call("fail_at", 0) == 0
     now = rig.ready().model
     result.require(now == new.id or (now == old and not confirmed), "the old model or the new")
-    result.figures[f"updates with {'SIGKILL' if failure == 'kill' else 'a write error'}"] += 1
+    result.figures[f"updates with {'SIGKILL' if failure == 'kill' else 'a write error'}"] += struck
+    return struck
 
 
 def audit(rig, reports, spans, status, result):

@@ -9,7 +9,7 @@ import math
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -219,7 +219,8 @@ class Client:
     def _exchange(self, order: Order) -> Reply:
         data, started_at = msgspec.msgpack.encode(order), time.monotonic()
         for attempt in range(1, _TRIES + 1):
-            self._orders.send(data)
+            with suppress(zmq.Again):  # after a failed handshake there is no queue to send to
+                self._orders.send(data, zmq.NOBLOCK)
             until = started_at + self._timeout_s * attempt / _TRIES
             while self._orders.poll(math.ceil(1000 * max(until - time.monotonic(), 0))):
                 reply = self._decode(self._orders.recv(), Reply)

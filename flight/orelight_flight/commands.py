@@ -9,7 +9,7 @@ from orelight_flight.telemetry import VERSION, Status
 
 MOST_NAME_BYTES = 128
 MOST_CHUNK_BYTES = 1 << 16
-MOST_UPLOAD_BYTES = 16 << 20
+MOST_UPLOAD_BYTES = 16_000_000
 MOST_VALIDITY_S = 3600.0
 
 Hex = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{1,64}\Z")]

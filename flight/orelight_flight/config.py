@@ -7,6 +7,7 @@ from typing import Annotated
 
 import msgspec
 
+from orelight.axis_correction import load_correction
 from orelight.errors import OrelightError
 from orelight.policy import Policy
 from orelight_flight.laser_budget import Limits
@@ -46,6 +47,7 @@ class LogTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     state: Path
     model: str | None = None
+    calibration: Path | None = None
     recheck_s: Seconds = 60.0
     move_timeout_s: Annotated[float, msgspec.Meta(ge=0, le=86_400)] = 30.0
     link: AnyLinkTable = ZmqTable()
@@ -67,6 +69,8 @@ def load_config(path: Path) -> Config:
         config.link.check()
         config.commands.check()
         config.laser.cap(config.policy)
+        if config.calibration:
+            load_correction(config.calibration)
     except (ValueError, msgspec.DecodeError) as error:
         raise OrelightError(f"{path}: {_explain(str(error))}") from error
     if config.model and not re.fullmatch(r"[\w-]+", config.model):  # a path, not a shipped name

@@ -110,7 +110,7 @@ class Daemon:
                     self._station.on_lost(event, now)
                 case Captured() if self._station.sequencer.in_flight:
                     self._station.on_captured(event, now)
-                case Captured() if self._targets.listen_only:
+                case Captured() if self._targets.listen_only and not self._station.trouble:
                     self._targets.hear(event, now)
 
     def _serve_commands(self) -> bool:

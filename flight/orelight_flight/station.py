@@ -1,12 +1,14 @@
 """Carries out the sequencer's steps: requests frames, logs them, and hands them to the task."""
 
+import dataclasses
 import time
 
 import numpy as np
 from msgspec.structs import replace
 
 from orelight.acquisition import Acquisition
-from orelight.errors import OrelightError
+from orelight.axis_correction import load_correction
+from orelight.errors import AxisError, OrelightError
 from orelight.verdict import Shot
 from orelight_flight.announcer import Announcer
 from orelight_flight.config import Config
@@ -39,6 +41,7 @@ class Station:
     ) -> None:
         self._link, self._laser, self._settings = link, laser, settings
         self._log, self._results, self._announcer = log, results, announcer
+        self._correction = load_correction(config.calibration) if config.calibration else None
         self._move_s = config.move_timeout_s
         quiet_s = config.link.timeout_s if config.link.listen_only else None
         rest_s = 1 / config.laser.max_rate_hz
@@ -76,6 +79,13 @@ class Station:
         self._results.report(result, now)
 
     def on_connected(self, instrument: Connected, now: float) -> None:
+        if self._correction:
+            try:
+                true_nm = self._correction.apply(instrument.wavelength_nm)
+            except AxisError as error:
+                self.on_disconnected(Disconnected(str(error)), now)
+                return
+            instrument = dataclasses.replace(instrument, wavelength_nm=true_nm)
         known = self.instrument
         if known and not np.array_equal(known.wavelength_nm, instrument.wavelength_nm):
             self.interrupt("the instrument came back with other wavelengths", now)

@@ -3,6 +3,7 @@
 import msgspec
 
 from orelight.policy import Policy
+from orelight.verdict import Verdict
 from orelight_flight.telemetry import (
     DarkReport,
     Event,
@@ -14,7 +15,13 @@ from orelight_flight.telemetry import (
     Status,
     VerdictReport,
 )
-from orelight_ground.verdict_text import verdict_line
+from orelight_ground.verdict_text import counted, describe
+
+
+def verdict_line(verdict: Verdict) -> str:
+    line = f"{verdict.outcome} after {counted(verdict.shots, 'shot')}: {describe(verdict)}"
+    cut_short = verdict.outcome == "interrupted" and verdict.label
+    return f"{line}; {verdict.reason}" if cut_short else line
 
 
 def telemetry_line(message: Event | ShotReport | MoveRequest | Result) -> str:
@@ -32,7 +39,7 @@ def telemetry_line(message: Event | ShotReport | MoveRequest | Result) -> str:
         case VerdictReport():
             return f"{message.target}: {verdict_line(message.verdict)}"
         case RecordingReport():
-            done = f"{message.frames} frames from {message.shots} shots"
+            done = f"{counted(message.frames, 'frame')} from {counted(message.shots, 'shot')}"
             line = f"{message.label}, specimen {message.specimen}: recorded {done}"
         case DarkReport():
             line = f"dark: {message.frames} frames, with a mean of {message.mean_counts:.6g} counts"

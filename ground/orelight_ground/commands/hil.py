@@ -9,7 +9,7 @@ import msgspec
 from cyclopts import Parameter, validators
 
 from orelight.errors import OrelightError
-from orelight.policy import Policy
+from orelight_ground.commands.options import PolicyOptions
 from orelight_ground.terminal import emit, say, warn
 from orelight_sim.rig.link_kinds import LinkKind
 
@@ -19,24 +19,27 @@ def command(
     /,
     *,
     replay: Path | None = None,
+    instrument: str | None = None,
+    targets: str | None = None,
     link: LinkKind = "zmq",
     faults: bool = False,
     seed: int = 0,
     limit: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
-    max_shots: int = 20,
     log: Path | None = None,
     json: bool = False,
+    rule: PolicyOptions = PolicyOptions(),  # noqa: B008
 ) -> None:
     """Run the real daemon against a simulated or replayed spectrometer.
 
     Args:
         model: A bundle, or the name of a shipped one.
         replay: A library whose frames are served, 20 to a target, in place of the simulator's.
+        instrument: What to simulate, as for `orelight simulate`. By default, one that suits.
+        targets: A TOML file of formulas for the model's classes, if they are not shipped ones.
         link: How the daemon reaches the instrument.
         faults: Damage the traffic, pull the plug, fill the disk and kill either side.
         seed: For the simulator and the faults.
         limit: Stop after this many targets.
-        max_shots: The most shots that one target may take.
         log: A new folder in which to keep the daemon's log.
         json: Print one JSON object a target.
     """
@@ -48,23 +51,26 @@ def command(
     from orelight_sim.rig.mishaps import bad_line
     from orelight_sim.rig.rig import Rig
 
-    Policy(max_shots=max_shots)
+    policy = rule.policy()
     if log and log.exists():
         raise OrelightError(f"{log} already exists. Name a new folder for the log")
+    if replay and (instrument or targets):
+        raise OrelightError("--instrument and --targets are for the simulator, not for --replay")
     loaded = load(model)
     if replay:
-        if max_shots > TARGET_FRAMES:
+        if policy.max_shots > TARGET_FRAMES:
             raise OrelightError(f"a replayed target has only {TARGET_FRAMES} frames to give")
         traverse = replay_traverse(load_library(replay))
     else:
-        traverse = simulated_traverse(loaded, seed)
+        traverse = simulated_traverse(loaded, seed, instrument, targets)
     loaded.check_axis(traverse.source.wavelength_nm)
     for mismatch in traverse.source.acquisition.mismatches(loaded.acquisition):
         warn(mismatch)
 
     visits, width = [], max(map(len, loaded.classes))
     line = bad_line(seed) if faults else None
-    with Rig(traverse.source, model, link, line, {"policy.max_shots": max_shots}) as rig:
+    config = {f"policy.{key}": value for key, value in msgspec.structs.asdict(policy).items()}
+    with Rig(traverse.source, model, link, line, config) as rig:
         for visit in drive(rig, islice(traverse.stops, limit), seed if faults else None):
             visits.append(visit)
             if json:
@@ -76,4 +82,4 @@ def command(
             rig.stop_daemon()
             shutil.copytree(rig.state / "log", log)
     if not json:
-        say("\n" + "\n".join(summary(visits, max_shots)))
+        say("\n" + "\n".join(summary(visits, policy.max_shots)))

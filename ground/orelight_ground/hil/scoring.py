@@ -1,11 +1,12 @@
 """A traverse's verdicts in words: a line for each, and a summary."""
 
-from collections import Counter
 from collections.abc import Sequence
 
+from orelight_ground.evaluation import Score
 from orelight_ground.hil.traverse import Visit
 from orelight_ground.library import fold_label
-from orelight_ground.verdict_text import verdict_line
+from orelight_ground.telemetry_text import verdict_line
+from orelight_ground.verdict_text import counted, percent
 
 
 def is_right(visit: Visit) -> bool:
@@ -14,28 +15,22 @@ def is_right(visit: Visit) -> bool:
 
 
 def visit_line(number: int, visit: Visit, width: int) -> str:
-    mark = "-" if visit.report.verdict.label is None else "right" if is_right(visit) else "WRONG"
+    verdict = visit.report.verdict
+    mark = "-" if verdict.label is None else "right" if is_right(visit) else "WRONG"
     fault = f"  [{visit.fault}]" if visit.fault else ""
-    return (
-        f"{number:4}  {visit.truth:{width}}  {mark:5}  {verdict_line(visit.report.verdict)}{fault}"
-    )
+    return f"{number:4}  {visit.truth:{width}}  {mark:5}  {verdict_line(verdict)}{fault}"
 
 
 def summary(visits: Sequence[Visit], max_shots: int) -> list[str]:
     verdicts = [visit.report.verdict for visit in visits]
-    outcomes = Counter(verdict.outcome for verdict in verdicts)
-    lines = [f"{len(visits)} targets: " + ", ".join(f"{n} {o}" for o, n in outcomes.most_common())]
-    for title, chosen in (
-        ("of those with a usable frame", [v for v in visits if v.report.verdict.label]),
-        ("of those identified", [v for v in visits if v.report.verdict.outcome == "identified"]),
-    ):
-        if chosen:
-            right = sum(map(is_right, chosen))
-            lines.append(f"Accuracy {title}: {right / len(chosen):.1%} ({right} of {len(chosen)})")
-    shots, fixed = sum(verdict.shots for verdict in verdicts), max_shots * len(visits)
-    lines.append(
-        f"Shots: {shots:,} charged and {sum(visit.fired for visit in visits):,} fired, "
-        f"{shots / len(visits):.1f} a target; "
-        f"{1 - shots / fixed:.0%} saved against a fixed {max_shots}"
-    )
-    return lines
+    truths = [str(v.report.verdict.label) if is_right(v) else v.truth for v in visits]
+    score = Score.of(verdicts, truths)
+    outcomes = ", ".join(f"{count} {outcome}" for outcome, count in score.outcomes.items())
+    shots, fired = sum(v.shots for v in verdicts), sum(visit.fired for visit in visits)
+    return [
+        f"{counted(score.count, 'target')}: {outcomes}",
+        f"Accuracy: {percent(score.accuracy)} of the {score.labelled} with a usable frame; "
+        f"wrong among those identified: {percent(score.wrongly_identified)}",
+        f"Shots: {shots:,} charged and {fired:,} fired, {shots / score.count:.1f} a target; "
+        f"{1 - shots / (max_shots * score.count):.0%} saved against a fixed {max_shots}",
+    ]

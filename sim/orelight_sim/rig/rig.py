@@ -189,9 +189,10 @@ class Rig:
 
 
 def config_text(keys: Mapping[str, object]) -> str:
-    """TOML, from dotted keys."""
+    """TOML, from dotted keys. One whose value is None is left out."""
     values = {
         key: "inf" if value == math.inf else json.dumps(value, ensure_ascii=False, default=str)
         for key, value in keys.items()
+        if value is not None
     }
     return "".join(f"{key} = {value}\n" for key, value in values.items())

@@ -20,7 +20,7 @@ def replay(folder: Path, /, *, model: str | None = None, json: bool = False) -> 
     from orelight import load
     from orelight_flight.log import replay as replaying
     from orelight_flight.log.reader import open_log
-    from orelight_ground.verdict_text import verdict_line
+    from orelight_ground.telemetry_text import verdict_line
 
     log, other = open_log(folder), load(model) if model else None
     counts: Counter[str] = Counter()

@@ -1,0 +1,101 @@
+"""`orelight ctl` and `orelight instrument`, as an operator types them."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from orelight_ground.watched_folder import WatchedFolder
+
+
+@pytest.fixture
+def background(bench):
+    def start(*arguments):
+        command = [sys.executable, "-m", "orelight_ground", *map(str, arguments)]
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        bench.stack.enter_context(process)
+        bench.stack.callback(process.kill)
+        return process
+
+    return start
+
+
+def csv(wavelength_nm, counts):
+    return "".join(f"{nm},{count}\n" for nm, count in zip(wavelength_nm, counts, strict=True))
+
+
+def test_a_day_at_the_console(bench, cli, background, toy_files, twin, tmp_path):
+    instrument = background(
+        "instrument", "--replay", toy_files.test, "--address", "tcp://127.0.0.1:*"
+    )
+    bench.start({"link.address": instrument.stderr.readline().split()[-1]})
+
+    def ctl(*arguments, **options):
+        return cli(
+            "ctl", *arguments, env=os.environ | {"ORELIGHT_ADDRESS": bench.address}, **options
+        )
+
+    assert "ctl arm" in ctl("identify", "rock", status=1).stderr
+    ctl("arm")
+    assert json.loads(ctl("identify", "rock", "--json").stdout)["label"] == "alpha"
+    assert "3 frames" in ctl("record", "basalt", "--specimen", "b1", "--shots", 3).stdout
+    assert "max_shots 9" in ctl("set", "--max-shots", 9).stdout
+    (tmp_path / "new.orelight").write_bytes(twin.data)
+    ctl("upload", tmp_path / "new.orelight", "--activate")
+    status = ctl("status").stdout
+    assert "ARMED" in status and twin.id in status
+
+
+def test_stopping_ctl_stops_the_laser(bench, background):
+    daemon = bench.start()
+    daemon.arm()
+    bench.hold_at = 2
+    ctl = background("ctl", "record", "a", "--specimen=b", "--shots=50", "--address", bench.address)
+    assert bench.holding.wait(60)
+    ctl.send_signal(signal.SIGTERM)
+    assert ctl.wait(60) == 130
+    bench.release.set()
+    assert bench.until(lambda status: status.last).last.shots == bench.fired == 2
+
+
+def test_a_watched_folder_is_an_instrument(bench, background, toy_model, tmp_path):
+    (folder := tmp_path / "exports").mkdir()
+    watcher = background(
+        "instrument", "--watch", folder, "--settle", 0, "--address", "tcp://127.0.0.1:*"
+    )
+    address = watcher.stderr.readline().split()[-1]
+    assert "watching" in watcher.stderr.readline()
+    bench.start({"link.address": address, "link.listen_only": True}, linked=False)
+    (folder / "rock.csv").write_text(csv(toy_model.wavelength_nm, bench.frames[0]))
+    report = bench.until(lambda status: status.last).last
+    assert (report.target, report.verdict.shots) == ("rock.csv", 1)
+    assert report.verdict.label == toy_model.classify(bench.frames[0]).label
+
+
+def test_a_half_written_file_is_never_read(tmp_path):
+    text = csv(np.linspace(300, 400, 200), np.arange(200) % 7)
+    half = text[: text.index("\n", len(text) // 2) + 1]
+    (tmp_path / "old.csv").write_text(text)
+    notices = []
+    watched = WatchedFolder(tmp_path, settle_s=1, notice=notices.append)
+
+    def whole(*times):
+        return [(p.name, s.counts.shape) for now in times for p, s in watched.poll(now)]
+
+    with (tmp_path / "a.csv").open("w") as file:
+        file.write(half)
+        file.flush()
+        assert whole(0, 0.9) == []
+        assert whole(60) == [] or sys.platform == "darwin"
+        file.write(text[len(half) :])
+    assert whole(61, 62, 63) == [("a.csv", (1, 200))]
+
+    (tmp_path / "b.csv").write_text(half)  # by a program that closes the file between writes
+    assert whole(70, 80) == []
+    assert "only part" in notices[0]
+    (tmp_path / "b.csv").write_text(text)
+    assert whole(81, 82) == [("b.csv", (1, 200))]

@@ -1,0 +1,104 @@
+"""`orelight hil` and the rig under it."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import msgspec
+import psutil
+import pytest
+
+from benchmarks.soak import soak
+from orelight_ground.hil.traverse import replay_traverse
+from orelight_sim.rig.mishaps import Mishaps, bad_line
+from orelight_sim.rig.rig import Rig
+
+
+def lines(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("link", ["zmq", "serial"])
+def test_both_links_give_the_verdicts_of_classify(cli, toy_files, library, toy_model, link):
+    arguments = toy_files.model, "--replay", toy_files.test, "--link", link, "--json"
+    done = cli("hil", *arguments, env=os.environ | {"PATH": ""})
+    expected = []
+    for stop in replay_traverse(library).stops:
+        verdict = toy_model.classify(stop.target)
+        expected.append(
+            msgspec.to_builtins(verdict) | {"truth": stop.truth, "fired": verdict.shots}
+        )
+    assert expected and lines(done) == expected
+
+
+def test_with_faults_there_is_still_one_line_a_target(cli, toy_files, library):
+    found = lines(cli("hil", toy_files.model, "--replay", toy_files.test, "--faults", "--json"))
+    assert [line["truth"] for line in found] == [s.truth for s in replay_traverse(library).stops]
+    assert all(line["fired"] <= line["shots"] for line in found)
+
+
+def test_the_summary_gives_accuracy_and_shots_saved(cli, toy_files, tmp_path):
+    done = cli(
+        "hil", toy_files.model, "--replay", toy_files.test, "--limit", 2, "--log", tmp_path / "log"
+    )
+    assert "2 targets" in done.stdout and "Accuracy" in done.stdout and "saved" in done.stdout
+    assert "2 reproduced" in cli("log", "replay", tmp_path / "log").stdout
+
+
+def test_targets_are_cut_from_each_group_and_the_remainder_is_dropped(library):
+    first, second = (library.groups == group for group in (library.groups[0], library.groups[-1]))
+    rows = [*first.nonzero()[0][:19], *second.nonzero()[0], *second.nonzero()[0][:1]]
+    stops = list(replay_traverse(library.take(rows)).stops)
+    assert len(stops) == (second.sum() + 1) // 20
+    assert (stops[0].target == library.take(second).counts()[:20]).all()
+
+
+def test_no_child_outlives_a_killed_hil(toy_files, tmp_path):
+    command = [sys.executable, "-m", "orelight_ground", "hil", toy_files.model, "--faults"]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(
+        [*command, "--replay", toy_files.test], stdout=subprocess.PIPE, env=environment
+    ) as hil:
+        hil.stdout.readline()
+        children = psutil.Process(hil.pid).children()
+        hil.kill()
+    assert children
+    give_up_at = time.monotonic() + 60
+    while any(map(running, children)):
+        assert time.monotonic() < give_up_at
+        time.sleep(0.02)
+
+
+def running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize("link", ["zmq", "serial"])
+def test_a_frame_lost_to_an_outage_is_charged_and_never_fired_again(toy_files, library, link):
+    traverse = replay_traverse(library)
+    stack = next(iter(traverse.stops)).target
+    with Rig(traverse.source, toy_files.model, link, bad_line(seed=0, rate=0)) as rig:
+        for outage in ("silence", "unplugging", "instrument restart"):
+            Mishaps(rig, seed=0).strike(outage)
+            measured = rig.measure(outage, stack)
+            assert measured.report.verdict.usable_shots
+            assert measured.report.steps.count("f") <= measured.fired
+            assert measured.fired <= measured.report.verdict.shots
+        assert measured.report.steps.startswith("l")
+        rig.instrument.process.kill()
+        assert rig.measure("after a real crash", stack).report.verdict.usable_shots
+
+
+@pytest.mark.parametrize("link", ["zmq", "serial"])
+def test_a_short_soak_keeps_every_promise(toy_files, library, link):
+    result = soak(
+        toy_files.model, library, link, 200, 3, seed=1, line_rate=0.03, targets_a_mishap=10
+    )
+    assert not result.broken
+    assert result.figures["kills"] >= 3
+    assert result.figures["shots fired"] > 100

@@ -1,0 +1,84 @@
+"""The log's files, its quota, and replay."""
+
+import json
+
+import pytest
+from mcap.reader import make_reader
+
+from orelight.errors import OrelightError
+from orelight_flight.config import LogTable
+from orelight_flight.log import series
+from orelight_flight.log.reader import Log
+from orelight_flight.log.records import CommandRecord
+from orelight_flight.log.writer import LogWriter
+from orelight_flight.telemetry import Event
+
+EVENTS = [Event(time_ns, 1, "started", "some words") for time_ns in range(3)]
+
+
+def written(folder):
+    writer = LogWriter(folder, LogTable())
+    for event in EVENTS:
+        writer.commit(event)
+    writer.close()
+    return next(folder.glob("verdicts/*.mcap"))
+
+
+def test_a_file_cut_anywhere_gives_the_records_before_the_cut(tmp_path):
+    path = written(tmp_path)
+    whole, found = path.read_bytes(), []
+    for size in range(len(whole)):
+        path.write_bytes(whole[:size])
+        log = Log(tmp_path)
+        entries = list(log.entries())
+        assert (entries, log.damaged) == (EVENTS[: len(entries)], set())
+        found.append(len(entries))
+    assert found == sorted(found) and found[-1] == 3
+
+
+def test_no_damaged_byte_gives_a_wrong_record_or_a_crash(tmp_path):
+    path = written(tmp_path)
+    whole = path.read_bytes()
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x81]) + whole[at + 1 :])
+        assert all(entry in EVENTS for entry in Log(tmp_path).entries())
+    path.write_bytes(whole.replace(b"some words", b"some wards", 1))
+    log = Log(tmp_path)
+    assert (list(log.entries()), log.damaged) == (EVENTS[1:], {path})
+
+
+def test_a_newer_log_is_refused_by_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(series, "FORMAT", 2)
+    written(tmp_path)
+    with pytest.raises(OrelightError, match="log format 2"):
+        list(Log(tmp_path).entries())
+
+
+def test_the_quota_deletes_only_old_frames_and_replay_counts_them(bench, cli, twin, tmp_path):
+    daemon = bench.start({"log.frames_quota_mb": 1, "laser.per_target": 5000})
+    daemon.arm()
+    old = daemon.identify("old")
+    daemon.record("filler", "filler", 1_500_000 // bench.frames[0].nbytes)
+    new = daemon.identify("new")
+    bench.process.terminate()
+    bench.process.wait()
+
+    frame_files = list(bench.state.glob("log/frames/*"))
+    assert 0.5e6 < sum(path.stat().st_size for path in frame_files) < 1.05e6
+    assert list(bench.log.verdicts()) == [old, new]
+    assert "frames_deleted" in bench.events()
+    commands = [e.command for e in bench.log.entries() if isinstance(e, CommandRecord)]
+    assert [type(c).__name__ for c in commands] == ["Arm", "Identify", "Record", "Identify"]
+    with max(frame_files).open("rb") as file:  # any MCAP tool can open a finished file
+        topics = {channel.topic for _, channel, _ in make_reader(file).iter_messages()}
+    assert topics == {"/setuprecord", "/framerecord"}
+
+    words = cli("log", "replay", bench.state).stdout
+    assert "1 reproduced" in words and "1 skipped, as its frames are gone" in words
+    (tmp_path / "twin.orelight").write_bytes(twin.data)
+    done = cli(
+        "log", "replay", bench.state / "log", "--model", tmp_path / "twin.orelight", "--json"
+    )
+    assert json.loads(done.stdout.splitlines()[1])["replayed"]["label"] == new.verdict.label
+    assert "command: Identify target=old" in cli("log", "show", bench.state).stdout
+    assert "holds no log" in cli("log", "show", tmp_path, status=1).stderr
