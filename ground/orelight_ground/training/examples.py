@@ -17,6 +17,7 @@ NOISE_POINTS = 50
 _COPIES_WANTED = 1500  # a small library gets several copies of each frame
 _MOST_COPIES_EACH = 4
 _MOST_COPIES = 10_000
+_BROADENING = (-0.1, 0.2)  # half the variance added to a line, in bins squared
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ def make_examples(
     if recipe.prepare.weigh_by_brightness:
         weights = _brightness_weights(table)
 
+    rng = np.random.default_rng(seed)
+    copy_of = _rows_to_copy(len(table), rng) if recipe.prepare.augment else np.arange(0)
+    copies = table[copy_of]
+
     sums = np.zeros((labels.max() + 1, bins))
     for row, label in enumerate(labels):
         table[row] = preprocess.isolate(table[row], channels)
@@ -49,11 +54,9 @@ def make_examples(
     means = ClassMeans.of((sums / np.bincount(labels, weights)[:, None])[:classes])
 
     front_end = FrontEnd(preprocess, recipe.drift, means, channels)
-    rng = np.random.default_rng(seed)
-    copy_of = _rows_to_copy(len(table), rng) if recipe.prepare.augment else np.arange(0)
-    copies = np.empty((len(copy_of), bins), dtype=np.float32)
-    for place, row in enumerate(copy_of.tolist()):
-        copies[place] = front_end.from_signal(_disturbed(table[row], rng)).features
+    max_shift = recipe.drift.max_shift_bins if recipe.drift else 0
+    for row in range(len(copies)):
+        copies[row] = front_end.from_bins(_disturbed(copies[row], max_shift, rng)).features
     for row in range(len(table)):
         table[row] = front_end.from_signal(table[row]).features
     margin = min(recipe.drift.reach_bins + 1, bins // 4) if recipe.drift else 0
@@ -82,10 +85,10 @@ def _rows_to_copy(frames: int, rng: np.random.Generator) -> Ints:
     return np.repeat(np.arange(frames), np.clip(_COPIES_WANTED // frames, 1, _MOST_COPIES_EACH))
 
 
-def _disturbed(signal: Floats, rng: np.random.Generator) -> Floats:
-    """The signal as it would be up to half a bin away, and with somewhat wider lines."""
-    shift, spread = rng.uniform(-0.5, 0.5), max(rng.uniform(-0.05, 0.08), 0)
-    kernel = np.array(
-        [spread + max(-shift, 0), 1 - 2 * spread - abs(shift), spread + max(shift, 0)]
-    )
-    return np.convolve(signal, kernel.astype(np.float32), "same")
+def _disturbed(bins: Floats, max_shift: int, rng: np.random.Generator) -> Floats:
+    """A frame as it would be after drifting as far as can be corrected, with other line widths."""
+    at = np.arange(len(bins))
+    reach = max(max_shift - 0.5, 0.5)
+    shifted = np.interp(at - rng.uniform(-reach, reach), at, bins)
+    shifted[1:-1] += rng.uniform(*_BROADENING) * np.diff(shifted, 2)
+    return shifted.astype(np.float32)

@@ -22,7 +22,7 @@ class Logarithmic(
     """
 
     dark_quantile: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.05
-    offsets: Annotated[tuple[_Offset, ...], msgspec.Meta(min_length=1)] = (0.1, 2.0)
+    offsets: Annotated[tuple[_Offset, ...], msgspec.Meta(min_length=1)] = (0.05, 1.0)
 
     def isolate(self, bins: Floats, channels: Sequence[slice]) -> Floats:
         signal = np.empty_like(bins)
