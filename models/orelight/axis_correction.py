@@ -25,9 +25,11 @@ class ChannelCorrection(msgspec.Struct, frozen=True, forbid_unknown_fields=True)
     def across(self, wavelength_nm: Floats) -> Floats:
         return 2 * (wavelength_nm - self.first_nm) / (self.last_nm - self.first_nm) - 1
 
+    def added_nm(self, across: Floats | list[float]) -> Floats:
+        return np.asarray(np.polyval(self.add_nm[::-1], across))
+
     def corrected(self, wavelength_nm: Floats) -> Floats:
-        added = np.polyval(self.add_nm[::-1], self.across(wavelength_nm))
-        return np.asarray(wavelength_nm + added)
+        return wavelength_nm + self.added_nm(self.across(wavelength_nm))
 
 
 class AxisCorrection(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,7 +1,7 @@
 """Chemical formulas, as mineralogists write them."""
 
 import re
-from functools import cache
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -25,7 +25,7 @@ def draw_composition(formula: str, rng: np.random.Generator) -> Floats:
     return np.asarray(shares @ members)
 
 
-@cache
+@lru_cache(maxsize=4096)
 def end_members(formula: str) -> tuple[Floats, list[int]]:
     """The composition of each end member, and how many choices each shared site has."""
     from periodictable import formula as parse

@@ -150,4 +150,6 @@ def _likeliest(
 def _needed(element: int) -> float:
     """The log odds against chance at which an element is named."""
     symbol = atoms().symbols[element]
+    if symbol == "H":  # it has but one strong line to show
+        return 2.0
     return 3.5 if symbol in COMMON.split() else 7.0 if symbol in LIKELY.split() else 14.0

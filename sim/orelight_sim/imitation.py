@@ -6,6 +6,7 @@ import numpy as np
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
+from orelight.axis import find_seams
 from orelight_sim.instrument import Channel, Instrument
 from orelight_sim.peaks import find_peaks, noise_level
 from orelight_sim.profile import Detector
@@ -23,7 +24,7 @@ def instrument_like(
 
     The response curve cannot be told from one spectrum, and is taken as flat.
     """
-    edges = _channel_edges(wavelength_nm)
+    edges = [0, *find_seams(wavelength_nm), len(wavelength_nm)]
     channels, detector = [], Detector()
     for start, stop in pairwise(edges):
         fwhm_pixels = USUAL_FWHM_PIXELS
@@ -46,12 +47,3 @@ def instrument_like(
     return Instrument(
         wavelength_nm, channels, flat, detector, acquisition=acquisition or Acquisition()
     )
-
-
-def _channel_edges(wavelength_nm: Floats) -> list[int]:
-    steps = np.diff(wavelength_nm)
-    edges = [0]
-    for pixel in np.flatnonzero(abs(np.log(steps[1:] / steps[:-1])) > 0.4) + 2:
-        if edges[-1] + 32 <= pixel <= len(wavelength_nm) - 32:
-            edges.append(int(pixel))
-    return [*edges, len(wavelength_nm)]

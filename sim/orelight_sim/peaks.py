@@ -8,7 +8,6 @@ from orelight.arrays import Floats
 
 BLOCK_PIXELS = 128  # over which the noise is taken as constant
 REACH_PIXELS = 60  # how far from its top a peak's foot is sought
-LEAST_SNR = 5
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def noise_level(counts: Floats) -> Floats:
     return np.asarray(np.interp(np.arange(len(counts)), middles, levels))
 
 
-def find_peaks(wavelength_nm: Floats, counts: Floats) -> Peaks:
+def find_peaks(wavelength_nm: Floats, counts: Floats, least_snr: float = 5) -> Peaks:
     finite = np.isfinite(counts)
     wavelength_nm, counts = wavelength_nm[finite], counts[finite].astype(np.float64)
     if len(counts) < 5:
@@ -59,7 +58,7 @@ def find_peaks(wavelength_nm: Floats, counts: Floats) -> Peaks:
     valleys = np.where(np.logical_or.accumulate(higher, axis=2), np.inf, sides).min(axis=2)
     height = summit - valleys.max(axis=0)
 
-    real = height > LEAST_SNR * noise_level(counts)[tops]
+    real = height > least_snr * noise_level(counts)[tops]
     tops, height, sides = tops[real], height[real], sides[:, real]
     half = (counts[tops] - height / 2)[:, None]
     below = (sides <= half).argmax(axis=2)[..., None]

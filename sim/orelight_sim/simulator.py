@@ -87,19 +87,20 @@ class Simulator:
         exposure = instrument.detector.peak_counts / peak
         self._counts_per_photon = (instrument.response * exposure).astype(np.float32)
 
-    def aim(self, specimen: Specimen) -> None:
-        """Turn to the first spot on a specimen."""
+    def aim(self, specimen: Specimen, dust: float | None = None) -> None:
+        """Turn to the first spot on a specimen. `dust` is its share of the first shot, if known."""
         self._specimen = specimen
         self._matrix = self._usual.scattered(SPECIMEN_SPREAD, self._rng)
         self._drift_nm = self._rng.normal(0, self.instrument.drift_nm, len(self._drift_nm))
-        self.move()
+        self.move(dust)
 
-    def move(self) -> None:
+    def move(self, dust: float | None = None) -> None:
         """Turn to a new spot on the same specimen."""
         rng = self._rng
         self._conditions = self._matrix.scattered(SPOT_SPREAD, rng)
-        dusty = rng.random() < self._mishaps.dust
-        self._look_at(self._specimen.spot(rng), rng.uniform(0.05, 0.5) if dusty else 0)
+        if dust is None:
+            dust = rng.uniform(0.05, 0.5) if rng.random() < self._mishaps.dust else 0
+        self._look_at(self._specimen.spot(rng), dust)
 
     def fire(self) -> Floats:
         """One frame of counts, which sums as many pulses as the instrument accumulates."""

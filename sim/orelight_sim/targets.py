@@ -83,7 +83,7 @@ class Targets:
         if impurities.inclusions:
             inclusion = impurities.inclusions[rng.integers(len(impurities.inclusions))]
             share = np.exp(rng.uniform(*np.log(sorted(impurities.inclusion_share))))
-            phases.append(self._bulk(inclusion, rng, ()))
+            phases.append(self.bulk(inclusion, rng, ()))
             shares = np.append(shares * (1 - share), share)
         traces = np.zeros(len(atoms().symbols))
         low, high = np.log(np.reshape(list(impurities.traces.values()), (-1, 2))).T
@@ -105,12 +105,13 @@ class Targets:
             entry = entry[rng.integers(len(entry))]
         if isinstance(entry, str):
             return self._phases(entry, rng, within)
-        dissolved = [self._bulk(name, rng, within) for name in (entry.formula, *entry.solution)]
+        dissolved = [self.bulk(name, rng, within) for name in (entry.formula, *entry.solution)]
         host = _draw_shares(entry.solution, rng) @ np.array(dissolved)
-        grains = [self._bulk(name, rng, within) for name in entry.grains]
+        grains = [self.bulk(name, rng, within) for name in entry.grains]
         return [host, *grains], _draw_shares(entry.grains, rng)
 
-    def _bulk(self, name: str, rng: np.random.Generator, within: tuple[str, ...]) -> Floats:
+    def bulk(self, name: str, rng: np.random.Generator, within: tuple[str, ...] = ()) -> Floats:
+        """Draw the mean atom fractions of a specimen, without its impurities."""
         phases, shares = self._phases(name, rng, within)
         return np.asarray(shares @ np.array(phases))
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
+from orelight_ground.commands.options import check_output
 from orelight_ground.terminal import emit, note, say, table
 
 LINES_SHOWN = 4
@@ -29,6 +30,7 @@ def command(file: Path, /, *, plot: Path | None = None, json: bool = False) -> N
 
     if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise OrelightError(f"{plot}: name the plot .png, .svg or .pdf")
+    check_output(plot, file)
     channels = read_channels(file)
     reports = [describe(channel) for channel in channels]
     wavelength_nm, counts = mean_spectrum(channels)

@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 
 from orelight.errors import OrelightError
+from orelight_ground.commands.options import check_output
 from orelight_ground.terminal import progress, say
 
 
@@ -25,6 +26,7 @@ def command(
     gas: Literal["air", "argon", "mars", "10mbar", "0.01mbar"] | None = None,
     accumulations: int | None = None,
     vary: bool = False,
+    decoys: int = 0,
     dust: float = 0.2,
     misfires: float = 0.02,
 ) -> None:
@@ -53,6 +55,9 @@ def command(
     vary
         Draw a new response, resolution and plasma for each specimen. Use it to train a model
         for real spectra.
+    decoys
+        Add this many specimens of random other compounds, from which the portable recipe learns
+        what to call unknown.
     dust
         The share of spots that are dusty for their first shots.
     misfires
@@ -67,8 +72,7 @@ def command(
 
     if output.suffix.lower() != ".npz":
         raise OrelightError(f"{output}: a simulated library is an .npz file, so name it that way")
-    if output.resolve() == Path(instrument).resolve():
-        raise OrelightError(f"{output} is the --instrument file. Write to another name")
+    check_output(output, instrument)
     chosen = choose_instrument(instrument)
     if gas is not None:
         unknowns = msgspec.structs.replace(chosen.unknowns, gases=[])
@@ -77,7 +81,7 @@ def command(
         acquisition = msgspec.structs.replace(chosen.acquisition, accumulations=accumulations)
         chosen = replace(chosen, acquisition=acquisition)
     classes, mishaps = load_targets(targets), Mishaps(dust=dust, misfire=misfires)
-    campaign = Campaign(chosen, classes, specimens, shots, spots, seed, vary, mishaps)
+    campaign = Campaign(chosen, classes, specimens, shots, spots, seed, vary, mishaps, decoys)
     labels, axis_nm = campaign.labels(), chosen.wavelength_nm
     size_bytes = 4 * len(labels) * len(axis_nm)
     if size_bytes > shutil.disk_usage(output.parent).free:
@@ -97,8 +101,9 @@ def command(
     write_npz(
         output, frames(), axis_nm, labels, groups, simulated=True, acquisition=chosen.acquisition
     )
+    also = f" and {decoys:,} decoys" if decoys else ""
     say(
-        f"Wrote {output}: {len(classes.names)} classes x {specimens} specimens x {shots} shots, "
+        f"Wrote {output}: {len(labels):,} frames of {len(classes.names)} classes{also}, "
         f"{len(axis_nm):,} pixels over {axis_nm[0]:.0f}-{axis_nm[-1]:.0f} nm, "
         f"{size_bytes / 1e6:,.0f} MB"
     )

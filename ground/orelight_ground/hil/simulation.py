@@ -9,8 +9,9 @@ from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight.model import Model
 from orelight_ground.hil.traverse import Stop, Traverse
+from orelight_ground.instruments import choose_instrument, instrument_for
 from orelight_ground.library import fold_label
-from orelight_sim.imitation import instrument_like
+from orelight_sim.data_files import shipped
 from orelight_sim.simulator import Simulator
 from orelight_sim.targets import Specimen, load_targets
 
@@ -43,13 +44,23 @@ class Simulated:
         return True
 
 
-def simulated_traverse(model: Model, seed: int) -> Traverse:
-    """One specimen of each class, in a shuffled order."""
-    rng, targets = np.random.default_rng(seed), load_targets("minerals")
-    known = [label for label in model.classes if fold_label(label) in targets.names]
+def simulated_traverse(
+    model: Model, seed: int, instrument: str | None = None, targets: str | None = None
+) -> Traverse:
+    """One specimen of each class, in a shuffled order. The defaults suit the model."""
+    if seed < 0:
+        raise OrelightError(f"the seed must be 0 or more, not {seed}")
+    labels = {fold_label(label): label for label in model.classes}
+    sets = map(load_targets, [targets] if targets else shipped("targets"))
+    chosen = max(sets, key=lambda each: len(labels.keys() & map(fold_label, each.names)))
+    known = [name for name in chosen.names if fold_label(name) in labels]
     if not known:
         raise OrelightError(
-            "the simulator knows none of this model's classes. Serve spectra with --replay LIBRARY"
+            "the simulator has no formula for any of this model's classes. Give them with "
+            "--targets FILE.toml, or serve measured spectra with --replay LIBRARY"
         )
-    stops = [Stop(n, targets.specimen(fold_label(n), rng)) for n in rng.permutation(known).tolist()]
-    return Traverse(Simulated(Simulator(instrument_like(model.wavelength_nm), seed)), stops)
+    rng = np.random.default_rng([seed, 1])  # not the specimens that `simulate` draws from the seed
+    names = rng.permutation(known).tolist()
+    stops = [Stop(labels[fold_label(name)], chosen.specimen(name, rng)) for name in names]
+    spectrometer = choose_instrument(instrument) if instrument else instrument_for(model)
+    return Traverse(Simulated(Simulator(spectrometer, rng)), stops)

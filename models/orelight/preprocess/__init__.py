@@ -5,8 +5,9 @@ still linear in light, so that drift and mixtures can be measured on it. `compre
 that into what the classifier reads. Neither changes its argument.
 """
 
+from orelight.preprocess.lines import Lines
 from orelight.preprocess.logarithmic import Logarithmic
 from orelight.preprocess.scaled import Scaled
 from orelight.preprocess.wavelet import Wavelet
 
-Preprocess = Logarithmic | Scaled | Wavelet
+Preprocess = Lines | Logarithmic | Scaled | Wavelet

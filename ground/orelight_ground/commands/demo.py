@@ -1,0 +1,32 @@
+"""`orelight demo`"""
+
+from orelight_ground.terminal import say
+
+
+def command() -> None:
+    """Watch a short simulated traverse through the real daemon."""
+    from orelight.policy import Policy
+    from orelight_flight.telemetry import MoveRequest, ShotReport, Telemetry
+    from orelight_ground.hil.demonstration import MODEL, SCENES, Staged
+    from orelight_ground.telemetry_text import telemetry_line, verdict_line
+    from orelight_sim.rig.rig import Rig
+
+    def watch(message: Telemetry) -> None:
+        if isinstance(message, ShotReport):
+            say("   " + telemetry_line(message).removeprefix(f"{message.target}, "))
+        elif isinstance(message, MoveRequest):
+            say("   this spot has no more to tell, so the rover moves to another")
+
+    say(f"The flight daemon, with the {MODEL} model, commands a simulated laser and echelle.")
+    say("It fires until it is sure, or until more shots cannot help.")
+    fired = 0
+    with Rig(Staged(), MODEL) as rig:
+        for number, scene in enumerate(SCENES, 1):
+            say(f"\n{number}. {scene.story}")
+            measured = rig.measure(f"target-{number}", scene, watch)
+            fired += measured.fired
+            say(f"   => {verdict_line(measured.report.verdict)}")
+    fixed = len(SCENES) * Policy().max_shots
+    say(f"\n{len(SCENES)} targets took {fired} shots, where a fixed budget would spend {fixed}.")
+    say("\nNext:  orelight hil minerals-uv                  all 25 minerals, through the daemon")
+    say("       orelight classify minerals SPECTRUM.csv   a spectrum of your own")

@@ -1,0 +1,50 @@
+"""The demo's traverse. It chooses the rocks and the mishaps; the daemon reaches the verdicts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from orelight.arrays import Floats
+from orelight_ground.hil.simulation import Simulated
+from orelight_sim.instrument import load_instrument
+from orelight_sim.simulator import Mishaps, Simulator
+from orelight_sim.targets import Material, load_targets
+
+MODEL = "minerals-uv"
+
+
+@dataclass(frozen=True)
+class Scene:
+    story: str
+    material: str | Material
+    dust: float = 0.0
+    misfires: int = 0  # the first shots that make no plasma
+    seed: int = 0
+
+
+SCENES = [
+    Scene("A clean crystal of galena", "galena"),
+    Scene("Kyanite under a coat of dust", "kyanite", dust=0.6),
+    Scene("Chalcopyrite, and the laser misfires", "chalcopyrite", misfires=1),
+    Scene("Hematite, which has the same elements as magnetite and goethite", "hematite"),
+    Scene("Gypsum stained with hematite", Material("gypsum", solution={"hematite": 0.25})),
+    Scene("Rutile, which the model was never taught", "TiO2"),
+]
+
+
+class Staged(Simulated):
+    """A source whose targets are scenes. Each has its own seed, so none depends on another."""
+
+    def __init__(self) -> None:
+        super().__init__(Simulator(load_instrument("echelle")))
+        self._misfires = 0
+
+    def aim(self, target: Scene) -> None:  # type: ignore[override]
+        rng = np.random.default_rng(target.seed)
+        self.simulator = Simulator(self.simulator.instrument, rng, Mishaps(dust=0, misfire=0))
+        self.simulator.aim(load_targets().specimen(target.material, rng), target.dust)
+        self._misfires = target.misfires
+
+    def fire(self) -> Floats:
+        self._misfires -= 1
+        return self.dark() if self._misfires >= 0 else super().fire()
