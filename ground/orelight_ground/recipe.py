@@ -66,6 +66,12 @@ class Forest(Section, frozen=True):
     frames_per_tree: Count | None = None
 
 
+class Network(Section, frozen=True):
+    units: Annotated[int, Meta(ge=2, le=1000)] = 64
+    penalty: Positive = 0.3
+    passes: Annotated[int, Meta(ge=1, le=1000)] = 25
+
+
 class Verdicts(Section, frozen=True):
     folds: Annotated[int, Meta(ge=2, le=20)] | None = None
     known_share: Annotated[float, Meta(ge=0.5, lt=1)] = 0.98
@@ -84,6 +90,7 @@ class Recipe(Section, frozen=True, kw_only=True):
     quality: Quality = Quality()
     drift: Drift | None = None
     prepare: Prepare = Prepare()
+    network: Network | None = None
     logistic: Logistic | None = None
     forest: Forest | None = None
     verdicts: Verdicts = Verdicts()
@@ -91,6 +98,8 @@ class Recipe(Section, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.logistic is None and self.forest is None:
             raise ValueError("give a [logistic] table, a [forest] table or both")
+        if self.network and len(self.selection.features) > 1:
+            raise ValueError("with a [network] table, give one number of `features`")
         if self.verdicts.mixtures and self.drift is None:
             raise ValueError("`mixtures` needs a [drift] table, which matches frames to classes")
 

@@ -10,7 +10,7 @@ from orelight.errors import BundleError
 
 OPERATORS = frozenset(
     {"Cast", "Gather", "Identity", "LinearClassifier", "MatMul", "Mul", "Normalizer", "Sub"}
-    | {"TreeEnsembleClassifier"}
+    | {"Add", "Relu", "TreeEnsembleClassifier"}
 )
 MOST_NODES = 32
 MOST_BYTES = 24_000_000  # a forest takes some twenty times its size in memory while it loads

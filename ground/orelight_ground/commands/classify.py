@@ -21,6 +21,7 @@ def command(
     /,
     *file: Path,
     each: bool = False,
+    calibration: Path | None = None,
     json: bool = False,
     rule: PolicyOptions = PolicyOptions(),  # noqa: B008
 ) -> None:
@@ -34,6 +35,8 @@ def command(
         One or more files of spectra.
     each
         Give every frame a verdict of its own.
+    calibration
+        New wavelengths for the spectrometer, from `orelight calibrate`.
     json
         Print one JSON object a verdict.
     """
@@ -44,7 +47,7 @@ def command(
     failures = []
     for path in file:
         try:
-            _classify(loaded, path, policy, each, json, width)
+            _classify(loaded, path, policy, each, json, width, calibration)
         except AxisError as error:
             failures.append(f"{path}: {error}")
         except OrelightError as error:
@@ -54,16 +57,26 @@ def command(
 
 
 def _classify(
-    model: "Model", path: Path, policy: Policy, each: bool, json: bool, width: int
+    model: "Model",
+    path: Path,
+    policy: Policy,
+    each: bool,
+    json: bool,
+    width: int,
+    calibration: Path | None,
 ) -> None:
+    from orelight.axis_correction import load_correction
     from orelight_ground.readers import read_spectra
 
     spectra = read_spectra(path)
-    model.check_axis(spectra.wavelength_nm)
+    axis_nm = spectra.wavelength_nm
+    if calibration:
+        axis_nm = load_correction(calibration).apply(axis_nm)
+    model.check_axis(axis_nm)
     for mismatch in spectra.acquisition.mismatches(model.acquisition):
         warn(f"{path}: {mismatch}")
     for number, shots in enumerate(spectra.counts if each else [spectra.counts], 1):
-        verdict = model.classify(shots, spectra.wavelength_nm, policy)
+        verdict = model.classify(shots, axis_nm, policy)
         if json:
             where = {"file": str(path), "frame": number} if each else {"file": str(path)}
             emit(where | msgspec.structs.asdict(verdict))

@@ -14,6 +14,7 @@ from orelight.arrays import Floats, Ints
 from orelight.calibration import Geometry
 from orelight_ground.recipe import Recipe
 from orelight_ground.training.examples import Examples
+from orelight_ground.training.network import HiddenLayer, fit_hidden_layer
 from orelight_ground.training.selection import importances, ranked, smote
 from orelight_ground.training.whitening import Whitener, fit_geometry
 
@@ -26,13 +27,16 @@ class Candidate(NamedTuple):
     features: int
     shrinkage: float | None = None  # None: not whitened
     c: float | None = None  # None: the closed-form weights
+    units: int | None = None  # of a hidden layer between the features and the head
 
     def __str__(self) -> str:
+        inputs = f"{self.units} hidden units from " if self.units else ""
+        inputs += f"{self.features} features"
         if self.kind == "forest":
-            return f"forest on {self.features} features"
+            return f"forest on {inputs}"
         weights = "closed form" if self.c is None else f"C = {self.c:g}"
         whitened = "" if self.shrinkage is None else f", shrinkage {self.shrinkage:g}"
-        return f"logistic regression on {self.features} features ({weights}{whitened})"
+        return f"logistic regression on {inputs} ({weights}{whitened})"
 
 
 def candidates(recipe: Recipe, bins: int) -> list[Candidate]:
@@ -42,7 +46,8 @@ def candidates(recipe: Recipe, bins: int) -> list[Candidate]:
         shrinkages: list[float | None] = [*logistic.shrinkage] or [None]
         cs = [*([None] if logistic.closed_form and logistic.shrinkage else []), *logistic.c]
         found = [Candidate("logistic", n, s, c) for n in sizes for s in shrinkages for c in cs]
-    return found + ([Candidate("forest", sizes[0])] if recipe.forest else [])
+    found += [Candidate("forest", sizes[0])] if recipe.forest else []
+    return [each._replace(units=recipe.network.units) if recipe.network else each for each in found]
 
 
 @dataclass(frozen=True)
@@ -57,10 +62,12 @@ class Classifier:
     whitened: bool  # whether the head reads the embedding, or the scaled features
     head: LogisticRegression | RandomForestClassifier
     geometry: Geometry
+    hidden: HiddenLayer | None = None
 
     def inputs(self, features: Floats) -> tuple[Floats, Floats]:
         """What the head reads, and the embedding."""
         scaled = (features[:, self.selected] - self.centre) * self.scale
+        scaled = self.hidden(scaled) if self.hidden else scaled
         embedding = scaled @ self.projection
         return embedding if self.whitened else scaled, embedding
 
@@ -102,13 +109,17 @@ class Fitter:
             weights[rows], weights[copy_of], np.ones_like(scaled_labels[synthetic], np.float32)
         ]
         self._frames = len(rows)
+        self._hidden = None
+        if recipe.network:
+            self._hidden = fit_hidden_layer(self._table, self._labels, recipe.network, seed)
+            self._table = self._hidden(self._table)
         self._whitener = cache(self._whiten)
 
     def fit(self, candidate: Candidate) -> Classifier:
         kept = self._selected[: candidate.features]
-        table = self._table[:, : candidate.features]
+        table = self._table[:, : candidate.units or candidate.features]
         shrinkage = candidate.shrinkage or _NOVELTY_SHRINKAGE
-        projection = self._whitener(candidate.features).projection(shrinkage)
+        projection = self._whitener(table.shape[1]).projection(shrinkage)
         embedding = table @ projection
         whitened = candidate.shrinkage is not None
         if candidate.kind == "forest":
@@ -126,6 +137,7 @@ class Fitter:
             whitened,
             head,
             fit_geometry(embedding, self._labels, self._weights, self._classes),
+            self._hidden,
         )
 
     def _whiten(self, features: int) -> Whitener:

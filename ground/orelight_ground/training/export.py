@@ -37,7 +37,8 @@ def check_parity(onnx: bytes, classifier: Classifier, sample: Floats) -> None:
 def _graph(classifier: Classifier, bins: int) -> ModelProto:
     probabilities, embedding = OUTPUTS
     dimensions = classifier.projection.shape[1]
-    reads = embedding if classifier.whitened else "scaled"
+    learnt = "hidden" if classifier.hidden else "scaled"
+    reads = embedding if classifier.whitened else learnt
     head = convert_sklearn(
         classifier.head,
         name="head",
@@ -55,8 +56,17 @@ def _graph(classifier: Classifier, bins: int) -> ModelProto:
         helper.make_node("Gather", [INPUT, "selected"], ["kept"], axis=1),
         helper.make_node("Sub", ["kept", "centre"], ["centred"]),
         helper.make_node("Mul", ["centred", "scale"], ["scaled"]),
-        helper.make_node("MatMul", ["scaled", "projection"], [embedding]),
     ]
+    if layer := classifier.hidden:
+        constants |= {"levels": layer.levels, "step": layer.step, "bias": layer.bias}
+        nodes += [
+            helper.make_node("Cast", ["levels"], ["whole"], to=TensorProto.FLOAT),
+            helper.make_node("Mul", ["whole", "step"], ["weights"]),
+            helper.make_node("MatMul", ["scaled", "weights"], ["weighed"]),
+            helper.make_node("Add", ["weighed", "bias"], ["biased"]),
+            helper.make_node("Relu", ["biased"], [learnt]),
+        ]
+    nodes.append(helper.make_node("MatMul", [learnt, "projection"], [embedding]))
     widths = {INPUT: bins, probabilities: len(classifier.head.classes_), embedding: dimensions}
     ports = [
         helper.make_tensor_value_info(n, TensorProto.FLOAT, ["frames", w])

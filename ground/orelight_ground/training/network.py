@@ -1,0 +1,48 @@
+"""A learnt hidden layer between feature selection and logistic regression.
+
+Across many spectrometers, what marks a class is no fixed weighting of lines: a line counts only
+beside others. One layer of rectified units learns that, given some thousands of frames.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+
+from orelight.arrays import Floats, Ints
+from orelight_ground.recipe import Network
+
+_LEVELS = 31  # either side of zero; six bits a weight cost no accuracy, and fit the uplink
+
+
+@dataclass(frozen=True)
+class HiddenLayer:
+    """Each unit's weights are `levels` times its `step`."""
+
+    levels: NDArray[np.int8]
+    step: Floats
+    bias: Floats
+
+    def __call__(self, features: Floats) -> Floats:
+        units: Floats = np.maximum(features @ (self.levels * self.step) + self.bias, 0)
+        return units
+
+
+def fit_hidden_layer(features: Floats, labels: Ints, settings: Network, seed: int) -> HiddenLayer:
+    """`features` are centred."""
+    scale = 2 * float(features.std(axis=0).mean()) or 1.0
+    network = MLPClassifier(
+        (settings.units,),
+        alpha=settings.penalty,
+        batch_size=min(200, len(labels)),
+        max_iter=settings.passes,
+        random_state=seed,
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        network.fit(features / scale, labels)
+    weights = network.coefs_[0] / scale
+    step = np.maximum(np.abs(weights).max(axis=0) / _LEVELS, 1e-12).astype(np.float32)
+    return HiddenLayer(np.rint(weights / step).astype(np.int8), step, network.intercepts_[0])
