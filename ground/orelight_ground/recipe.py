@@ -9,17 +9,12 @@ from msgspec import Meta
 from orelight.drift import Drift
 from orelight.errors import OrelightError
 from orelight.preprocess import Preprocess
+from orelight.preprocess.scaled import Scaled
+from orelight_ground.recipe_search import Compare
+from orelight_ground.recipe_types import Count, MaxFeatures, Positive, Section, Share
 
 SHIPPED = Path(__file__).with_name("recipes")
 _MOST_BYTES = 1_000_000
-
-Count = Annotated[int, Meta(ge=1, le=100_000)]
-Share = Annotated[float, Meta(ge=0, le=1)]
-Positive = Annotated[float, Meta(gt=0, le=1e12)]
-
-
-class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A table of a recipe, in which a misspelt key is an error."""
 
 
 class Bins(Section, frozen=True):
@@ -34,6 +29,7 @@ class Quality(Section, frozen=True):
     min_line: Positive = 12.0
     min_glow: Positive = 5.0
     max_saturated: Share = 0.1
+    outlier_sigmas: Annotated[float, Meta(ge=1)] | None = None
 
 
 class Prepare(Section, frozen=True):
@@ -62,6 +58,7 @@ class Logistic(Section, frozen=True):
 
 class Forest(Section, frozen=True):
     trees: Annotated[int, Meta(ge=1, le=2000)] = 100
+    max_features: MaxFeatures = "sqrt"
     max_leaves: Annotated[int, Meta(ge=2)] | None = None
     frames_per_tree: Count | None = None
 
@@ -94,6 +91,7 @@ class Recipe(Section, frozen=True, kw_only=True):
     logistic: Logistic | None = None
     forest: Forest | None = None
     verdicts: Verdicts = Verdicts()
+    compare: Compare | None = None
 
     def __post_init__(self) -> None:
         if self.logistic is None and self.forest is None:
@@ -102,6 +100,18 @@ class Recipe(Section, frozen=True, kw_only=True):
             raise ValueError("with a [network] table, give one number of `features`")
         if self.verdicts.mixtures and self.drift is None:
             raise ValueError("`mixtures` needs a [drift] table, which matches frames to classes")
+        if self.compare:
+            self._check_searchable(self.compare)
+
+    def _check_searchable(self, compare: Compare) -> None:
+        if self.drift or self.prepare.augment or self.prepare.weigh_by_brightness:
+            raise ValueError(
+                "[compare] cannot search a recipe with [drift], `augment` or "
+                "`weigh_by_brightness`. Leave [compare] out, and the recipe is scored as it trains"
+            )
+        scalings = compare.full.scaling or (compare.quick and compare.quick.scaling)
+        if scalings and not isinstance(self.preprocess, Scaled):
+            raise ValueError('`scaling` needs [preprocess] kind = "scaled"')
 
 
 def recipe_path(name_or_path: str | Path) -> Path:

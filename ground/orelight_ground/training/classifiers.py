@@ -168,8 +168,10 @@ class Fitter:
     def _forest(self, table: Floats) -> RandomForestClassifier:
         settings = self._recipe.forest
         assert settings
+        tried = settings.max_features
         forest = RandomForestClassifier(
             settings.trees,
+            max_features=min(tried, table.shape[1]) if isinstance(tried, int) else tried,
             max_leaf_nodes=settings.max_leaves,
             max_samples=min(settings.frames_per_tree or len(table), len(table)),
             n_jobs=-1,

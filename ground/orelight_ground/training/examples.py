@@ -11,9 +11,9 @@ from orelight.front_end import FrontEnd, channel_slices
 from orelight.preprocess import Preprocess
 from orelight.preprocess.wavelet import Wavelet
 from orelight_ground.recipe import Recipe
+from orelight_ground.training.noise import noise_levels
 from orelight_ground.training.screening import Screened
 
-NOISE_POINTS = 50
 _COPIES_WANTED = 1500  # a small library gets several copies of each frame
 _MOST_COPIES_EACH = 4
 _MOST_COPIES = 10_000
@@ -67,8 +67,7 @@ def make_examples(
 def fit_preprocess(preprocess: Preprocess, bins: Floats) -> Preprocess:
     """Fill in the settings that come from the library."""
     if isinstance(preprocess, Wavelet) and preprocess.threshold is None:
-        noise = bins[:, :NOISE_POINTS].std(axis=1, dtype=np.float64)
-        return replace(preprocess, threshold=float(np.percentile(noise, 20)))
+        return replace(preprocess, threshold=float(np.percentile(noise_levels(bins), 20)))
     return preprocess
 
 

@@ -14,8 +14,9 @@ from orelight.errors import OrelightError
 from orelight.quality import NO_PLASMA, Gate, glow, noise_level
 from orelight_ground.library import Library
 from orelight_ground.recipe import Bins, Quality, Recipe
+from orelight_ground.training.noise import outliers
 
-_FEWEST_BINS = 32
+FEWEST_BINS = 32
 _FEWEST_CHANNEL_BINS = 24
 
 
@@ -53,6 +54,10 @@ def screen(library: Library, recipe: Recipe) -> Screened:
     for row in glowing:
         refusals[row] = None
     min_glow = recipe.quality.min_glow if glowing else None
+    if sigmas := recipe.quality.outlier_sigmas:
+        lit = np.flatnonzero([why is None for why in refusals])
+        for place, why in outliers(bins, lit, library.labels, sigmas).items():
+            refusals[place] = why
     rows = np.flatnonzero([why is None for why in refusals])
     for place, row in enumerate(
         rows.tolist()
@@ -60,7 +65,7 @@ def screen(library: Library, recipe: Recipe) -> Screened:
         bins[place] = bins[row]
     return Screened(
         binning,
-        _seams(library.wavelength_nm, binning, recipe),
+        channel_seams(library.wavelength_nm, binning, recipe),
         replace(gate, min_glow=min_glow, ceiling=_ceiling(np.array(peaks))),
         bins[: len(rows)],
         rows,
@@ -73,10 +78,10 @@ def plan_binning(pixels: int, settings: Bins) -> Binning:
     first, last = (round(share * pixels) for share in settings.crop)
     width = max(settings.pixels_per_bin, math.ceil((last - first) / (settings.max_bins or pixels)))
     bins = (last - first) // width
-    if bins < _FEWEST_BINS:
+    if bins < FEWEST_BINS:
         raise OrelightError(
             f"the recipe leaves {max(bins, 0)} bins of the library's {pixels:,} pixels, "
-            f"and training needs at least {_FEWEST_BINS}."
+            f"and training needs at least {FEWEST_BINS}."
         )
     return Binning(first, width, bins, settings.min_coverage)
 
@@ -105,7 +110,7 @@ def _ceiling(peaks: Floats) -> float | None:
     return 0.9 * top if spread and highest > max(0.05, 1.5 * next_highest) else None
 
 
-def _seams(wavelength_nm: Floats, binning: Binning, recipe: Recipe) -> list[int]:
+def channel_seams(wavelength_nm: Floats, binning: Binning, recipe: Recipe) -> list[int]:
     if recipe.bins.seams_nm is None:
         pixels = find_seams(wavelength_nm)
     else:
