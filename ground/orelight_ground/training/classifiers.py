@@ -66,7 +66,7 @@ class Classifier:
 
     def inputs(self, features: Floats) -> tuple[Floats, Floats]:
         """What the head reads, and the embedding."""
-        scaled = (features[:, self.selected] - self.centre) * self.scale
+        scaled: Floats = (features[:, self.selected] - self.centre) * self.scale
         scaled = self.hidden(scaled) if self.hidden else scaled
         embedding = scaled @ self.projection
         return embedding if self.whitened else scaled, embedding
