@@ -1,5 +1,6 @@
-"""Names for the array types that pass between modules."""
+"""Names for the array types that pass between modules, and constant arrays."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,3 +10,11 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Names = NDArray[np.str_]
+
+
+@cache
+def repeated(values: tuple[float, ...], length: int) -> Floats:
+    """`values` over and over, as float32. On the hot path an array beats a scalar or a sum."""
+    array = np.resize(np.array(values, dtype=np.float32), length)
+    array.flags.writeable = False
+    return array

@@ -125,12 +125,14 @@ class Assessment:
         if belief is None:
             return Verdict(outcome, reason, shots=self.shots, saturated_shots=self._saturated)
         probabilities = dict(zip(classes, belief.probabilities.tolist(), strict=True))
-        candidates, mass = [], 0.0
-        for name in sorted(classes, key=probabilities.__getitem__, reverse=True):
-            candidates.append(name)
-            mass += probabilities[name]
-            if mass >= self._candidate_mass:
-                break
+        label = classes[belief.probabilities.argmax()]
+        candidates, mass = [label], probabilities[label]
+        if mass < self._candidate_mass:
+            for name in sorted(classes, key=probabilities.__getitem__, reverse=True)[1:]:
+                if mass < self._candidate_mass:
+                    candidates.append(name)
+                    mass += probabilities[name]
+        nearest = belief.distances.argsort()[:_NEAREST].tolist() if outcome != "identified" else []
         shares = None
         if mixture := belief.mixture:
             dominant, second = classes[mixture.dominant], classes[mixture.second]
@@ -139,7 +141,7 @@ class Assessment:
         return Verdict(
             outcome,
             reason,
-            label=candidates[0],
+            label=label,
             candidates=candidates,
             probabilities=probabilities,
             entropy=belief.entropy,
@@ -150,5 +152,5 @@ class Assessment:
             usable_shots=self._evidence.frames,
             saturated_shots=self._saturated,
             channel_shifts_nm=shifts_nm,
-            nearest=[classes[at] for at in belief.distances.argsort()[:_NEAREST].tolist()],
+            nearest=[classes[at] for at in nearest],
         )

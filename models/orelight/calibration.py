@@ -36,7 +36,9 @@ class Pooling(msgspec.Struct, frozen=True):
     floor: float = 1e-12
 
     def evidence(self, probabilities: Floats) -> Floats:
-        evidence: Floats = np.log(np.add(probabilities, self.floor, dtype=np.float64))
+        evidence = probabilities.astype(np.float64)
+        evidence += self.floor
+        np.log(evidence, evidence)
         return evidence
 
     def weight(self, distance: Floats | float) -> Floats | float:

@@ -23,7 +23,7 @@ class Drift(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def reach_bins(self) -> int:
         """How many bins at either end of a frame a corrected shift can spoil."""
-        return self.max_shift_bins + math.ceil(2.8 * self.smoothing_bins)
+        return self.max_shift_bins + math.ceil(3.5 * self.smoothing_bins)
 
 
 class Aligner:
@@ -31,9 +31,10 @@ class Aligner:
         self._limit, self._reach = drift.max_shift_bins, drift.reach_bins
         self._channels = channels
         self._margin = np.zeros(self._reach, dtype=np.float32)
-        taps = np.arange(-self._reach, self._reach + 1)
-        shifts = np.linspace(-self._limit, self._limit, 2 * self._limit * _STEPS_PER_BIN + 1)
-        self._kernels = list(_gaussian(taps - shifts[:, None], drift.smoothing_bins))
+        self._half = self._reach - self._limit
+        fractions = np.arange(_STEPS_PER_BIN) / _STEPS_PER_BIN
+        taps = np.arange(1 - self._half, 1 + self._half)
+        self._kernels = list(_gaussian(taps - fractions[:, None], drift.smoothing_bins))
 
         # Only lines tell where a spectrum lies, so the patterns leave out all that is broad.
         near = np.arange(-12.0, 13.0)
@@ -53,13 +54,14 @@ class Aligner:
 
     def undo(self, signal: Floats, shifts: Sequence[float]) -> Floats:
         padded = np.concatenate((self._margin, signal, self._margin))
-        parts = [
-            np.correlate(
-                padded[channel.start : channel.stop + 2 * self._reach],
-                self._kernels[round((shift + self._limit) * _STEPS_PER_BIN)],
-            )
-            for channel, shift in zip(self._channels, shifts, strict=True)
-        ]
+        parts = []
+        for channel, shift in zip(self._channels, shifts, strict=True):
+            whole, fraction = divmod(round(shift * _STEPS_PER_BIN), _STEPS_PER_BIN)
+            centre = self._reach + whole
+            span = padded[
+                channel.start + centre - self._half + 1 : channel.stop + centre + self._half
+            ]
+            parts.append(np.correlate(span, self._kernels[fraction]))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _shift(self, root: Floats, pattern: Floats) -> float:

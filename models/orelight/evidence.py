@@ -9,6 +9,7 @@ from orelight.arrays import Floats
 from orelight.calibration import Calibration, Geometry
 from orelight.mixture import Mixture, Unmixer
 
+_ORDINARY = 0.6  # a novelty up to which one class is explanation enough
 _SHARE_ERROR = 0.04  # the scale of the error in a mixture's shares
 
 
@@ -63,7 +64,7 @@ class Evidence:
     def _believe(self, score: Floats, distances: Floats, distance: float) -> Belief:
         calibration = self._calibration
         limit = calibration.novelty_limit(self.frames)
-        mixture = self._unmix(distance)
+        mixture = self._unmix(distance) if distance > _ORDINARY * limit else None
         if mixture and mixture.distance <= limit:
             lead = 1 / (1 + math.exp((0.5 - mixture.share) / _SHARE_ERROR))
             rows = calibration.lookalikes.astype(np.float64)

@@ -9,7 +9,17 @@ from collections.abc import Iterator
 from orelight.errors import BundleError
 
 OPERATORS = frozenset(
-    {"Cast", "Gather", "Identity", "LinearClassifier", "MatMul", "Mul", "Normalizer", "Sub"}
+    {
+        "ArrayFeatureExtractor",
+        "Cast",
+        "Gather",
+        "Identity",
+        "LinearClassifier",
+        "MatMul",
+        "Mul",
+        "Normalizer",
+        "Sub",
+    }
     | {"Add", "Relu", "TreeEnsembleClassifier"}
 )
 MOST_NODES = 32

@@ -37,11 +37,15 @@ class Gate(msgspec.Struct, frozen=True):
 
     def check(self, counts: Floats, bins: Floats) -> Shot:
         """Judge one frame, given as float32 counts and as the model's bins."""
-        peak = float(counts[counts.argmax()])  # argmax finds a NaN too
+        top = counts.argmax()  # which finds a NaN too
+        peak = float(counts[top])
         span = peak - float(bins[bins.argmin()])
         if not span < _WIDEST_SPAN:
             return NOT_FINITE
-        at_top = np.count_nonzero(counts >= peak - _FLAT_TOP * span)
+        level, later = peak - _FLAT_TOP * span, counts[top + 1 :]
+        # Most frames reach their top only once, which is quicker to see than to count.
+        again = len(later) > 0 and later[later.argmax()] >= level
+        at_top = np.count_nonzero(counts >= level) if again else 1
         at_ceiling = self.ceiling is not None and peak >= self.ceiling
         noise = noise_level(bins)
         if at_top > self.max_saturated * len(counts) and (

@@ -47,13 +47,15 @@ def _graph(classifier: Classifier, bins: int) -> ModelProto:
         options={"zipmap": False},
     ).graph
     constants = {
-        "selected": classifier.selected.astype(np.int32),
+        "selected": classifier.selected.astype(np.int64),
         "centre": classifier.centre,
         "scale": classifier.scale,
         "projection": classifier.projection,
     }
     nodes = [
-        helper.make_node("Gather", [INPUT, "selected"], ["kept"], axis=1),
+        helper.make_node(
+            "ArrayFeatureExtractor", [INPUT, "selected"], ["kept"], domain="ai.onnx.ml"
+        ),
         helper.make_node("Sub", ["kept", "centre"], ["centred"]),
         helper.make_node("Mul", ["centred", "scale"], ["scaled"]),
     ]

@@ -1,13 +1,12 @@
 """The default: take out the dark level and the shot's brightness, then take logarithms."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from orelight.arrays import Floats
+from orelight.arrays import Floats, repeated
 
 _Offset = Annotated[float, msgspec.Meta(gt=0)]
 
@@ -28,18 +27,13 @@ class Logarithmic(
         signal = np.empty_like(bins)
         for channel in channels:
             part = bins[channel]
-            levels = part[:: len(part) // 1025 + 1].copy()
+            levels = part[:: len(part) // 513 + 1].copy()
             levels.sort()
             np.subtract(part, levels[int(self.dark_quantile * len(levels))], out=signal[channel])
-        np.maximum(signal, 0, out=signal)
-        signal *= len(signal) / (float(np.add.reduce(signal)) or 1.0)
+        np.maximum(signal, repeated((0.0,), len(signal)), out=signal)
+        signal *= len(signal) / (float(signal.dot(repeated((1.0,), len(signal)))) or 1.0)
         return signal
 
     def compress(self, signal: Floats) -> Floats:
-        features: Floats = np.log(signal + _in_turn(self.offsets, len(signal)))
+        features: Floats = np.log(signal + repeated(self.offsets, len(signal)))
         return features
-
-
-@cache
-def _in_turn(offsets: tuple[float, ...], bins: int) -> Floats:
-    return np.resize(np.array(offsets, dtype=np.float32), bins)
