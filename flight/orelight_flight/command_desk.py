@@ -13,6 +13,7 @@ from orelight.model import Model
 from orelight_flight import commands
 from orelight_flight.command_gate import CommandGate
 from orelight_flight.commands import Command, Order, Outcome, Reply
+from orelight_flight.downlink.outbox import Outbox
 from orelight_flight.events import EventCode
 from orelight_flight.housekeeping import Housekeeping
 from orelight_flight.log.records import CommandRecord, RefusalRecord
@@ -26,11 +27,16 @@ _COMMANDS: msgspec.msgpack.Decoder[Command] = msgspec.msgpack.Decoder(Command)
 
 class CommandDesk:
     def __init__(
-        self, run: str, targets: Targets, uploads: Uploads, housekeeping: Housekeeping
+        self,
+        run: str,
+        targets: Targets,
+        uploads: Uploads,
+        outbox: Outbox,
+        housekeeping: Housekeeping,
     ) -> None:
         self._run, self._targets, self._uploads = run, targets, uploads
         self._status, self._started_at = housekeeping.status, housekeeping.started_at
-        self._gate = CommandGate(run)
+        self._outbox, self._gate = outbox, CommandGate(run)
 
     def answer(self, data: bytes) -> bytes:
         now, order_id = time.monotonic(), ""
@@ -49,7 +55,7 @@ class CommandDesk:
         return msgspec.msgpack.encode(Reply(order_id, self._run, clock_s, outcome))
 
     def _handle(self, order: Order, command: Command, now: float) -> Outcome:
-        if isinstance(command, commands.GetStatus):
+        if isinstance(command, commands.GetStatus | commands.FetchDownlink):
             return self._obey(command, now)
         if repeated := self._gate.recall(order, now - self._started_at):
             return repeated
@@ -110,6 +116,11 @@ class CommandDesk:
                 return Outcome(model=targets.models.roll_back(self._axis()).id)
             case commands.NewCounter():
                 self._new_counter(command, now)
+            case commands.PackDownlink():
+                model = targets.models.model
+                self._outbox.pack(command, model.classes if model else [])
+            case commands.FetchDownlink():
+                return Outcome(parcel=self._outbox.fetch(command))
             case _:
                 assert_never(command)
         return Outcome()

@@ -1,6 +1,6 @@
 """Every command that the daemon takes, and its reply."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -10,6 +10,7 @@ from orelight_flight.telemetry import VERSION, Status
 MOST_NAME_BYTES = 128
 MOST_CHUNK_BYTES = 1 << 16
 MOST_UPLOAD_BYTES = 16_000_000
+FEWEST_DOWNLINK_BYTES, MOST_DOWNLINK_BYTES = 500, 16_000_000
 MOST_VALIDITY_S = 3600.0
 
 Hex = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{1,64}\Z")]
@@ -113,6 +114,36 @@ class NewCounter(_Command, frozen=True):
     today: int = 0
 
 
+class PackDownlink(_Command, frozen=True):
+    """Start to pack what the downlink `after` and its forebears lacked, under a new `id`."""
+
+    id: Hex
+    budget_bytes: Annotated[int, msgspec.Meta(ge=FEWEST_DOWNLINK_BYTES, le=MOST_DOWNLINK_BYTES)]
+    wanted: Annotated[list[str], msgspec.Meta(max_length=100)] = []
+    after: Hex | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.wanted:
+            check_name(name)
+
+
+class FetchDownlink(_Command, frozen=True):
+    """Read part of a downlink. It changes nothing, so it is neither logged nor remembered."""
+
+    id: Hex
+    offset: Annotated[int, msgspec.Meta(ge=0, le=MOST_DOWNLINK_BYTES)]
+    length: Annotated[int, msgspec.Meta(ge=0, le=MOST_CHUNK_BYTES)]
+
+
+class Parcel(msgspec.Struct, frozen=True, array_like=True):
+    """Part of a downlink of `size` bytes. One that is gone has a `cause` if packing failed."""
+
+    state: Literal["packing", "ready", "gone"]
+    size: int = 0
+    data: bytes = b""
+    cause: str | None = None
+
+
 Stop = Disarm | Abort
 Command = (
     GetStatus
@@ -129,6 +160,8 @@ Command = (
     | Activate
     | RollBack
     | NewCounter
+    | PackDownlink
+    | FetchDownlink
 )
 
 
@@ -151,6 +184,7 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     target_id: str | None = None
     received: int | None = None
     model: str | None = None
+    parcel: Parcel | None = None
 
 
 class Reply(msgspec.Struct, frozen=True):

@@ -16,6 +16,7 @@ from orelight_flight.announcer import Announcer
 from orelight_flight.command_desk import CommandDesk
 from orelight_flight.commands import MOST_CHUNK_BYTES
 from orelight_flight.config import Config
+from orelight_flight.downlink.outbox import Outbox
 from orelight_flight.events import EventCode
 from orelight_flight.housekeeping import Housekeeping
 from orelight_flight.laser import Laser
@@ -80,7 +81,9 @@ class Daemon:
         address = self._telemetry.getsockopt_string(zmq.LAST_ENDPOINT)
         housekeeping = Housekeeping(config, targets, link.health, address, now)
         self._status = housekeeping.status
-        self._desk = CommandDesk(run_id, targets, Uploads(config.state / "uploads"), housekeeping)
+        uploads = Uploads(config.state / "uploads")
+        outbox = stack.enter_context(closing(Outbox(config.state / "downlinks", log.folder)))
+        self._desk = CommandDesk(run_id, targets, uploads, outbox, housekeeping)
         self._supervisor = Supervisor()
         self._housekeeping_at = now
         self._running_time_at, self._recheck_at = now + _RUNNING_TIME_S, now + config.recheck_s

@@ -1,0 +1,59 @@
+"""Compresses a frame by keeping its counts only as finely as its own noise warrants."""
+
+import hashlib
+import zlib
+
+import msgspec
+import numpy as np
+
+from orelight.arrays import Floats
+from orelight.quality import noise_level
+
+_STRETCHES = 8  # noise varies along the axis, and the quietest stretch sets the step
+_KNEE = 256  # this many steps from the floor, a step starts to grow with the count
+_FINEST_STEP = 1e-6  # of the frame's span, for a frame with no noise at all
+
+
+class Packed(msgspec.Struct, frozen=True, array_like=True):
+    """Each count comes back within half a step, or 0.2% of its distance from the floor."""
+
+    floor: float
+    step: float
+    seed: int
+    data: bytes
+
+
+def compress(counts: Floats) -> Packed:
+    """`counts` must be finite."""
+    values = np.asarray(counts, np.float64)
+    parts = np.array_split(values, max(min(_STRETCHES, len(values) // 64), 1))
+    noise = min(filter(None, map(noise_level, parts)), default=0.0)
+    floor, seed = float(np.median(values)), zlib.crc32(values.tobytes())
+    step = max(noise, _FINEST_STEP * float(np.ptp(values))) or 1.0
+    levels = _KNEE * np.arcsinh((values - floor) / (_KNEE * step))
+    changes = np.diff(np.rint(levels + _dither(seed, len(values))).astype(np.int16), prepend=0)
+    folded = np.where(changes < 0, -2 * changes - 1, 2 * changes).astype("<u2")
+    deflater = zlib.compressobj(wbits=-15, strategy=zlib.Z_RLE)
+    low_then_high = folded.view(np.uint8).reshape(-1, 2).T.tobytes()
+    return Packed(floor, step, seed, deflater.compress(low_then_high) + deflater.flush())
+
+
+def expand(packed: Packed, pixels: int) -> Floats:
+    """Raises ValueError or zlib.error unless the data is a frame of that many pixels."""
+    data = zlib.decompressobj(wbits=-15).decompress(packed.data, 2 * pixels + 1)
+    low, high = np.frombuffer(data, np.uint8).reshape(2, pixels).astype(np.int64)
+    folded = low + 256 * high
+    changes = np.where(folded % 2, -(folded + 1) // 2, folded // 2)
+    levels = np.cumsum(changes) - _dither(packed.seed, pixels)
+    counts: Floats = packed.floor + _KNEE * packed.step * np.sinh(levels / _KNEE)
+    return counts.astype(np.float32)
+
+
+def _dither(seed: int, pixels: int) -> Floats:
+    """Added before rounding and taken off afterwards, which makes the error plain white noise.
+
+    Bare rounding would leave a staircase, which the quality gate would take for the noise level,
+    and by which a classifier could tell a downlinked class from the others.
+    """
+    stream = hashlib.shake_128(seed.to_bytes(4, "little")).digest(pixels)
+    return (np.frombuffer(stream, np.uint8) + 0.5) / 256 - 0.5

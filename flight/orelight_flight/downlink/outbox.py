@@ -1,0 +1,77 @@
+"""The daemon's side of a downlink. Packing reads the whole log, so another process does it."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from orelight.errors import OrelightError
+from orelight_flight.commands import FetchDownlink, PackDownlink, Parcel
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+_MOST_KEPT = 2  # earlier files, for transfers that may yet be resumed
+
+
+class Job(msgspec.Struct, frozen=True):
+    log: str
+    folder: str
+    order: PackDownlink
+    classes: list[str]
+
+
+def data_path(folder: Path, id: str) -> Path:
+    return folder / f"{id}.downlink"
+
+
+class Outbox:
+    def __init__(self, folder: Path, log_folder: Path) -> None:
+        self._folder, self._log_folder = folder, log_folder
+        self._packer: Popen[bytes] | None = None
+        self._packing: str | None = None
+
+    def pack(self, order: PackDownlink, classes: list[str]) -> None:
+        from subprocess import PIPE, Popen  # here, to keep it out of the idle daemon's memory
+
+        if self._packer and self._packer.poll() is None:
+            if self._packing == order.id:
+                return
+            raise OrelightError("another downlink is being packed. Try again when it is done")
+        if data_path(self._folder, order.id).exists():
+            return
+        self.close()
+        self._folder.mkdir(exist_ok=True)
+        if order.after:  # the ground has that one
+            data_path(self._folder, order.after).unlink(missing_ok=True)
+        earlier = sorted(self._folder.glob("*.downlink"), key=lambda path: path.stat().st_mtime)
+        for path in [*earlier[:-_MOST_KEPT], *self._folder.glob(".*.tmp")]:
+            path.unlink(missing_ok=True)
+        job = Job(str(self._log_folder), str(self._folder), order, classes)
+        command = [sys.executable, "-P", "-m", "orelight_flight.downlink", msgspec.json.encode(job)]
+        self._packer, self._packing = Popen(command, stderr=PIPE), order.id
+
+    def fetch(self, order: FetchDownlink) -> Parcel:
+        if self._packer and self._packing == order.id:
+            if (status := self._packer.poll()) is None:
+                return Parcel("packing")
+            assert self._packer.stderr
+            words = self._packer.stderr.read().decode(errors="replace").strip()
+            self.close()
+            if status:
+                return Parcel("gone", cause=words.rpartition("\n")[2] or "the packer was killed")
+        try:
+            with data_path(self._folder, order.id).open("rb") as file:
+                size = file.seek(0, 2)
+                file.seek(order.offset)
+                return Parcel("ready", size, file.read(order.length))
+        except OSError as error:
+            missing = isinstance(error, FileNotFoundError)
+            return Parcel("gone", cause=None if missing else str(error))
+
+    def close(self) -> None:
+        if self._packer:
+            with self._packer:
+                self._packer.kill()
+        self._packer = self._packing = None
