@@ -31,7 +31,7 @@ class HeldOut:
     geometries: dict[int, Geometry]
     temperature: float  # divides a logistic head's weights
     accuracy: float
-    brier: float  # the mean squared error of the probabilities, by which candidates are ranked
+    brier: float  # the mean squared error of the probabilities, which with accuracy sets the rank
 
 
 def validate(
@@ -85,7 +85,7 @@ def validate(
                 brier=float(np.mean((tempered**2).sum(axis=1) - 2 * right + 1)),
             )
         )
-    return sorted(results, key=lambda result: result.brier)
+    return sorted(results, key=lambda result: result.brier - result.accuracy)
 
 
 def modest_temperature(classifier: Classifier, features: Floats) -> float:
