@@ -4,6 +4,7 @@ python benchmarks/daemon.py [MODEL]
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import numpy as np
 import psutil
 
 import orelight
+from orelight_flight.client import Client
 from orelight_flight.links import wire
 from orelight_flight.links.framing import Deframer, frame
 from orelight_flight.links.interface import LinkHealth
@@ -23,7 +25,8 @@ from orelight_sim.rig.rig import Rig
 from orelight_sim.rig.sources import Replay
 
 LINE_BYTES_A_SECOND = 3_000_000 / 10
-SECONDS = 5.0
+SECONDS = 5
+IDLE_S = 65  # long enough to include a recheck of the model
 
 
 def simulate(model):
@@ -35,16 +38,15 @@ def simulate(model):
     return Replay(traverse.source.wavelength_nm, traverse.source.acquisition), stacks
 
 
-def closed_loop(rig, stacks):
+def closed_loop(rig, daemon, client, stacks):
     """Whole targets: command, shots, verdict on disk, telemetry. Loading a target is not timed."""
-    daemon = psutil.Process(rig.daemon.process.pid)
     shots = targets = elapsed_s = 0
     cpu_s = sum(daemon.cpu_times()[:2])
-    rig.client.arm()
+    client.arm()
     for stack in cycle(stacks):
         rig.aim(stack)
         started = time.perf_counter()
-        report = rig.client.identify(f"target-{targets}")
+        report = client.identify(f"target-{targets}")
         elapsed_s += time.perf_counter() - started
         assert rig.fired - shots == report.verdict.shots
         shots, targets = rig.fired, targets + 1
@@ -53,6 +55,16 @@ def closed_loop(rig, stacks):
     cpu_ms = 1000 * (sum(daemon.cpu_times()[:2]) - cpu_s) / shots
     rate = f"{shots / elapsed_s:.0f} shots/s at {shots / targets:.1f} a target"
     return f"{rate}; daemon CPU {cpu_ms:.2f} ms a shot"
+
+
+def disk_alone(folder, data):
+    """What this disk allows just now, for comparison: frames appended and synced one by one."""
+    with (folder / "probe").open("wb", buffering=0) as file:
+        started = time.perf_counter()
+        for _ in range(500):
+            file.write(data)
+            os.fsync(file.fileno())
+    return f"{500 / (time.perf_counter() - started):.0f} synced frames/s"
 
 
 def framing(counts):
@@ -76,8 +88,10 @@ def orelightd(rig):
     command = [sys.executable, "-m", "orelight_flight", rig.folder / "orelightd.toml"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
-            assert process.stdout.readline().startswith(b"ready")
-            yield psutil.Process(process.pid), time.perf_counter() - started
+            address = process.stdout.readline().decode().split()[-1]
+            ready_s = time.perf_counter() - started
+            with Client(address) as client:
+                yield psutil.Process(process.pid), client, ready_s
         finally:
             process.terminate()
 
@@ -90,21 +104,21 @@ def main():
     print(f"{len(source.wavelength_nm):,} pixels; load average {psutil.getloadavg()[0]:.1f}")
     print("serial framing:", framing(stacks[0][0]))
     with Rig(source, name, config={"move_timeout_s": 0, "link.timeout_s": 5}) as rig:
-        print("closed loop:   ", closed_loop(rig, stacks))
-        resident = psutil.Process(rig.daemon.process.pid).memory_info().rss
-        print(f"resident:       {resident / 1e6:.1f} MB after that")
         rig.stop_daemon()
         starts = []
         for _ in range(5):
-            with orelightd(rig) as (process, ready_s):
-                starts.append((ready_s, sum(process.cpu_times()[:2])))
-        ready_s, cpu_s = map(statistics.median, zip(*starts, strict=True))
-        print(f"ready in:       {ready_s:.2f} s, of which CPU {cpu_s:.2f} s (medians of 5)")
-        with orelightd(rig) as (process, _):
-            time.sleep(1)
-            process.cpu_percent()
-            time.sleep(4 * SECONDS)
-            print(f"idle:           {process.cpu_percent():.2f}% of a core")
+            with orelightd(rig) as (_, _, ready_s):
+                starts.append(ready_s)
+        print(f"ready in:       {statistics.median(starts):.2f} s (median of 5)")
+        with orelightd(rig) as (daemon, client, _):
+            while client.status().link.trouble:
+                time.sleep(0.01)
+            print("closed loop:   ", closed_loop(rig, daemon, client, stacks))
+            print("the disk alone:", disk_alone(rig.folder, stacks[0][0].tobytes()))
+            print(f"resident:       {daemon.memory_info().rss / 1e6:.1f} MB after that")
+            daemon.cpu_percent()
+            time.sleep(IDLE_S)
+            print(f"idle:           {daemon.cpu_percent():.1f}% of a core, over {IDLE_S} s")
 
 
 if __name__ == "__main__":

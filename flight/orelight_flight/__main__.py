@@ -1,12 +1,12 @@
 """The `orelightd` command."""
 
 import argparse
-import os
 import sys
 import time
 from pathlib import Path
 
 from orelight.errors import OrelightError
+from orelight_flight.footprint import economise
 
 
 def main() -> None:
@@ -23,8 +23,7 @@ def main() -> None:
         help="start a missing or damaged shot counter at the shots fired so far, and exit",
     )
     arguments = parser.parse_args()
-    # One frame is too little to share out, and idle BLAS threads cost memory and spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    economise()
     try:
         _run(arguments.config, arguments.check, arguments.new_counter)
     except OrelightError as error:

@@ -38,6 +38,7 @@ T = TypeVar("T", Reply, Bulletin)
 Watcher = Callable[[Telemetry], None]
 
 _TRIES = 3  # sendings of one order, within its timeout
+_CLOCK_GOOD_S = 30.0
 _MOST_BYTES = 16 << 20
 
 
@@ -67,7 +68,8 @@ class Client:
         self._sockets = Sockets(Path(keys) if keys else None, me="operator", peer="daemon")
         self._orders = self._sockets.connect(zmq.DEALER, address, _MOST_BYTES, 16)
         self._stream: zmq.Socket[bytes] | None = None
-        self._run, self._clock, self._replied_s = "", PeerClock(), 0.0
+        self._run, self._clock = "", PeerClock()
+        self._replied_s, self._replied_at = 0.0, -math.inf  # on the daemon's clock, and on ours
         self._sequence: int | None = None
         self.missed = 0  # telemetry messages that were dropped because this client was slow
 
@@ -83,7 +85,8 @@ class Client:
     def send(self, command: Command) -> Outcome:
         """Have any command obeyed at most once, or raise Refused, NoAnswer or Restarted."""
         timeless = isinstance(command, commands.GetStatus | commands.Stop)
-        if not (timeless or self._run):
+        if not timeless and time.monotonic() > self._replied_at + _CLOCK_GOOD_S:
+            self._clock = PeerClock()
             self.status()  # to learn the daemon's run and clock
         run, expires_s = self._run, self._clock.at(time.monotonic()) + self._timeout_s
         body = msgspec.Raw(msgspec.msgpack.encode(command))
@@ -91,8 +94,8 @@ class Client:
         if reply.run != run:
             self._run, self._clock = reply.run, PeerClock()
             self._unsubscribe()
-        self._replied_s = reply.clock_s
-        self._clock.heard(reply.clock_s, time.monotonic())
+        self._replied_s, self._replied_at = reply.clock_s, time.monotonic()
+        self._clock.heard(self._replied_s, self._replied_at)
         if reply.outcome.error:
             raise (Refused if timeless or reply.run == run else Restarted)(reply.outcome.error)
         return reply.outcome

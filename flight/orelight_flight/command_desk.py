@@ -126,7 +126,7 @@ class CommandDesk:
         return Outcome()
 
     def _upload(self, chunk: commands.Upload) -> Outcome:
-        if staged := self._targets.models.staged_with(chunk.sha256):  # the last reply was lost
+        if staged := self._targets.models.staged_with(chunk.sha256, chunk.size):  # sent before
             return Outcome(received=chunk.size, model=staged)
         received = self._uploads.receive(chunk)
         if received < chunk.size:

@@ -1,6 +1,5 @@
 """The daemon's one TOML file. docs/daemon.md explains each key."""
 
-import difflib
 import re
 from pathlib import Path
 from typing import Annotated
@@ -79,6 +78,8 @@ def load_config(path: Path) -> Config:
 
 
 def _explain(message: str) -> str:
+    import difflib
+
     message = message.replace("`$.", "`").replace("Object missing required field", "missing key")
     unknown = re.match(r"Object contains unknown field `(.*?)`(?: - at `(\w+)`)?", message)
     if not unknown:

@@ -65,6 +65,9 @@ class Daemon:
         self._announcer = announcer = Announcer(run_id, self._telemetry.send, log)
         limits = ", ".join(f"{key} {value}" for key, value in asdict(config.laser).items())
         announcer.event(EventCode.STARTED, f"disarmed, with laser limits {limits}")
+        if not log.quota_fits():
+            text = "the disk will be full, and firing will stop, before log.frames_quota_mb is used"
+            announcer.event(EventCode.QUOTA_TOO_LARGE, text)
         self._link = link = stack.enter_context(closing(config.link.open()))
         counter = ShotCounter(config.state / "counter", now)
         laser = Laser(counter, config.laser, link, announcer)
@@ -123,7 +126,7 @@ class Daemon:
                 return True
             *route, data = orders[0]
             self._commands.send_multipart([*route, self._desk.answer(data)])
-        return False
+        return not self._commands.poll(0)
 
     def _keep_house(self, now: float) -> None:
         targets = self._targets

@@ -29,6 +29,7 @@ class EventCode(IntEnum):
     DISK_FAULT = 40
     FRAMES_DELETED = 41
     STATE_DAMAGED = 42
+    QUOTA_TOO_LARGE = 43
 
     COMMAND_MALFORMED = 50
 

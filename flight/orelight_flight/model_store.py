@@ -39,8 +39,7 @@ class ModelStore:
         except StateError as error:
             announcer.event(EventCode.STATE_DAMAGED, f"{error}, so the active model is not known")
         self._adopt_configured()
-        if self.model is None:
-            self.recheck()
+        self.recheck()
         if self.model is None:
             self._announce_safe_mode()
 
@@ -49,10 +48,10 @@ class ModelStore:
         self._commit(replace(self.index, staged=model.id))
         self._announcer.event(EventCode.MODEL_STAGED, f"model {model.id} is ready to activate")
 
-    def staged_with(self, sha256: str) -> str | None:
-        """The staged model's id, if its file has this digest."""
+    def staged_with(self, sha256: str, size: int) -> str | None:
+        """The staged model's id, if its file has this digest and size."""
         with suppress(OSError):
-            if (staged := self.index.staged) is not None:
+            if (staged := self.index.staged) and self._path(staged).stat().st_size == size:
                 digest = hashlib.sha256(self._path(staged).read_bytes()).hexdigest()
                 return staged if digest == sha256 else None
         return None
@@ -75,7 +74,7 @@ class ModelStore:
         return self.activate(self.index.previous, wavelength_nm)
 
     def recheck(self) -> None:
-        """Load and self-test the active model afresh. If that fails, use the next best."""
+        """Check the active model's file, and self-test it. If that fails, use the next best."""
         for model_id in filter(None, (self.index.active, self.index.previous)):
             try:
                 model = self._load(model_id)
@@ -104,7 +103,11 @@ class ModelStore:
     def _adopt_configured(self) -> None:
         """A new model in the config takes over, unless an operator chose the active one."""
         model = self._load_configured()
-        if model is None or model.id == self.index.configured:
+        if model is None:
+            return
+        if model.id == self.index.configured:
+            if model.id == self.index.active:
+                self._use(model)
             return
         in_charge = self.index.active in (None, self.index.configured, model.id)
         index = self._promoted(model) if in_charge else replace(self.index, staged=model.id)
@@ -148,7 +151,12 @@ class ModelStore:
 
     def _load(self, model_id: str) -> Model:
         try:
-            model = Model(self._path(model_id).read_bytes())
+            data = self._path(model_id).read_bytes()
+            if self.model and self.model.data == data:  # a second copy would cost megabytes
+                with suppress(BundleError):  # damage in memory is cured by loading it again
+                    self.model._test_self()
+                    return self.model
+            model = Model(data)
         except FileNotFoundError:
             raise BundleError(f"model {model_id} is not on board") from None
         except (OrelightError, OSError) as error:

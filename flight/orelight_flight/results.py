@@ -10,7 +10,7 @@ from orelight.policy import Policy
 from orelight_flight.announcer import Announcer
 from orelight_flight.events import EventCode
 from orelight_flight.laser_budget import OpenTarget
-from orelight_flight.log.reader import Log
+from orelight_flight.log.reader import Log, Shots
 from orelight_flight.log.writer import LogWriter
 from orelight_flight.shot_counter import ShotCounter
 from orelight_flight.state_file import sync_data
@@ -32,9 +32,10 @@ class Results:
         self._log, self._counter, self._announcer = log, counter, announcer
         self.unwritten: Result | None = None
         self.retry_at = math.inf
-        self.last = self._find_last()
+        latest = self._find_latest()
+        self.last = latest[-1] if latest else None
         self.suspended = counter.ledger(now).target
-        if self.suspended and self.last and self.last.target_id == self.suspended.id:
+        if self.suspended and self.suspended.id in {result.target_id for result in latest}:
             self._close(self.suspended.id, now)
         if self.suspended:
             text = f"{self.suspended.name} was cut short after {self.suspended.shots} shots"
@@ -62,7 +63,9 @@ class Results:
         self, target: OpenTarget, model: Model | None, policy: Policy, wavelength_nm: Floats | None
     ) -> Identification | Recording:
         """The task as it stood, from its logged frames. A shot without one counts as lost."""
-        shots = Log(self._log.folder).latest_shots(target.id)
+        shots: Shots = {}
+        with suppress(OSError, OrelightError):
+            shots = Log(self._log.folder).latest_shots(target.id)
         if wavelength_nm is None:
             wavelength_nm = next((frame.wavelength_nm for frame in shots.values()), None)
         task: Identification | Recording
@@ -83,16 +86,16 @@ class Results:
                 task.lose()
         return task
 
-    def _find_last(self) -> Result | None:
+    def _find_latest(self) -> list[Result]:
         try:
-            if latest := Log(self._log.folder).latest_result():
+            if latest := Log(self._log.folder).latest_results():
                 # A crash may have come between its write and its sync.
                 with latest[1].open("ab") as file:
                     sync_data(file.fileno())
                 return latest[0]
-        except OSError as error:
+        except (OSError, OrelightError) as error:
             self._announcer.event(EventCode.DISK_FAULT, f"cannot read the log: {error}")
-        return None
+        return []
 
     def _close(self, target_id: str, now: float) -> None:
         if self.suspended and self.suspended.id == target_id:

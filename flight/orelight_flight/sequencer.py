@@ -16,7 +16,7 @@ class Timing:
     """rest_s: the least time from the end of one shot to the request for the next.
     outage_s: how long a target waits for a link that is down.
     move_s: how long it waits for the answer to a move request.
-    quiet_s: in listen-only mode, the silence that ends a target. None in the usual mode.
+    quiet_s: in listen-only mode, the silence that ends an identification. Otherwise None.
     """
 
     rest_s: float
@@ -97,7 +97,8 @@ class Sequencer:
             return "dark"
         if timing.quiet_s is None:
             return "fire" if self._reached(self._rested_at, now) else None
-        if task.shots and self._reached(self._since + timing.quiet_s, now):
+        under_way = isinstance(task, Identification) and task.shots
+        if under_way and self._reached(self._since + timing.quiet_s, now):
             return "finish"
         return None
 

@@ -61,7 +61,8 @@ class ShotCounter:
         self._save(self.ledger(now).charged(), now)
 
     def set_target(self, target: OpenTarget | None, now: float) -> None:
-        self._save(replace(self.ledger(now), target=target), now)
+        """No sync is needed: a target's first charge brings one, and its end is in the log."""
+        self._save(replace(self.ledger(now), target=target), now, sync=False)
 
     def save_running_time(self, now: float) -> None:
         if self._ledger.today:
@@ -76,7 +77,7 @@ class ShotCounter:
         except OSError as error:
             raise StateError(f"{self._path} cannot be read ({error.strerror})") from error
 
-    def _save(self, ledger: Ledger, now: float) -> None:
+    def _save(self, ledger: Ledger, now: float, sync: bool = True) -> None:
         if fault := self.check():
             raise StateError(fault)
         sector = pack(ledger, _SECTOR)
@@ -86,6 +87,7 @@ class ShotCounter:
             file.seek(0)
             file.write(sector)
             file.flush()
-            sync_data(file.fileno())
+            if sync:
+                sync_data(file.fileno())
         self._on_disk = [sector]
         self._ledger, self._saved_at = ledger, now

@@ -3,11 +3,13 @@
 import ipaddress
 import os
 import re
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 from typing import Literal, NamedTuple, get_args
 
 import zmq
+from zmq.utils import z85
 
 from orelight.errors import OrelightError
 
@@ -17,6 +19,7 @@ COMMAND_ADDRESS = "tcp://127.0.0.1:7461"
 Role = Literal["daemon", "operator", "instrument"]
 
 _READABLE = int(zmq.POLLIN)
+_Z85_KEY = re.compile(b"[%s]{40}" % re.escape(z85.Z85CHARS))
 _TCP = re.compile(r"tcp://(?P<host>[\w.*-]+|\[[\da-fA-F:]+\]):(?P<port>\d{1,5}|\*)")
 
 
@@ -24,10 +27,6 @@ class Keys(NamedTuple):
     public: bytes
     secret: bytes
     peer: bytes
-
-    def callback(self, domain: str, key: bytes) -> bool:
-        """Called by pyzmq's authenticator for each client that connects."""
-        return key == self.peer
 
 
 def check_address(address: str, keys: Path | None) -> None:
@@ -68,7 +67,7 @@ def read_keys(folder: Path, *, me: Role, peer: Role) -> Keys:
     try:
         public, secret = load_certificate(folder / f"{me}.key_secret")
         keys = Keys(public, secret or b"", load_certificate(folder / f"{peer}.key")[0])
-        if any(len(key) != 40 for key in keys):
+        if not all(map(_Z85_KEY.fullmatch, keys)):
             raise ValueError("a key is damaged")
     except (OSError, ValueError) as error:
         raise OrelightError(
@@ -84,12 +83,15 @@ class Sockets:
         self._folder = keys
         self._keys = read_keys(keys, me=me, peer=peer) if keys else None
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
-        self._stop_authenticator: Callable[[], None] | None = None
+        if self._keys:
+            handler: zmq.Socket[bytes] = zmq.Socket(self._context, zmq.REP)  # its thread closes it
+            handler.linger = 0
+            handler.bind("inproc://zeromq.zap.01")
+            Thread(target=_admit_only, args=(self._keys.peer, handler), daemon=True).start()
 
     def bind(self, kind: int, address: str, most_bytes: int, queue: int) -> zmq.Socket[bytes]:
         socket = self._open(kind, address, most_bytes, queue)
         if self._keys:
-            self._authenticate(self._keys)
             socket.curve_server = True
         try:
             socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
@@ -112,8 +114,6 @@ class Sockets:
         return socket
 
     def close(self) -> None:
-        if self._stop_authenticator:
-            self._stop_authenticator()
         self._context.destroy()
 
     def _open(self, kind: int, address: str, most_bytes: int, queue: int) -> zmq.Socket[bytes]:
@@ -127,15 +127,18 @@ class Sockets:
             socket.curve_publickey, socket.curve_secretkey = self._keys.public, self._keys.secret
         return socket
 
-    def _authenticate(self, keys: Keys) -> None:
-        """Without this, CURVE would encrypt but let in any client that knew the public key."""
-        from zmq.auth.thread import ThreadAuthenticator
 
-        if self._stop_authenticator is None:
-            authenticator = ThreadAuthenticator(self._context)
-            authenticator.configure_curve_callback(credentials_provider=keys)
-            authenticator.start()
-            self._stop_authenticator = authenticator.stop
+def _admit_only(peer: bytes, handler: zmq.Socket[bytes]) -> None:
+    """Answer ZeroMQ's authentication requests (its RFC 27) until the context ends.
+
+    Without this, CURVE would encrypt but let in any client that knew the public key. pyzmq's own
+    authenticator brings in asyncio and OpenSSL, a tenth of the daemon's memory.
+    """
+    with handler, suppress(zmq.ContextTerminated):
+        while True:
+            version, request, *_, key = handler.recv_multipart()
+            status = b"200" if key == z85.decode(peer) else b"400"
+            handler.send_multipart([version, request, status, b"", b"", b""])
 
 
 def drain(socket: zmq.Socket[bytes], most: int) -> list[list[bytes]]:

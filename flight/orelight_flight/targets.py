@@ -91,7 +91,7 @@ class Targets:
         self._heard_name = None if frame.last else frame.target
         if sequencer.task and sequencer.task.next == "move":
             sequencer.answer_move(False, now)
-        if sequencer.task and sequencer.task.shots and not same_name:
+        if isinstance(sequencer.task, Identification) and sequencer.task.shots and not same_name:
             station.finish(now)
         station.advance(now)
         try:
@@ -107,7 +107,7 @@ class Targets:
                 station.log_frame(frame, "", shot=0)
             return
         station.on_captured(frame, now)
-        if frame.last:
+        if frame.last and isinstance(sequencer.task, Identification):
             station.finish(now)
         station.advance(now)
 

@@ -40,9 +40,13 @@ class Identification:
             mismatches = acquisition.mismatches(self.model.acquisition)
             self.warnings += [note for note in mismatches if note not in self.warnings]
         self._count("f")
-        if self._assessment and self.next == "fire":
+        if self._assessment is None or self.next != "fire":
+            return Shot()
+        try:
             return self._assessment.add(counts)
-        return Shot()
+        except Exception as error:  # or the same logged frame would crash each attempt to resume
+            self._assessment.lose()
+            return Shot(f"the model failed on this frame: {error}")
 
     def lose(self) -> None:
         self._count("l")

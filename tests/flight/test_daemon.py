@@ -10,7 +10,7 @@ import pytest
 
 from orelight import Acquisition, Policy
 from orelight_flight.client import Client, NoAnswer, Refused
-from orelight_flight.commands import ClearDark
+from orelight_flight.commands import ClearDark, Record
 from orelight_flight.log.replay import replay
 from orelight_flight.sockets import make_keys
 from orelight_flight.telemetry import MoveRequest, ShotReport
@@ -81,6 +81,17 @@ def test_recording_needs_no_model_and_a_dark_frame_needs_no_laser(bench):
     np.testing.assert_array_equal(logged[plain.target_id], bench.frames[2:3])
 
 
+def test_the_model_sees_frames_less_the_dark_frame_and_so_does_replay(bench, toy_model):
+    hot_pixels = 9000 * (np.arange(640) % 97 == 0)
+    bench.spectrometer.dark = lambda: hot_pixels
+    clean, bench.frames = bench.frames.round(), bench.frames.round() + hot_pixels
+    daemon = bench.start()
+    daemon.take_dark(2)
+    daemon.arm()
+    assert daemon.identify("rock").verdict == toy_model.classify(clean)
+    assert [each.same for each in replay(bench.log)] == [True]
+
+
 def test_a_dark_frame_of_other_settings_is_not_subtracted(bench):
     bench.spectrometer.acquisition = Acquisition(gain=50)
     daemon = bench.start()
@@ -121,7 +132,10 @@ def test_a_listener_classifies_and_recommends_but_never_fires(bench, toy_model):
         "dull": toy_model.classify(bench.blank[[0, 0]]),
         "bright": toy_model.classify(bench.frames),
     }
-    assert (len(list(bench.log.frames())), bench.fired) == (22, 0)
+    target_id = daemon.send(Record("alpha", "a1", shots=3)).target_id
+    bench.offers += [(bench.frames[n], f"file {n}", True) for n in range(3)]
+    assert daemon.wait(target_id).frames == 3
+    assert (len(list(bench.log.frames())), bench.fired) == (25, 0)
 
 
 def test_with_keys_only_the_operator_is_heard(bench, tmp_path):

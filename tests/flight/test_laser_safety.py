@@ -140,6 +140,7 @@ def test_a_shot_is_not_fired_without_room_to_log_it(bench):
     verdict = daemon.identify("rock").verdict
     assert (verdict.outcome, verdict.shots, bench.fired) == ("interrupted", 0, 0)
     assert "disk" in verdict.reason
+    assert "quota_too_large" in bench.events()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")

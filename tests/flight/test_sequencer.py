@@ -2,14 +2,15 @@
 
 import pytest
 
+from orelight import Policy
 from orelight_flight.sequencer import MOST_LOST_IN_A_ROW, Sequencer, Timing
-from orelight_flight.tasks import Recording
+from orelight_flight.tasks import Identification
 
 
 def begun(quiet_s=None):
     sequencer = Sequencer(Timing(rest_s=0.5, outage_s=30, move_s=10, quiet_s=quiet_s))
     sequencer.link_up(now=100)
-    sequencer.begin(Recording("id", "label", "specimen", shots=50), now=100)
+    sequencer.begin(Identification("id", "rock", None, Policy(), None), now=100)
     return sequencer
 
 

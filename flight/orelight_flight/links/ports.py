@@ -131,7 +131,9 @@ class SerialPort:
         if self._line is not None:
             data = frame(packet)
             try:
-                self._line.write_timeout = 0.2 + 2 * len(data) * self.byte_s
+                allowance_s = 0.2 + 2 * max(len(data), 256) * self.byte_s
+                if allowance_s > (self._line.write_timeout or 0):  # setting it reprograms the UART
+                    self._line.write_timeout = allowance_s
                 self._line.write(data)
             except SERIAL_ERRORS as error:
                 self._fail(error)

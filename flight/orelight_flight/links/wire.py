@@ -21,7 +21,7 @@ MOST_PACKET_BYTES = 8 * MOST_PIXELS + 4096
 _HEAD = struct.Struct("<BH")  # version, sequence
 _CRC_BYTES = 4
 
-Unsigned = Annotated[int, msgspec.Meta(ge=0)]
+Unsigned = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 Text = Annotated[str, msgspec.Meta(max_length=MOST_TEXT)]
 CountType = Literal["u2", "u4", "i4", "f4", "f8"]
 Cause = Literal["session", "expired", "unsupported", "failed"]

@@ -104,11 +104,11 @@ class Log:
     def model(self, model_id: str) -> Model:
         return Model(model_path(self.folder, model_id).read_bytes())
 
-    def latest_result(self) -> tuple[Result, Path] | None:
-        """The last result and its file, without reading the whole log."""
+    def latest_results(self) -> tuple[list[Result], Path] | None:
+        """The last file that has any results, and those, without reading the whole log."""
         for path in reversed(numbered_files(self.folder / VERDICTS)):
             if results := [e for e in self._read(path, _ENTRIES) if isinstance(e, Result)]:
-                return results[-1], path
+                return results, path
         return None
 
     def latest_shots(self, target_id: str) -> Shots:

@@ -13,6 +13,7 @@ from orelight_flight.log.records import FORMAT, numbered_files
 from orelight_flight.state_file import sync_data
 
 _ENCODER = msgspec.msgpack.Encoder()
+_MOST_RECORDS = 1000  # a file; the writer holds each one's index in memory until the file ends
 
 
 class Series:
@@ -24,7 +25,8 @@ class Series:
         self._number = 0
         self._file: BinaryIO | None = None
         self._channels: dict[type, int] = {}
-        self._unsynced = self._written = False
+        self._records = 0
+        self._unsynced = False
 
     @property
     def is_open(self) -> bool:
@@ -32,7 +34,7 @@ class Series:
 
     def make_room(self) -> bool:
         """Have a file open that is not yet full. True if it is a new one."""
-        if self._file is not None and self._file.tell() < self._file_bytes:
+        if self._file and self._file.tell() < self._file_bytes and self._records < _MOST_RECORDS:
             return False
         self.close()
         if not self._number or not self._folder.is_dir():
@@ -67,7 +69,8 @@ class Series:
         except OSError:
             self._abandon()
             raise
-        self._unsynced = self._written = True
+        self._records += 1
+        self._unsynced = True
 
     def sync(self) -> None:
         if self._file is not None and self._unsynced:
@@ -94,7 +97,7 @@ class Series:
         if self._file is not None:
             with suppress(OSError):
                 self._file.close()
-            if not self._written:  # or each retry on a full disk would leave an empty file
+            if not self._records:  # or each retry on a full disk would leave an empty file
                 with suppress(OSError):
                     self._path.unlink()
-        self._file, self._written = None, False
+        self._file, self._records = None, 0

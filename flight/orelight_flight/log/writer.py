@@ -36,6 +36,11 @@ class LogWriter:
     def free_mb(self) -> float:
         return shutil.disk_usage(self.folder.parent).free / _MB
 
+    def quota_fits(self) -> bool:
+        """If not, firing will stop for want of space before the quota deletes anything."""
+        used_mb = sum(path.stat().st_size for path in numbered_files(self.folder / FRAMES)) / _MB
+        return self._table.frames_quota_mb + self._table.min_free_mb <= used_mb + self.free_mb()
+
     def write(self, entry: Entry) -> None:
         self._verdicts.make_room()
         self._verdicts.append(entry)

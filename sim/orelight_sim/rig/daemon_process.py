@@ -11,8 +11,7 @@ from queue import SimpleQueue
 from typing import Literal
 
 from orelight.errors import OrelightError
-from orelight_flight.config import load_config
-from orelight_flight.daemon import run
+from orelight_flight.footprint import economise
 from orelight_sim.rig.child import KILLED, take_calls
 
 Failure = Literal["kill", "error", "full"]
@@ -38,6 +37,10 @@ class Host:
         return self._addresses.get()
 
     def run(self) -> None:
+        economise()
+        from orelight_flight.config import load_config
+        from orelight_flight.daemon import run
+
         self._configured.wait()
         run(load_config(self._config), ready=self._addresses.put)
 

@@ -4,7 +4,7 @@ import json
 import math
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +24,8 @@ from orelight_sim.rig.line_faults import LineFaults
 from orelight_sim.rig.link_kinds import LinkKind
 from orelight_sim.rig.sources import Source
 
-_PATIENCE_S = 90.0  # with no shot and no verdict for this long, something has hung
+_PATIENCE_S = 90.0  # longer than this, and something has hung
+_REFUSAL_PATIENCE_S = 20.0
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Rig:
         self.config = dict(config or {})
         if model:
             self.config["model"] = Path(model).absolute() if Path(model).is_file() else model
+        self._target: object = None
         self.kills = 0  # times that the daemon was found killed
 
     def __enter__(self) -> Self:
@@ -89,16 +91,17 @@ class Rig:
         """One verdict, whatever happens on the way. No two targets may have the same `name`."""
         self.aim(target)
         follow = self._follower(watch)
-        give_up_at = time.monotonic() + _PATIENCE_S
-        attempt: Callable[[str, Watcher], VerdictReport] = self.client.identify
+        attempt = self._operator.identify if self._armed else self._pick_up
+        setbacks_s: dict[type, float] = {}  # when each kind first came
         while True:
             try:
                 return Measurement(attempt(name, follow), self.fired - self._fired_before)
             except (Refused, NoAnswer, Restarted, ChildGone) as error:
-                if time.monotonic() > give_up_at:
+                patience_s = _REFUSAL_PATIENCE_S if isinstance(error, Refused) else _PATIENCE_S
+                now = time.monotonic()
+                if now - setbacks_s.setdefault(type(error), now) > patience_s:
                     raise OrelightError(f"there is no verdict for {name}: {error}") from error
-                if attempt == self._pick_up:
-                    time.sleep(0.02)
+                time.sleep(0.01)
                 attempt = self._pick_up
 
     def ready(self) -> Status:
@@ -108,11 +111,12 @@ class Rig:
             try:
                 if not self.instrument.alive():
                     self._start_instrument()
-                    self.instrument.call("aim", self._target, self.fired - self._fired_before)
+                    if self._target is not None:
+                        self.instrument.call("aim", self._target, self.fired - self._fired_before)
                 if not self.daemon.alive():
                     self.kills += abs(self.daemon.process.returncode) == KILLED
                     self.restart_daemon()
-                status = self.client.status()
+                status = self._operator.status()
                 if not (trouble := status.link.trouble or ""):
                     return status
                 time.sleep(0.01)
@@ -133,15 +137,16 @@ class Rig:
     def _pick_up(self, name: str, follow: Watcher) -> VerdictReport:
         """Find out how far the target got, and carry on from there."""
         self.ready()
-        status = self.client.subscribe()
+        status = self._operator.subscribe()
         if isinstance(status.last, VerdictReport) and status.last.target == name:
             return status.last
         if status.target_id is None:
-            self.client.arm()
-            return self.client.identify(name, follow)
+            self._operator.arm()
+            self._armed = True
+            return self._operator.identify(name, follow)
         if status.activity == "awaiting_move":
-            self.client.answer_move(self.instrument.call("move"))
-        self.client.wait(status.target_id, follow)
+            self._operator.answer_move(self.instrument.call("move"))
+        self._operator.wait(status.target_id, follow)
         return self._pick_up(name, follow)
 
     def _follower(self, watch: Watcher | None) -> Watcher:
@@ -149,7 +154,7 @@ class Rig:
             if watch:
                 watch(message)
             if isinstance(message, MoveRequest):
-                self.client.answer_move(self.instrument.call("move"), message.target_id)
+                self._operator.answer_move(self.instrument.call("move"), message.target_id)
             elif isinstance(message, Status) and not self.instrument.alive():
                 raise ChildGone
 
@@ -184,8 +189,11 @@ class Rig:
             **self.config,
         }
         self.address = self.daemon.call("start", config_text(keys))
-        self.client = Client(self.address, timeout_s=self._line.timeout_s)
-        self._daemon_life.callback(self.client.close)
+        # The rig's own client recovers from any timeout, so it can afford to be impatient.
+        timeout_s, enter = self._line.timeout_s, self._daemon_life.enter_context
+        self.client = enter(Client(self.address, timeout_s=timeout_s))
+        self._operator = enter(Client(self.address, timeout_s=min(timeout_s, 2.0)))
+        self._armed = False
 
 
 def config_text(keys: Mapping[str, object]) -> str:
