@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import orelight
 from orelight_ground.commands.options import PolicyOptions
-from orelight_ground.terminal import emit, say, table, warn
+from orelight_ground.commands.report_paths import check_report
+from orelight_ground.terminal import emit, note, say, table, warn
 from orelight_ground.verdict_text import percent
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ def command(
     library: Path,
     /,
     *,
+    report: Path | None = None,
     json: bool = False,
     rule: PolicyOptions = PolicyOptions(),  # noqa: B008
 ) -> None:
@@ -28,12 +30,15 @@ def command(
         A model file, or a shipped model: minerals or minerals-uv.
     library
         Labelled spectra that the model was not trained on.
+    report
+        Also write this HTML report.
     json
         Print the scores as one JSON object.
     """
     from orelight_ground.evaluation import evaluate
     from orelight_ground.library import load_library
 
+    check_report(report, model, library)
     policy, loaded = rule.policy(), orelight.load(model)
     frames = load_library(library)
     for mismatch in frames.acquisition.mismatches(loaded.acquisition):
@@ -54,6 +59,11 @@ def command(
         )
     else:
         _show(result, "simulated" if frames.simulated.any() else "measured")
+    if report:
+        from orelight_ground.reports.model_reports import write_evaluation_report
+
+        write_evaluation_report(report, (Path(model).name, library.name), frames, result)
+        note(f"Wrote {report}")
 
 
 def _show(result: "Evaluation", origin: str) -> None:

@@ -9,7 +9,8 @@ from cyclopts import Parameter
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
 from orelight_ground.commands.options import check_output
-from orelight_ground.terminal import emit, progress, say, warn
+from orelight_ground.commands.report_paths import check_report
+from orelight_ground.terminal import emit, note, progress, say, warn
 from orelight_ground.verdict_text import counted, percent
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ def command(
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     recipe: str = "default",
     seed: int = 0,
+    report: Path | None = None,
     json: bool = False,
 ) -> None:
     """Train a model from labelled spectra.
@@ -36,6 +38,8 @@ def command(
         A shipped recipe's name (see `orelight recipe`), or a TOML file.
     seed
         The same seed gives the same model.
+    report
+        Also write this HTML report.
     json
         Print the summary as one JSON object.
     """
@@ -46,6 +50,9 @@ def command(
     if not library:
         raise OrelightError("name at least one library: orelight train LIBRARY -o MODEL")
     check_output(output, *library, recipe)
+    check_report(report, *library, recipe)
+    if report and report.resolve() == output.resolve():
+        raise OrelightError(f"the model and the report cannot both be {output}.")
     settings = load_recipe(recipe)
     frames = load_library(*library)
     with progress() as step:
@@ -58,6 +65,11 @@ def command(
         emit(_summary(training, output))
     else:
         _show(training, output)
+    if report:
+        from orelight_ground.reports.model_reports import write_training_report
+
+        write_training_report(report, output.name, training)
+        note(f"Wrote {report}")
 
 
 def _summary(training: "Training", output: Path) -> dict[str, object]:

@@ -1,12 +1,16 @@
 """The look of every figure."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+
+from orelight_ground.terminal import plain
 
 # Told apart with any kind of colour blindness.
 BLUE, ORANGE, GREEN, PINK, GOLD, SKY = COLOURS = (
@@ -47,3 +51,17 @@ def house_style() -> Iterator[None]:
 def new_figure(height: float, width: float = PAGE_INCHES) -> Figure:
     """Sizes are in inches. The default width fills the page."""
     return Figure(figsize=(width, height), layout="constrained")
+
+
+def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
+    """So many axes in rows of `columns`, each row `height` inches high."""
+    rows = math.ceil(count / columns)
+    across = min(count, columns)
+    figure = new_figure(rows * height, PAGE_INCHES * across / columns)
+    return figure, [figure.add_subplot(rows, across, at + 1) for at in range(count)]
+
+
+def short(name: str, most: int = 28) -> str:
+    """A user's name for something, cut to what a figure has room for."""
+    line = " ".join(plain(name).split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"

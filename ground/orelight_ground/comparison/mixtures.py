@@ -1,0 +1,138 @@
+"""The mixture study of Saeidfirozeh et al.: how a classifier answers a blend of two classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.special import entr, expit
+from sklearn.metrics import roc_auc_score
+
+from orelight.arrays import Floats, Names
+from orelight.axis import find_seams
+from orelight.errors import OrelightError
+from orelight_ground.library import Library, fold_label
+
+SHARES = np.arange(1, 10) / 10
+_PAPERS_PAIR = ("hematite", "gypsum")
+_PAIRS = 12
+_FIGURES = ("switch", "steepness", "floor", "crossover", "auc")
+
+
+@dataclass(frozen=True)
+class Blends:
+    classes: tuple[str, str]
+    shares: Floats  # of each frame's light, from the first class
+    counts: Floats
+
+
+@dataclass(frozen=True)
+class MixtureStudy:
+    """The first class's probability is fitted by `curve`."""
+
+    classes: tuple[str, str]
+    shares: Floats
+    probabilities: Floats
+    rival_probabilities: Floats
+    entropies: Floats
+    switch: float
+    steepness: float
+    floor: float
+    auc: float  # for telling which class dominates
+
+    def curve(self, shares: Floats) -> Floats:
+        return _sigmoid(shares, self.switch, self.steepness, self.floor)
+
+    def by_share(self, values: Floats) -> Floats:
+        return np.array([values[self.shares == share].mean() for share in SHARES])
+
+    @property
+    def crossover(self) -> float | None:
+        """The share at which the first class overtakes the second.
+
+        The sigmoid must rise to 1, so its switch comes late for a class that has a lookalike.
+        """
+        lead = self.by_share(self.probabilities - self.rival_probabilities)
+        at = int(np.argmax(lead > 0))
+        return float(np.interp(0, lead[at - 1 : at + 1], SHARES[at - 1 : at + 1])) if at else None
+
+    def summary(self) -> dict[str, object]:
+        fit = {name: getattr(self, name) for name in _FIGURES}
+        entropy = self.by_share(self.entropies).tolist()
+        return {"classes": self.classes, **fit, "shares": SHARES.tolist(), "entropy": entropy}
+
+
+def named_pair(names: Sequence[str], classes: Sequence[str]) -> tuple[str, str]:
+    """Two classes, as the library spells them."""
+    spelling = {fold_label(name): name for name in classes}
+    if missing := [name for name in names if fold_label(name) not in spelling]:
+        raise OrelightError(
+            f"there are no usable frames of {missing[0]!r} to mix. "
+            f"The classes are: {', '.join(classes)}."
+        )
+    first, second = (spelling[fold_label(name)] for name in names)
+    if first == second:
+        raise OrelightError(f"a mixture needs two different classes, not {first!r} twice.")
+    return first, second
+
+
+def telling_pair(counts: Floats, labels: Names) -> tuple[str, str]:
+    """The paper's hematite and gypsum, or else the two classes that look least alike."""
+    classes = np.unique(labels).tolist()
+    if {fold_label(name) for name in classes} >= set(_PAPERS_PAIR):
+        return named_pair(_PAPERS_PAIR, classes)
+    likeness = np.corrcoef([counts[labels == name].mean(axis=0) for name in classes])
+    np.fill_diagonal(likeness, np.inf)
+    first, second = divmod(int(likeness.argmin()), len(classes))
+    return classes[first], classes[second]
+
+
+def blend(library: Library, classes: tuple[str, str]) -> Blends:
+    """Weighted means of pairs of frames, which keep the dark level of a real frame."""
+    ends = []
+    for name in classes:
+        rows = np.flatnonzero(library.labels == name)
+        ends.append(library.take(rows[:: len(rows) // _PAIRS + 1]).counts())
+    seams = find_seams(library.wavelength_nm)
+    frames = []
+    for pair in range(max(map(len, ends))):
+        first, second = (end[pair % len(end)] for end in ends)
+        odds = SHARES / (1 - SHARES) * _light(second, seams) / _light(first, seams)
+        weights = (odds / (1 + odds))[:, None]
+        frames.append((weights * first + (1 - weights) * second).astype(np.float32))
+    return Blends(classes, np.tile(SHARES, len(frames)), np.vstack(frames))
+
+
+def study(blends: Blends, scores: Floats, classes: Sequence[str]) -> MixtureStudy:
+    """`scores` holds each blend's probabilities for the `classes`."""
+    shares = blends.shares
+    first, second = (scores[:, classes.index(name)] for name in blends.classes)
+    fits = [
+        least_squares(
+            lambda shape: _sigmoid(shares, *shape) - first,
+            [switch, 10.0, 0.01],
+            bounds=([-1, 0, 0], [2, 200, 1]),
+        )
+        for switch in (0.25, 0.5, 0.75)
+    ]
+    switch, steepness, floor = min(fits, key=lambda fit: fit.cost).x.tolist()
+    uneven = shares != 0.5
+    auc = float(roc_auc_score(shares[uneven] > 0.5, first[uneven]))
+    entropies = entr(scores).sum(axis=1)
+    return MixtureStudy(
+        blends.classes, shares, first, second, entropies, switch, steepness, floor, auc
+    )
+
+
+def _sigmoid(shares: Floats, switch: float, steepness: float, floor: float) -> Floats:
+    curve: Floats = floor + (1 - floor) * expit(steepness * (shares - switch))
+    return curve
+
+
+def _light(frame: Floats, seams: list[int]) -> float:
+    """The counts above each channel's dark level."""
+    above = [
+        part.sum() - len(part) * np.quantile(part, 0.05)
+        for part in np.split(frame.astype(float), seams)
+    ]
+    return max(float(sum(above)), 1e-30)

@@ -1,0 +1,143 @@
+"""Run a comparison: a study for each paper, with the whole recipes beside it on its splits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orelight.errors import OrelightError
+from orelight_ground.comparison import mixtures
+from orelight_ground.comparison.bench import Bench
+from orelight_ground.comparison.grid_search import GridSearch
+from orelight_ground.comparison.grids import Setting
+from orelight_ground.comparison.jobs import Task, train_whole
+from orelight_ground.comparison.results import Attempt, Method, Result
+from orelight_ground.comparison.splits import KINDS, Kind, Split
+from orelight_ground.comparison.workers import Run
+from orelight_ground.recipe import Recipe, load_recipe
+from orelight_ground.terminal import Progress
+
+PAPERS = ("saeidfirozeh2026", "rzecki2018")
+_TEST_SHARE, _SPLITS = 0.2, 5  # where no recipe has a protocol of its own
+_SHORT_NAMES = {"logistic": "LR", "forest": "RF"}
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    protocol: str
+    one_against_rest: bool
+    results: list[Result]
+    search: GridSearch | None
+
+    def of(self, kind: Kind) -> list[Result]:
+        return [result for result in self.results if result.split == kind]
+
+
+def chosen_recipes(names: Sequence[str]) -> list[Recipe]:
+    """Those named, or both papers', and always the default."""
+    recipes: dict[str, Recipe] = {}
+    for recipe in map(load_recipe, [*(names or PAPERS), "default"]):
+        if recipes.setdefault(recipe.name, recipe) != recipe:
+            raise OrelightError(
+                f"two different recipes are both called {recipe.name!r}. "
+                'Rename the file of yours, or give it a first line such as: name = "mine"'
+            )
+    return list(recipes.values())
+
+
+def compare(
+    bench: Bench,
+    recipes: Sequence[Recipe],
+    run: Run,
+    progress: Progress,
+    quick: bool = False,
+    splits: int | None = None,
+) -> list[Study]:
+    """A recipe with a [compare] table is searched. Any other is trained whole."""
+    whole = _WholeRecipes(bench, [recipe for recipe in recipes if recipe.compare is None], run)
+    studies = []
+    for recipe in recipes:
+        if (settings := recipe.compare) is None:
+            continue
+        search = (settings.quick if quick else None) or settings.full
+        used = bench.random(settings.test_share, splits or search.splits)
+        used += bench.grouped[: splits or search.grouped_splits]
+        progress(f"Preprocessing for {recipe.name}")
+        searched = GridSearch(bench, recipe, search, used)
+        results = [
+            _result(bench, method, kind, attempts, searched.grid(method, _of(kind, used)))
+            for method, attempts in searched.attempts(run).items()
+            for kind in KINDS
+        ]
+        protocol = (
+            f"{_describe(used, bench)} Settings are chosen by {search.folds} folds within each."
+        )
+        results += whole.results(used)
+        studies.append(Study(recipe.name, protocol, settings.one_against_rest, results, searched))
+    if studies:
+        return studies
+    count = splits or (1 if quick else _SPLITS)
+    used = bench.random(_TEST_SHARE, count) + bench.grouped[:count]
+    return [Study("recipes", _describe(used, bench), False, whole.results(used), None)]
+
+
+class _WholeRecipes:
+    """Trains each recipe once on a split, however many studies use that split."""
+
+    def __init__(self, bench: Bench, recipes: list[Recipe], run: Run) -> None:
+        self._bench, self._recipes, self._run = bench, recipes, run
+        self._done: dict[tuple[str, Split], Attempt] = {}
+
+    def results(self, splits: list[Split]) -> list[Result]:
+        bench, jobs = self._bench, {}
+        for recipe in self._recipes:
+            for split in splits:
+                if (recipe.name, split) not in self._done:
+                    task = Task(recipe, bench.labels, split, recipe.prepare.smote, bench.seed)
+                    frames = bench.usable.wavelength_nm, bench.classes, bench.usable.groups
+                    jobs[recipe.name, split] = (
+                        train_whole,
+                        bench.counts,
+                        task,
+                        *frames,
+                        bench.blend_rows(split),
+                    )
+        names = ", ".join(recipe.name for recipe in self._recipes)
+        self._done.update(
+            zip(jobs, self._run(f"Training {names}", list(jobs.values())), strict=True)
+        )
+        results = []
+        for recipe in self._recipes:
+            attempts = {split: [self._done[recipe.name, split]] for split in splits}
+            kinds = {attempt.setting.split()[0] for (attempt,) in attempts.values()}
+            classifier = "/".join(sorted(_SHORT_NAMES.get(kind, kind) for kind in kinds))
+            method = Method(recipe.name, "RF-FS", classifier, recipe.prepare.smote, whole=True)
+            results += [_result(bench, method, kind, attempts, {}) for kind in KINDS]
+        return results
+
+
+def _result(
+    bench: Bench,
+    method: Method,
+    kind: Kind,
+    by_split: dict[Split, list[Attempt]],
+    grid: dict[Setting, float],
+) -> Result:
+    attempts = [attempt for split in _of(kind, list(by_split)) for attempt in by_split[split]]
+    blended, mixture = attempts[0].blend_scores, None
+    if bench.blends and method.flies and blended is not None:  # the others give no probabilities
+        mixture = mixtures.study(bench.blends, blended, bench.classes)
+    return Result(method, kind, attempts, grid, mixture)
+
+
+def _of(kind: Kind, splits: list[Split]) -> list[Split]:
+    return [split for split in splits if split.kind == kind]
+
+
+def _describe(splits: list[Split], bench: Bench) -> str:
+    random, grouped = (_of(kind, splits) for kind in KINDS)
+    return f"Random: {_sizes(random)}, stratified. Grouped: {_sizes(grouped)}, {bench.grouping}."
+
+
+def _sizes(splits: list[Split]) -> str:
+    frames = round(sum(len(split.test) for split in splits) / len(splits))
+    return f"{len(splits)} split{'s' * (len(splits) > 1)} with {frames:,} test frames"

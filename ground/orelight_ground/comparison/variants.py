@@ -1,0 +1,61 @@
+"""Preprocess every frame once for each variant that a recipe asks for, as the board would."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from orelight.arrays import Floats, Ints
+from orelight.binning import OwnAxis
+from orelight.front_end import channel_slices
+from orelight.preprocess import Preprocess
+from orelight.preprocess.scaled import Scaled
+from orelight_ground.comparison.grids import Setting, spelt_out
+from orelight_ground.recipe import Bins, Recipe
+from orelight_ground.recipe_search import Search
+from orelight_ground.training.examples import fit_preprocess
+from orelight_ground.training.screening import FEWEST_BINS, channel_seams, plan_binning
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    setting: Setting
+    bins_nm: Floats
+    features: Floats
+
+
+def variants(
+    counts: Floats, wavelength_nm: Floats, trusted: Ints, recipe: Recipe, search: Search
+) -> list[Variant]:
+    """No label is read. The wavelet threshold comes from the `trusted` rows, as in the paper."""
+    found = []
+    for settings in _averagings(len(wavelength_nm), recipe.bins, search):
+        binning = plan_binning(len(wavelength_nm), settings)
+        binner = OwnAxis(binning, len(wavelength_nm))
+        bins = np.array([binner(frame) for frame in counts])
+        channels = channel_slices(channel_seams(wavelength_nm, binning, recipe), binning.bins)
+        averaging: Setting = (
+            (("averaging", binning.width),) if binning.width > 1 or search.averaging else ()
+        )
+        for setting, preprocess in _scalings(
+            fit_preprocess(recipe.preprocess, bins[trusted]), search
+        ):
+            features = np.array(
+                [preprocess.compress(preprocess.isolate(row, channels)) for row in bins]
+            )
+            found.append(Variant(averaging + setting, binning.centres_nm(wavelength_nm), features))
+    return found
+
+
+def _averagings(pixels: int, bins: Bins, search: Search) -> list[Bins]:
+    if search.averaging is None:
+        return [bins]
+    widest = plan_binning(pixels, Bins(bins.crop)).bins // FEWEST_BINS
+    widths = dict.fromkeys(min(width, widest) for width in spelt_out(search.averaging))
+    return [replace(bins, pixels_per_bin=width, max_bins=None) for width in widths]
+
+
+def _scalings(preprocess: Preprocess, search: Search) -> list[tuple[Setting, Preprocess]]:
+    if search.scaling is None:
+        return [((), preprocess)]
+    return [((("scaling", to),), Scaled(to)) for to in dict.fromkeys(search.scaling)]

@@ -1,0 +1,176 @@
+"""The reports of `orelight train` and `orelight evaluate`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from orelight.model import Model
+from orelight_ground.comparison.grids import Setting
+from orelight_ground.comparison.metrics import accuracy
+from orelight_ground.comparison.tables import origin
+from orelight_ground.evaluation import Evaluation
+from orelight_ground.library import Library
+from orelight_ground.reports import heat_maps
+from orelight_ground.reports.library_sections import pca_figure, sample_rows, set_aside_section
+from orelight_ground.reports.mixture_section import model_mixture_section
+from orelight_ground.reports.page import Page, report
+from orelight_ground.reports.score_figures import scores_section
+from orelight_ground.reports.selected_lines import LibraryLines
+from orelight_ground.reports.style import new_figure
+from orelight_ground.training import Training
+from orelight_ground.verdict_text import percent
+
+
+def write_training_report(path: Path, model_name: str, training: Training) -> None:
+    model, library = training.model, training.library
+    with report(path, f"Training of {model_name}", _about(library)) as page:
+        page.tiles(
+            {
+                "of held-out single frames labelled rightly": percent(
+                    model.provenance.validation_accuracy
+                ),
+                "classes": len(model.classes),
+                "frames used": f"{len(training.rows):,}",
+                "to uplink": f"{len(model.data) / 1000:.0f} KB",
+            }
+        )
+        _model_facts(page, model)
+        for warning in training.warnings:
+            page.warning(warning)
+        if training.trials:
+            _validation_section(page, training)
+            _candidates_section(page, training)
+        _library_sections(
+            page, model, library, training.set_aside, "training frames, which flatters"
+        )
+
+
+def write_evaluation_report(
+    path: Path, names: tuple[str, str], library: Library, result: Evaluation
+) -> None:
+    """`names` are the model's and the library's."""
+    model, frames, targets = result.model, result.frame_score, result.target_score
+    wrongly = percent(targets.wrongly_identified)
+    library = replace(library, labels=result.truths)
+    with report(path, "Evaluation of {} on {}".format(*names), _about(library)) as page:
+        page.tiles(
+            {
+                f"of {frames.labelled:,} usable single frames labelled rightly": percent(
+                    frames.accuracy
+                ),
+                f"of {targets.labelled:,} targets labelled rightly": percent(targets.accuracy),
+                f"of targets identified, {wrongly} of them wrongly": percent(targets.identified),
+                "shots a target": f"{targets.mean_shots:.1f}" if targets.mean_shots else "-",
+            }
+        )
+        _model_facts(page, model)
+        if unseen := result.unseen_classes:
+            page.warning(f"Counted as wrong, because the model lacks them: {', '.join(unseen)}")
+        if frames.labelled:
+            _test_section(page, result)
+        refused = [row for row, verdict in enumerate(result.frames) if verdict.label is None]
+        shots = (
+            model.begin(library.wavelength_nm).add(frame)
+            for block in library.take(np.array(refused, dtype=int)).blocks()
+            for frame in block
+        )
+        set_aside = {row: str(shot.refusal) for row, shot in zip(refused, shots, strict=True)}
+        _library_sections(page, model, library, set_aside, "this library's frames")
+
+
+def _about(library: Library) -> str:
+    first_nm, last_nm = library.wavelength_nm[[0, -1]]
+    pixels = f"{len(library.wavelength_nm):,} pixels, {first_nm:.0f}-{last_nm:.0f} nm"
+    return f"{len(library):,} {origin(library)} frames of {pixels}"
+
+
+def _model_facts(page: Page, model: Model) -> None:
+    made = model.provenance
+    page.facts(
+        {
+            "Model": f"{model.id}, recipe {made.recipe}, seed {made.seed}",
+            "Classifier": made.classifier,
+            "Trained on": f"{made.measured_frames:,} measured and "
+            f"{made.simulated_frames:,} simulated frames",
+            "Validation": made.validation,
+        }
+    )
+
+
+def _validation_section(page: Page, training: Training) -> None:
+    page.section("Held-out frames")
+    page.text(
+        "Each frame was scored by a model that had not been trained on it. The same frames chose "
+        "the classifier and calibrated it, so confirm these figures on new spectra with "
+        "orelight evaluate."
+    )
+    trials = training.trials
+    truths = np.array([trial.label for trial in trials])
+    after = [
+        np.array([trial.beliefs[:shots][-1].probabilities for trial in trials])
+        for shots in range(1, max(len(trial.beliefs) for trial in trials) + 1)
+    ]
+    errors = np.array([1 - accuracy(truths, scores) for scores in after])
+    caption = "A target whose usable shots ran out, or stopped helping, keeps its last label."
+    scores_section(page, (truths, after[0]), training.model.classes, errors, caption)
+
+
+def _candidates_section(page: Page, training: Training) -> None:
+    page.section("Grid search")
+    page.text(
+        f"Validation chose the {training.validation[0].candidate}. It ranks candidates by the "
+        "Brier score of their probabilities, so it need not choose the most accurate."
+    )
+    grid: dict[Setting, float] = {}
+    for held in sorted(training.validation, key=lambda held: str(held.candidate)):
+        name = re.sub(r" on \d+ features", "", str(held.candidate))
+        grid[("classifier", name), ("features", held.candidate.features)] = held.accuracy
+    figure = new_figure(1.2 + 0.3 * len({setting[0] for setting in grid}), 7.5)
+    heat_maps.draw_heat_map(figure.subplots(), grid, "Candidates")
+    page.figure(
+        figure, "Grid-search heat map: held-out accuracy in per cent, with the best framed."
+    )
+
+
+def _test_section(page: Page, result: Evaluation) -> None:
+    page.section("Scores")
+    classes = [*result.model.classes, *result.unseen_classes]
+    usable = [(v, truth) for v, truth in zip(result.frames, result.truths, strict=True) if v.label]
+    truths = np.array([classes.index(truth) for _, truth in usable])
+    scores = np.array([[v.probabilities.get(name, 0.0) for name in classes] for v, _ in usable])
+    caption = "Error is what it would be had every target been given that many shots."
+    scores_section(page, (truths, scores), classes, result.errors_by_shots, caption)
+    with page.folded("Single frames by class"):
+        page.table(
+            ["Class", "Frames", "Usable", "Accuracy", "Identified", "Unknown"],
+            [
+                [
+                    name,
+                    s.count,
+                    s.labelled,
+                    percent(s.accuracy),
+                    percent(s.identified),
+                    s.outcomes.get("unknown", 0),
+                ]
+                for name, s in result.class_scores().items()
+            ],
+        )
+
+
+def _library_sections(
+    page: Page, model: Model, library: Library, set_aside: Mapping[int, str], whose: str
+) -> None:
+    usable = library.take(~np.isin(np.arange(len(library)), list(set_aside)))
+    sample = usable.take(sample_rows(usable.labels))
+    if len(sample):
+        page.section("Selected wavelengths")
+        LibraryLines(sample).show(page, model.selected_nm, model.importance, "the model")
+        model_mixture_section(page, model, sample, whose)
+    set_aside_section(page, library, set_aside)
+    signals = [model.signal(frame, sample.wavelength_nm) for frame in sample.counts()]
+    features = [model.bundle.preprocess.compress(s) for s in signals if s is not None]
+    labels = sample.labels[np.array([s is not None for s in signals], dtype=bool)]
+    pca_figure(page, np.array(features), labels, "preprocessed as the model does")

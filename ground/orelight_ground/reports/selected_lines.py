@@ -1,0 +1,123 @@
+"""Match a model's selected wavelengths to the atomic lines that its library shows."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from orelight.arrays import Floats
+from orelight_ground.library import Library
+from orelight_ground.line_plot import label_lines
+from orelight_ground.reports.page import Page
+from orelight_ground.reports.style import BLUE, ORANGE, panels
+from orelight_sim.identify import identify
+
+_MOST_CLASSES = 60  # naming a spectrum's lines takes some 30 ms
+_LISTED = 15
+_PANELS = 3
+
+
+@dataclass(frozen=True)
+class SeenLine:
+    name: str
+    wavelength_nm: float  # where the spectrum shows it
+    tolerance_nm: float
+    height: float  # against the tallest line of that spectrum
+    seen_in: str
+
+
+def seen_lines(wavelength_nm: Floats, spectra: Mapping[str, Floats]) -> list[SeenLine]:
+    """The named peaks of these spectra, tallest first."""
+    lines = []
+    for name, counts in spectra.items():
+        found = identify(wavelength_nm, counts)
+        lines += [
+            SeenLine(
+                str(p.line),
+                p.wavelength_nm,
+                found.tolerance_nm,
+                p.height / found.peaks[0].height,
+                name,
+            )
+            for p in found.peaks
+        ]
+    return sorted(lines, key=lambda line: -line.height)
+
+
+def weigh_lines(
+    lines: Sequence[SeenLine], selected_nm: Floats, weights: Floats, bin_nm: float
+) -> list[tuple[SeenLine, float]]:
+    """Give each selected wavelength's weight to the tallest line in reach. Heaviest first."""
+    at_nm = np.array([line.wavelength_nm for line in lines])
+    reach_nm = np.array([2 * line.tolerance_nm for line in lines]) + bin_nm
+    tallest = {line.name: line for line in reversed(lines)}
+    sums: dict[str, float] = defaultdict(float)
+    for nm, weight in zip(selected_nm.tolist(), weights.tolist(), strict=True):
+        if len(near := np.flatnonzero(np.abs(at_nm - nm) <= reach_nm)):
+            sums[lines[near[0]].name] += weight
+    return [(tallest[name], sums[name]) for name in sorted(sums, key=lambda name: -sums[name])]
+
+
+class LibraryLines:
+    """A library's mean spectrum and lines, on which any number of selections can be drawn."""
+
+    def __init__(self, sample: Library) -> None:
+        counts, self._nm = sample.counts(), sample.wavelength_nm
+        means = {
+            name: counts[sample.labels == name].mean(axis=0)
+            for name in np.unique(sample.labels).tolist()
+        }
+        self._lines = seen_lines(self._nm, dict(list(means.items())[:_MOST_CLASSES]))
+        mean = np.mean(list(means.values()), axis=0)
+        self._root = np.sqrt(np.maximum(mean - np.quantile(mean, 0.01), 0))
+
+    def show(self, page: Page, selected_nm: Floats, importance: Floats, whose: str) -> None:
+        shares = importance / (importance.sum() or 1)
+        bin_nm = float(np.diff(np.unique(selected_nm)).min()) if len(selected_nm) > 1 else 0.0
+        weighed = weigh_lines(self._lines, selected_nm, shares, bin_nm)
+        labels = [(line.wavelength_nm, line.name) for line, _ in weighed]
+        figure, all_axes = panels(_PANELS, 1, 2.7)
+        edges_nm = np.linspace(self._nm[0], self._nm[-1], _PANELS + 1)
+        tops = np.array([self._top(nm, bin_nm) for nm in selected_nm])
+        sizes = 4 + 50 * shares / (shares.max() or 1)
+        for axes, low_nm, high_nm in zip(all_axes, edges_nm, edges_nm[1:], strict=False):
+            part, mine = ((nm >= low_nm) & (nm <= high_nm) for nm in (self._nm, selected_nm))
+            axes.plot(self._nm[part], self._root[part], color=BLUE, linewidth=0.5, rasterized=True)
+            axes.scatter(
+                selected_nm[mine],
+                tops[mine],
+                sizes[mine],
+                ORANGE,
+                alpha=0.75,
+                linewidths=0,
+                zorder=3,
+            )
+            axes.set(xlim=(low_nm, high_nm), ylabel="√ mean counts")
+            label_lines(axes, self._nm, self._root, labels[: 8 * _LISTED])
+        axes.set_xlabel("wavelength (nm)")
+        page.figure(
+            figure,
+            f"The {len(selected_nm):,} selected wavelengths of {whose}, on the library's mean "
+            f"spectrum. A larger dot is more important. {sum(share for _, share in weighed):.0%} "
+            "of the importance lies on a named atomic line (NIST). Where lines crowd, the tallest "
+            "is named.",
+        )
+        if weighed:
+            page.table(
+                [
+                    "Atomic line (nm)",
+                    "Peak seen at (nm)",
+                    "Share of importance",
+                    "Most prominent in",
+                ],
+                [
+                    [line.name, f"{line.wavelength_nm:.2f}", f"{share:.1%}", line.seen_in]
+                    for line, share in weighed[:_LISTED]
+                ],
+            )
+
+    def _top(self, nm: float, bin_nm: float) -> float:
+        first, last = np.searchsorted(self._nm, [nm - bin_nm / 2, nm + bin_nm / 2])
+        first = min(first, len(self._nm) - 1)
+        return float(self._root[first : max(last, first + 1)].max())
