@@ -5,12 +5,13 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Protocol
 
 import serial
 import zmq
 
-from orelight_flight.links.framing import Deframer, frame
+from orelight_flight.links import framing as slip
 from orelight_flight.links.interface import LinkHealth, Waitable
 from orelight_flight.links.wire import MOST_PACKET_BYTES
 from orelight_flight.sockets import Sockets, drain
@@ -113,9 +114,11 @@ class RouterPort(_ZmqPort):
 class SerialPort:
     """Either end of a serial line, 8N1. It shuts at any error and reopens at the next send."""
 
-    def __init__(self, device: str, baud: int, health: LinkHealth) -> None:
+    def __init__(
+        self, device: str, baud: int, health: LinkHealth, framing: ModuleType = slip
+    ) -> None:
         self.address, self._baud = device, baud
-        self._deframer = Deframer(health)
+        self._frame, self._deframer = framing.frame, framing.Deframer(health)
         self._line: serial.Serial | None = None
         self.byte_s = 10 / baud
         self.heard_at = 0.0
@@ -129,7 +132,7 @@ class SerialPort:
         if self._line is None:
             self._open()
         if self._line is not None:
-            data = frame(packet)
+            data = self._frame(packet)
             try:
                 allowance_s = 0.2 + 2 * max(len(data), 256) * self.byte_s
                 if allowance_s > (self._line.write_timeout or 0):  # setting it reprograms the UART
@@ -146,7 +149,8 @@ class SerialPort:
             return []
         if data:
             self.heard_at = time.monotonic()
-        return self._deframer.feed(data)
+        packets: list[bytes] = self._deframer.feed(data)
+        return packets
 
     def reset(self) -> None:
         # Reopening would toggle DTR, which restarts many controllers.

@@ -48,6 +48,7 @@ def command(
     from orelight_ground.hil.simulation import simulated_traverse
     from orelight_ground.hil.traverse import TARGET_FRAMES, drive, replay_traverse
     from orelight_ground.library import load_library
+    from orelight_sim.avaspec.emulator import check_counts
     from orelight_sim.rig.mishaps import bad_line
     from orelight_sim.rig.rig import Rig
 
@@ -60,7 +61,10 @@ def command(
     if replay:
         if policy.max_shots > TARGET_FRAMES:
             raise OrelightError(f"a replayed target has only {TARGET_FRAMES} frames to give")
-        traverse = replay_traverse(load_library(replay))
+        library = load_library(replay)
+        if link == "avaspec":
+            check_counts(library.blocks())
+        traverse = replay_traverse(library)
     else:
         traverse = simulated_traverse(loaded, seed, instrument, targets)
     loaded.check_axis(traverse.source.wavelength_nm)

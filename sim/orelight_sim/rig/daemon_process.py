@@ -1,4 +1,4 @@
-"""The real daemon, unchanged, in a process whose clock and disk can be made to fail."""
+"""The real daemon, unchanged, in a process whose clock, disk and USB can be made to fail."""
 
 import errno
 import os
@@ -40,7 +40,9 @@ class Host:
         economise()
         from orelight_flight.config import load_config
         from orelight_flight.daemon import run
+        from orelight_sim.avaspec.usb_bus import replace_usb
 
+        replace_usb(self._config.parent)
         self._configured.wait()
         run(load_config(self._config), ready=self._addresses.put)
 

@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-LinkKind = Literal["zmq", "serial"]
+LinkKind = Literal["zmq", "serial", "avaspec"]

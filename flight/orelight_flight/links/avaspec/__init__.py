@@ -1,0 +1,1 @@
+"""The link to Avantes AvaSpec spectrometers, in their own AS5216 command set."""

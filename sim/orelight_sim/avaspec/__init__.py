@@ -1,0 +1,1 @@
+"""An emulated Avantes AvaSpec, which speaks the real bytes and counts its own laser pulses."""
