@@ -1,5 +1,6 @@
 """Instruments made of files or a traverse, for a daemon that the user runs."""
 
+import math
 import time
 from collections.abc import Callable
 from itertools import cycle
@@ -8,29 +9,42 @@ from typing import NoReturn
 
 import numpy as np
 
+from orelight.errors import OrelightError
 from orelight_flight.links.interface import Counts
 from orelight_flight.links.ports import Port
 from orelight_flight.serve import Server, Spectrometer
-from orelight_ground.hil.traverse import Traverse
+from orelight_ground.hil.traverse import Stop, Traverse
+from orelight_ground.library import fold_label
 from orelight_ground.watched_folder import WatchedFolder
 
-_PAUSE_S = 1.0  # the silence that tells one target from the next
+_PAUSE_S = 1.0  # the silence that tells one spot from the next
 _SCAN_S = 0.2
 _FRAME_GAP_S = 0.005  # a daemon that only listens cannot ask for a slower pace
 
 Notice = Callable[[str], None]
 
 
-def serve_traverse(traverse: Traverse, port: Port, notice: Notice) -> NoReturn:
-    """Fire on request, and turn to the next target after each pause."""
-    source, stops, fired_at = traverse.source, cycle(traverse.stops), -_PAUSE_S
+def serve_traverse(traverse: Traverse, label: str | None, port: Port, notice: Notice) -> NoReturn:
+    """Fire on request at one class, by default the first. Each pause turns to a new spot.
+
+    The protocol does not say where a target ends, so a change of class could mix two in one.
+    """
+    by_class: dict[str, list[Stop]] = {}
+    for stop in traverse.stops:
+        label = label or stop.truth
+        kept = by_class.setdefault(fold_label(stop.truth), [])
+        if fold_label(stop.truth) == fold_label(label):
+            kept.append(stop)
+    if not (chosen := by_class.get(fold_label(label or ""))):
+        raise OrelightError(f"there is no {label!r} to fire at. Choose from {', '.join(by_class)}")
+    source, stops, fired_at = traverse.source, cycle(chosen), math.inf
+    source.aim(next(stops).target)
+    notice(f"aimed at {chosen[0].truth}")
 
     def fire() -> Counts:
         nonlocal fired_at
-        if time.monotonic() - fired_at >= _PAUSE_S:
-            stop = next(stops)
-            source.aim(stop.target)
-            notice(f"firing at {stop.truth}")
+        if time.monotonic() - fired_at >= _PAUSE_S and not source.move():
+            source.aim(next(stops).target)
         fired_at = time.monotonic()
         return source.fire()
 
