@@ -1,10 +1,12 @@
 """Every command that the daemon takes, and its reply."""
 
+import re
 from typing import Annotated, Literal
 
 import msgspec
 
 from orelight.errors import OrelightError
+from orelight.policy import MOST_SHOTS
 from orelight_flight.telemetry import VERSION, Status
 
 MOST_NAME_BYTES = 128
@@ -13,7 +15,8 @@ MOST_UPLOAD_BYTES = 16_000_000
 FEWEST_DOWNLINK_BYTES, MOST_DOWNLINK_BYTES = 500, 16_000_000
 MOST_VALIDITY_S = 3600.0
 
-Hex = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{1,64}\Z")]
+_HEX = r"^[0-9a-f]{1,64}\Z"
+Hex = Annotated[str, msgspec.Meta(pattern=_HEX)]
 
 
 def check_name(name: str) -> None:
@@ -57,17 +60,23 @@ class Record(_Command, frozen=True):
 
     label: str
     specimen: str
-    shots: Annotated[int, msgspec.Meta(ge=1)]
+    shots: int
 
     def __post_init__(self) -> None:
         check_name(self.label)
         check_name(self.specimen)
+        if not 1 <= self.shots <= MOST_SHOTS:
+            raise OrelightError(f"shots must be from 1 to {MOST_SHOTS:,}, not {self.shots}")
 
 
 class TakeDark(_Command, frozen=True):
     """Average frames taken without the laser, and subtract the mean from later frames."""
 
-    frames: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 10
+    frames: int = 10
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.frames <= MOST_SHOTS:
+            raise OrelightError(f"frames must be from 1 to {MOST_SHOTS:,}, not {self.frames}")
 
 
 class ClearDark(_Command, frozen=True):
@@ -100,7 +109,14 @@ class Upload(_Command, frozen=True):
 class Activate(_Command, frozen=True):
     """Use a stored model, by default the last one uploaded, from the next target on."""
 
-    model: Hex | None = None
+    model: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.model is not None and not re.match(_HEX, self.model):
+            raise OrelightError(
+                f"{self.model[:200]!r} is not a model's id, as `upload` and `status` print them. "
+                "To send a file: orelight ctl upload MODEL --activate"
+            )
 
 
 class RollBack(_Command, frozen=True):

@@ -137,14 +137,14 @@ class Daemon:
             deleted.clear()
         if drain(self._telemetry, 16):  # a new subscriber learns at once that it is connected
             self._announcer.publish(self._status(now))
+        if now >= self._recheck_at and self._station.sequencer.task is None:
+            self._recheck_at = now + self._config.recheck_s
+            targets.models.recheck()
         if now < self._housekeeping_at:
             return
         self._housekeeping_at = now + _HOUSEKEEPING_S
         if not targets.listen_only:
             targets.laser.check_counter()
-        if now >= self._recheck_at and self._station.sequencer.task is None:
-            self._recheck_at = now + self._config.recheck_s
-            targets.models.recheck()
         try:
             self._log.sync()
             if now >= self._running_time_at and not targets.laser.counter.fault:

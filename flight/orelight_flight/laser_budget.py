@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 from msgspec.structs import replace
 
-from orelight.policy import Policy
+from orelight.policy import MOST_SHOTS, Policy
 
 MOST_COUNTED = 4_000_000_000
 HOUR_S = 3600.0
@@ -19,7 +19,7 @@ ShotCount = Annotated[int, msgspec.Meta(ge=0, le=MOST_COUNTED)]
 
 
 class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    per_target: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 100
+    per_target: Annotated[int, msgspec.Meta(ge=1, le=MOST_SHOTS)] = 100
     per_day: ShotCount = 5_000
     lifetime: ShotCount = 1_000_000
     max_rate_hz: Annotated[float, msgspec.Meta(ge=1e-4)] = 10.0
@@ -27,7 +27,7 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def cap(self, policy: Policy) -> Policy:
         """The policy, with no more shots than a target may have."""
         max_shots = min(policy.max_shots, self.per_target)
-        return Policy(**{**msgspec.structs.asdict(policy), "max_shots": max_shots})
+        return Policy(**msgspec.structs.asdict(policy) | {"max_shots": max_shots})
 
 
 class OpenTarget(msgspec.Struct, frozen=True, array_like=True):
@@ -68,13 +68,11 @@ class Ledger(msgspec.Struct, frozen=True, array_like=True):
 
     def shortfall(self, limits: Limits, shots: int, on_target: int = 0) -> str | None:
         """Why there is no room for `shots` more, at a target that has had `on_target`."""
-        for name, spent, limit in (
-            ("lifetime", self.lifetime, limits.lifetime),
-            ("day's", self.today, limits.per_day),
-            ("target's", on_target, limits.per_target),
-        ):
+        spending = {"lifetime": self.lifetime, "per_day": self.today, "per_target": on_target}
+        for key, spent in spending.items():
+            limit = getattr(limits, key)
             if spent >= limit:
-                return f"the {name} budget of {limit:,} shots is spent"
+                return f"the budget of {limit:,} shots is spent (laser.{key})"
             if spent + shots > limit:
-                return f"the {name} budget has room for only {limit - spent:,} shots"
+                return f"the budget has room for only {limit - spent:,} shots (laser.{key})"
         return None

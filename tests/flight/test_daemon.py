@@ -181,3 +181,15 @@ def test_a_calibration_corrects_the_axis_and_one_for_another_instrument_stops_th
     path.write_text(path.read_text().replace("500", "900"))
     bench.start(linked=False)
     bench.until(lambda status: "orelight calibrate" in status.link.trouble)
+
+
+def test_a_subscriber_that_never_reads_delays_nothing_and_still_gets_the_result(bench):
+    folder = bench.stack.enter_context(tempfile.TemporaryDirectory())
+    # A local socket buffers far less than TCP, so a few thousand messages overflow it.
+    daemon = bench.start({"commands.address": f"ipc://{folder}/c"})
+    daemon.subscribe()
+    with Client(bench.address, timeout_s=30) as other:
+        other.take_dark(4000)
+    daemon.arm()
+    assert daemon.identify("rock").verdict.label == "alpha"
+    assert daemon.missed > 0

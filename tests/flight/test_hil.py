@@ -12,6 +12,9 @@ import pytest
 
 from benchmarks.soak import soak
 from orelight_ground.hil.traverse import replay_traverse
+from orelight_ground.library import load_library
+from orelight_ground.recipe import load_recipe
+from orelight_ground.training import train
 from orelight_sim.rig.mishaps import Mishaps, bad_line
 from orelight_sim.rig.rig import Rig
 
@@ -20,17 +23,16 @@ def lines(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def as_classified(model, library):
+    verdicts = [(s.truth, model.classify(s.target)) for s in replay_traverse(library).stops]
+    return [msgspec.to_builtins(v) | {"truth": truth, "fired": v.shots} for truth, v in verdicts]
+
+
 @pytest.mark.parametrize("link", ["zmq", "serial"])
 def test_both_links_give_the_verdicts_of_classify(cli, toy_files, library, toy_model, link):
     arguments = toy_files.model, "--replay", toy_files.test, "--link", link, "--json"
     done = cli("hil", *arguments, env=os.environ | {"PATH": ""})
-    expected = []
-    for stop in replay_traverse(library).stops:
-        verdict = toy_model.classify(stop.target)
-        expected.append(
-            msgspec.to_builtins(verdict) | {"truth": stop.truth, "fired": verdict.shots}
-        )
-    assert expected and lines(done) == expected
+    assert lines(done) == as_classified(toy_model, library)
 
 
 def test_with_faults_there_is_still_one_line_a_target(cli, toy_files, library):
@@ -102,3 +104,16 @@ def test_a_short_soak_keeps_every_promise(toy_files, library, link):
     assert not result.broken
     assert result.figures["kills"] >= 3
     assert result.figures["shots fired"] > 100
+
+
+def test_measured_alloys_get_the_verdicts_of_classify_on_both_links(
+    cli, measured, quick_recipe, tmp_path
+):
+    few = load_library(measured / "alloys" / "train.npz").take(slice(None, None, 8))
+    model = train(few, load_recipe(quick_recipe)).model
+    (tmp_path / "alloys.orelight").write_bytes(model.data)
+    test = measured / "alloys" / "test.npz"
+    expected = as_classified(model, load_library(test))
+    for link in ("zmq", "serial"):
+        done = cli("hil", tmp_path / "alloys.orelight", "--replay", test, "--link", link, "--json")
+        assert lines(done) == expected

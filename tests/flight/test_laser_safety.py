@@ -12,6 +12,8 @@ import zmq
 from orelight_flight import commands
 from orelight_flight.client import Refused
 from orelight_flight.commands import Identify, Order, Record, Reply
+from orelight_sim.rig.rig import Rig
+from orelight_sim.rig.sources import Replay
 
 
 @pytest.fixture
@@ -212,3 +214,16 @@ def test_a_fault_in_the_instruments_driver_is_charged_and_reported(bench):
     verdict = daemon.identify("rock").verdict
     assert (verdict.outcome, verdict.shots) == ("interrupted", 5)
     assert "ValueError" in verdict.reason
+
+
+def test_no_clock_jump_refills_the_day(toy_files, toy_model):
+    source = Replay(toy_model.wavelength_nm, toy_model.acquisition)
+    with Rig(source, toy_files.model, config={"laser.per_day": 3}) as rig:
+        rig.client.arm()
+        first = rig.client.record("label", "specimen", 3)
+        for jump_s in (40 * 86_400, -90 * 86_400):
+            rig.daemon.call("jump_clock", jump_s)
+            with pytest.raises(Refused, match="per_day"):
+                rig.client.record("label", "specimen", 1)
+        assert rig.client.take_dark(1).time_ns < first.time_ns
+        assert rig.fired == 3

@@ -16,6 +16,7 @@ def command(
     simulate: str | None = None,
     replay: Path | None = None,
     watch: Path | None = None,
+    target: str | None = None,
     address: str = INSTRUMENT_ADDRESS,
     keys: Path | None = None,
     baud: Annotated[int, Parameter(validator=validators.Number(gte=1200))] = 921_600,
@@ -24,12 +25,11 @@ def command(
 ) -> None:
     """Serve frames to a daemon, as a spectrometer would, until Ctrl-C.
 
-    With --simulate or --replay, each pause of a second turns to the next target.
-
     Args:
         simulate: Simulate the spectrometer and the minerals of this model.
         replay: Serve this library's frames.
         watch: Send each file saved in this folder as one target, to a daemon that only listens.
+        target: The class to simulate or replay. Each pause of a second turns to a new spot on it.
         address: A ZeroMQ address to listen on, or a serial device.
         keys: The folder of CURVE keys, for an address beyond this machine.
         baud: For a serial device.
@@ -51,6 +51,6 @@ def command(
         if watch:
             serve_folder(watch, settle, port, note)
         elif replay:
-            serve_traverse(replay_traverse(load_library(replay)), port, note)
+            serve_traverse(replay_traverse(load_library(replay)), target, port, note)
         else:
-            serve_traverse(simulated_traverse(load(str(simulate)), seed), port, note)
+            serve_traverse(simulated_traverse(load(str(simulate)), seed), target, port, note)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orelight.errors import OrelightError
+from orelight.policy import MOST_SHOTS
 from orelight_flight.client import Client, NoAnswer, Refused, Restarted, Watcher
 from orelight_flight.laser_budget import MOST_COUNTED
 from orelight_flight.shot_counter import ShotCounter
@@ -179,7 +180,7 @@ class Rig:
             "state": "state",
             **{f"link.{key}": value for key, value in self._link_table.items()},
             "link.timeout_s": self._line.timeout_s,
-            "laser.per_target": 10_000,
+            "laser.per_target": MOST_SHOTS,
             "laser.per_day": MOST_COUNTED,
             "laser.lifetime": MOST_COUNTED,
             "laser.max_rate_hz": math.inf,

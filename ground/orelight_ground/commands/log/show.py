@@ -26,6 +26,8 @@ def show(folder: Path, /, *, verdicts: bool = False, json: bool = False) -> None
             emit(entry)
             continue
         if isinstance(entry, CommandRecord):
+            if getattr(entry.command, "offset", 0):  # a transfer is shown by its first chunk
+                continue
             fields = msgspec.structs.asdict(entry.command).items()
             given = [f"{key}={value}" for key, value in fields if value not in (None, b"")]
             text = " ".join(["command:", type(entry.command).__name__, *given])

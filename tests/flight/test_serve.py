@@ -1,0 +1,63 @@
+"""The acquisition PC's side."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+
+import numpy as np
+
+from orelight_flight.links.interface import Captured, Connected, LinkHealth
+from orelight_flight.links.packet_link import PacketLink
+from orelight_flight.serve import Server, Spectrometer, open_port
+from orelight_flight.sockets import make_keys
+from orelight_sim.rig.pseudo_terminal import Cable, CablePort
+
+DRIVERS = """
+from types import SimpleNamespace
+import numpy as np
+light = []
+laser = SimpleNamespace(pulse=lambda: light.append(500))
+camera = SimpleNamespace(
+    wavelength_nm=np.linspace(200, 400, 50),
+    start=light.clear,
+    read_spectrum=lambda: np.full(50, 7 + sum(light), np.uint16),
+)
+"""
+
+
+def test_the_example_in_the_manual_serves_a_daemon(bench, pytestconfig, tmp_path):
+    manual = (pytestconfig.rootpath / "docs" / "protocol.md").read_text("utf-8")
+    address = f"ipc://{bench.stack.enter_context(tempfile.TemporaryDirectory())}/pc"
+    example = re.findall(r"```python\n(.*?)```", manual, re.S)[0]
+    example, replaced = re.subn(r"tcp://[\d.:]+", address, example)
+    assert replaced == 1
+    make_keys(tmp_path / "keys")
+    pc = subprocess.Popen([sys.executable, "-c", DRIVERS + example], cwd=tmp_path)
+    bench.stack.enter_context(pc)
+    bench.stack.callback(pc.kill)
+    daemon = bench.start({"model": None, "link.address": address, "link.keys": "keys"})
+    daemon.take_dark(1)
+    with daemon.armed():
+        daemon.record("label", "specimen", 1)
+    dark, shot = bench.log.frames()
+    assert (dark.counts[0], shot.counts[0], shot.acquisition.gain) == (7, 500, 180)
+
+
+def test_a_serial_device_can_be_served(tmp_path):
+    cable = Cable(tmp_path / "tty")
+    link = PacketLink(CablePort(cable), LinkHealth(), timeout_s=60, listen=False)
+    spectrometer = Spectrometer([1, 2, 3], lambda: np.array([0xC0, 0xDB, 10], np.uint16))
+    with Server(spectrometer, open_port(str(cable.device))) as server:
+
+        def next_event():
+            while not (events := link.poll(time.monotonic())):
+                server.poll(0.01)
+            return events[0]
+
+        assert isinstance(next_event(), Connected)
+        link.request(time.monotonic(), fire=True)
+        frame = next_event()
+    link.close()
+    assert isinstance(frame, Captured) and frame.counts.tolist() == [0xC0, 0xDB, 10]
