@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from orelight.arrays import Floats, Ints
+from orelight.arrays import Ints
 from orelight.axis import Knots
 from orelight.errors import OrelightError
 from orelight.model import Model

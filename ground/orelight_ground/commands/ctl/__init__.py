@@ -4,10 +4,20 @@ from collections.abc import Callable
 
 from cyclopts import App
 
-from orelight_ground.commands.ctl import keys, laser, models, policy, status, targets
+from orelight_ground.commands.ctl import (
+    downlink,
+    keys,
+    laser,
+    models,
+    policy,
+    status,
+    targets,
+    watch,
+)
 
 _SUBCOMMANDS: dict[str, Callable[..., None]] = {
     "status": status.status,
+    "watch": watch.watch,
     "tail": status.tail,
     "arm": laser.arm,
     "disarm": laser.disarm,
@@ -18,6 +28,7 @@ _SUBCOMMANDS: dict[str, Callable[..., None]] = {
     "record": targets.record,
     "dark": targets.dark,
     "set": policy.set_policy,
+    "downlink": downlink.downlink,
     "upload": models.upload,
     "activate": models.activate,
     "rollback": models.rollback,

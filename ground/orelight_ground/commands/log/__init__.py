@@ -4,11 +4,15 @@ from collections.abc import Callable
 
 from cyclopts import App
 
-from orelight_ground.commands.log import replay, show
+from orelight_ground.commands.log import export, replay, report, show, unknowns
 
 _SUBCOMMANDS: dict[str, Callable[..., None]] = {
     "show": show.show,
     "replay": replay.replay,
+    "export": export.export,
+    "report": report.report,
+    "unknowns": unknowns.unknowns,
+    "name": unknowns.name,
 }
 
 command = App(name="log", help="Read, replay, export and report on a daemon's log.")

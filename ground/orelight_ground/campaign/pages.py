@@ -1,0 +1,186 @@
+"""The campaign report, and the page of groups, in HTML."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from orelight_flight.telemetry import VerdictReport
+from orelight_ground.campaign.groups import Group
+from orelight_ground.campaign.sources import Campaign
+from orelight_ground.campaign.tally import FINDS_HEADER, Tally, finds, listed, time_text
+from orelight_ground.line_plot import label_lines
+from orelight_ground.reports.page import Page, report
+from orelight_ground.reports.style import BLUE, GOLD, GREY, ORANGE, PINK, new_figure
+from orelight_ground.verdict_text import counted, describe
+
+_COLOURS = {
+    "identified": BLUE,
+    "ambiguous": GOLD,
+    "unknown": ORANGE,
+    "no_signal": GREY,
+    "interrupted": PINK,
+}
+_MOST_GROUPS = 40
+_MOST_ROWS = 5000
+_MOST_TRACES = 8
+
+
+def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> None:
+    reports, tally = campaign.verdicts, Tally.of(campaign.verdicts)
+    with report(path, "Campaign report", _subtitle(campaign)) as page:
+        warnings = Counter(warning for each in reports for warning in each.warnings)
+        for gap in campaign.gaps:
+            page.warning(gap)
+        for warning, count in warnings.items():
+            page.warning(f"In {counted(count, 'target')}, {warning}")
+        page.tiles(
+            {
+                "targets": f"{len(reports):,}",
+                **{o: f"{tally.outcomes[o]:,}" for o in ("identified", "ambiguous", "unknown")},
+                f"shots saved: {tally.saved:,} of {tally.allowed:,}": f"{tally.saved_share:.0%}",
+            }
+        )
+        page.section("What was found")
+        page.text(
+            "Probabilities are the model's own, calibrated on its library. A class is possible in "
+            "the ambiguous targets that have it among their candidates."
+        )
+        page.table(FINDS_HEADER, finds(reports))
+        page.section("How surely, and at what cost")
+        page.figure(
+            _course(reports),
+            "Each target that had a usable frame, in order. Low entropy is a sure verdict. A "
+            "novelty above the line is unlike every class.",
+        )
+        page.figure(
+            _shots(reports),
+            f"{counted(tally.shots, 'shot')} were fired. Savings are against firing the most "
+            "that each target was allowed, and an interrupted target saves nothing.",
+        )
+        if tally.outcomes["unknown"]:
+            page.section("Unknowns")
+            seen = sum(len(group.members) for group in groups)
+            page.text(f"There are spectra of {seen:,} of {tally.outcomes['unknown']:,} unknowns.")
+            _add_groups(page, groups)
+        page.section("Verdicts")
+        page.table(["model", "first used (UTC)", "targets", "identified"], _models(reports))
+        _add_verdicts(page, reports)
+
+
+def write_groups(path: Path, campaign: Campaign, groups: Sequence[Group]) -> None:
+    with report(path, "Groups to name", _subtitle(campaign)) as page:
+        for gap in campaign.gaps:
+            page.warning(gap)
+        page.text(
+            "To add one to a library: orelight log name SOURCE GROUP --as LABEL --library DIR"
+        )
+        _add_groups(page, groups)
+
+
+def _subtitle(campaign: Campaign) -> str:
+    first, last = (time_text(campaign.verdicts[at]) for at in (0, -1))
+    return f"From {campaign.origin}: {first} to {last} UTC, by the board's clock"
+
+
+def _add_groups(page: Page, groups: Sequence[Group]) -> None:
+    if len(groups) > _MOST_GROUPS:
+        page.text(f"These are the first {_MOST_GROUPS} of {len(groups):,} groups.")
+    for group in groups[:_MOST_GROUPS]:
+        size = f"{counted(len(group.members), 'target')}, {counted(group.frames, 'frame')}"
+        page.figure(
+            _spectrum(group, f"Group {group.id}: {size}"),
+            "The group's mean, with its strongest lines named"
+            + (", over its targets in grey." if group.members[1:] else "."),
+        )
+        page.facts(
+            {
+                "Elements": ", ".join(group.lines.elements) or "none recognised",
+                "Nearest classes": ", ".join(group.nearest),
+                "Verdict": f"{group.outcome}, at a median novelty of {group.novelty:.1f}",
+                "Targets": listed(group.targets, 100),
+            }
+        )
+
+
+def _spectrum(group: Group, title: str) -> Figure:
+    figure, axis_nm = new_figure(height=3.2), group.wavelength_nm
+    axes = figure.subplots()
+    steps_nm = np.diff(axis_nm, append=axis_nm[-1])
+    gaps = np.where(steps_nm > 20 * np.median(steps_nm), np.nan, 0)
+    for member in group.members[:_MOST_TRACES] if group.members[1:] else []:
+        axes.plot(axis_nm, member.mean_counts + gaps, color="0.8", linewidth=0.5, rasterized=True)
+    axes.plot(axis_nm, group.mean_counts + gaps, linewidth=0.7, rasterized=True)
+    axes.set(xlim=axis_nm[[0, -1]], xlabel="wavelength (nm)", ylabel="counts")
+    axes.set_title(title, fontweight="bold")
+    lines = [(peak.wavelength_nm, str(peak.line)) for peak in group.lines.peaks[:40]]
+    label_lines(axes, axis_nm, group.mean_counts, lines)
+    return figure
+
+
+def _course(reports: Sequence[VerdictReport]) -> Figure:
+    figure, many = new_figure(height=4), len(reports) > 1000
+    entropy, novelty = figure.subplots(2, sharex=True)
+    numbered = [(n, r.verdict) for n, r in enumerate(reports, 1) if r.verdict.label is not None]
+    for outcome, colour in _COLOURS.items():
+        points = [(n, v.entropy, v.novelty) for n, v in numbered if v.outcome == outcome]
+        if points:
+            numbers, entropies, novelties = zip(*points, strict=True)
+            style = {"color": colour, "s": 5 if many else 22, "rasterized": many, "clip_on": False}
+            entropy.scatter(numbers, entropies, label=outcome, **style)
+            novelty.scatter(numbers, novelties, **style)
+    limits = [each.policy.max_novelty for each in reports]
+    novelty.stairs(limits, np.arange(len(reports) + 1) + 0.5, baseline=None, color=GREY)
+    novelty.set_yscale("symlog", linthresh=1)
+    novelty.yaxis.set_major_formatter("{x:g}")
+    novelty.xaxis.set_major_locator(MaxNLocator(integer=True))
+    novelty.set(ylim=(0, None), xlabel="target", ylabel="novelty")
+    entropy.set(ylim=(0, max(entropy.get_ylim()[1], 1)), ylabel="entropy (nats)")
+    if numbered:
+        figure.legend(loc="outside upper right", ncols=len(_COLOURS))
+    return figure
+
+
+def _shots(reports: Sequence[VerdictReport]) -> Figure:
+    figure = new_figure(height=2.6)
+    axes = figure.subplots()
+    most = max(max(each.policy.max_shots, each.verdict.shots) for each in reports)
+    shots = {o: [r.verdict.shots for r in reports if r.verdict.outcome == o] for o in _COLOURS}
+    shown = [outcome for outcome in shots if shots[outcome]]
+    axes.hist(
+        [shots[outcome] for outcome in shown],
+        (np.arange(0, most + 2 + most // 100, 1 + most // 100) - 0.5).tolist(),
+        stacked=True,
+        rwidth=0.8,
+        color=[_COLOURS[outcome] for outcome in shown],
+        label=[outcome.replace("_", " ") for outcome in shown],
+    )
+    axes.set(xlabel="shots", ylabel="targets")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True))
+    figure.legend(loc="outside upper right", ncols=len(shown))
+    return figure
+
+
+def _models(reports: Sequence[VerdictReport]) -> list[list[object]]:
+    first = {each.model: each for each in reversed(reports)}
+    identified = Counter(each.model for each in reports if each.verdict.outcome == "identified")
+    return [
+        [model or "none", time_text(first[model]), count, identified[model]]
+        for model, count in Counter(each.model for each in reports).items()
+    ]
+
+
+def _add_verdicts(page: Page, reports: Sequence[VerdictReport]) -> None:
+    shown = reports[-_MOST_ROWS:]
+    rows = [
+        [time_text(r), r.target, r.verdict.outcome, describe(r.verdict), r.verdict.shots]
+        for r in shown
+    ]
+    unknown = {at for at, each in enumerate(shown) if each.verdict.outcome == "unknown"}
+    whole = len(shown) == len(reports)
+    with page.folded("Every verdict" if whole else f"The last {_MOST_ROWS:,}; --csv has them all"):
+        page.table(["time (UTC)", "target", "outcome", "what", "shots"], rows, unknown)

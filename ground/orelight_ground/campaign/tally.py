@@ -1,0 +1,73 @@
+"""The sums of a campaign, for the terminal and the report alike."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from statistics import fmean, median
+from typing import get_args
+
+from orelight.verdict import Outcome, Verdict
+from orelight_flight.telemetry import VerdictReport
+from orelight_ground.verdict_text import percent
+
+FINDS_HEADER = ["class", "identified", "median probability", "lowest", "mean shots", "possible in"]
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`saved` is against firing `allowed`, each target's `max_shots`.
+
+    An interrupted target was cut short and not decided, so it saves nothing.
+    """
+
+    outcomes: dict[Outcome, int]
+    shots: int
+    allowed: int
+    saved: int
+
+    @classmethod
+    def of(cls, reports: Sequence[VerdictReport]) -> "Tally":
+        counts = Counter(report.verdict.outcome for report in reports)
+        decided = [report for report in reports if report.verdict.outcome != "interrupted"]
+        return cls(
+            outcomes={outcome: counts[outcome] for outcome in get_args(Outcome)},
+            shots=sum(report.verdict.shots for report in reports),
+            allowed=sum(report.policy.max_shots for report in decided),
+            saved=sum(max(r.policy.max_shots - r.verdict.shots, 0) for r in decided),
+        )
+
+    @property
+    def saved_share(self) -> float:
+        return self.saved / max(self.allowed, 1)
+
+
+def finds(reports: Sequence[VerdictReport]) -> list[list[object]]:
+    """A row a class, under FINDS_HEADER. It is possible in the ambiguous targets that list it."""
+    identified: dict[str, list[Verdict]] = defaultdict(list)
+    possible: Counter[str] = Counter()
+    for verdict in (report.verdict for report in reports):
+        if verdict.outcome == "identified" and verdict.label:
+            identified[verdict.label].append(verdict)
+        elif verdict.outcome == "ambiguous":
+            possible.update(verdict.candidates)
+    rows: list[list[object]] = []
+    for name in sorted({*identified, *possible}, key=lambda n: (-len(identified[n]), n)):
+        figures = ["-", "-", "-"]
+        if verdicts := identified[name]:
+            chances = [min(verdict.probabilities[name], 0.999) for verdict in verdicts]
+            shots = fmean(verdict.shots for verdict in verdicts)
+            figures = [percent(median(chances)), percent(min(chances)), f"{shots:.1f}"]
+        rows.append([name, len(verdicts), *figures, possible[name]])
+    return rows
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def time_text(report: VerdictReport) -> str:
+    """By the board's clock, which may be anywhere."""
+    return f"{_EPOCH + timedelta(seconds=report.time_ns // 10**9):%Y-%m-%d %H:%M:%S}"

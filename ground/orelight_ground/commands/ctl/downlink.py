@@ -1,0 +1,97 @@
+"""`orelight ctl downlink`"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orelight.errors import OrelightError
+from orelight_flight.commands import FEWEST_DOWNLINK_BYTES, MOST_DOWNLINK_BYTES
+from orelight_ground.commands.ctl.connection import LOCAL, Connection
+from orelight_ground.commands.ctl.resuming import ChunkBytes, Resuming
+from orelight_ground.terminal import emit, progress, say, warn
+from orelight_ground.verdict_text import counted
+
+if TYPE_CHECKING:
+    from orelight_ground.campaign.transfer import Arrival
+
+_UNITS = {"": 1, "k": 1000, "m": 1000**2, "ki": 1024, "mi": 1024**2}
+_SIZE = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([km]i?|)B?", re.ASCII | re.IGNORECASE)
+
+
+def downlink(
+    folder: Path,
+    /,
+    *,
+    budget: str,
+    want: Sequence[str] = (),
+    chunk_bytes: ChunkBytes = 4096,
+    json: bool = False,
+    connection: Connection = LOCAL,
+) -> None:
+    """Fetch new verdicts, then the spectra most worth seeing. Run again, it resumes.
+
+    Args:
+        folder: Where this rover's downlinks are kept. Nothing that is there comes down again.
+        budget: The most bytes to fetch, such as 5000, 80kB or 1.5MB.
+        want: A class whose spectra rank higher, even once identified. May be repeated.
+        chunk_bytes: Bytes a reply. A chunk must cross the link within a third of --timeout.
+        json: Print what came as one JSON object.
+    """
+    from orelight_ground.campaign.transfer import Transfer
+
+    transfer = Transfer(folder, _bytes(budget), want)
+    with connection.open() as daemon, progress() as show:
+        daemon.status()
+        link = Resuming(lambda received, size: show(f"{received:,} of {size:,} bytes are down"))
+        arrival = link.persist(lambda: transfer.run(daemon, chunk_bytes, link.advance))
+    contents, frames = arrival.downlink.contents, arrival.downlink.frames
+    if json:
+        emit(
+            {
+                "file": arrival.path and str(arrival.path),
+                "bytes": arrival.size,
+                "fetched_bytes": transfer.fetched,
+                "whole": arrival.downlink.whole,
+                "verdicts": len(arrival.downlink.verdicts),
+                "frames": len(frames),
+                "verdicts_left": contents and contents.verdicts_left,
+                "frames_left": contents and contents.frames_left,
+            }
+        )
+    else:
+        _show(arrival)
+    if contents and contents.frames_gone:
+        warn(f"the log on board has lost {counted(contents.frames_gone, 'frame')} worth sending")
+
+
+def _show(arrival: "Arrival") -> None:
+    came = arrival.downlink
+    targets = counted(len({frame.target_id for frame, _ in came.frames}), "target")
+    spectra = f"{counted(len(came.frames), 'frame')} of {targets}" if came.frames else "no frames"
+    what = f"{counted(len(came.verdicts), 'verdict')} and {spectra}"
+    if not came.whole or came.contents is None:
+        say(f"The budget ran out within an earlier, larger downlink. So far it has {what}.")
+        say("Run this again for the rest.")
+        return
+    left = {"verdict": came.contents.verdicts_left, "frame": came.contents.frames_left}
+    if arrival.path:
+        resumed = ", resumed as it was first packed" if arrival.resumed else ""
+        say(f"{arrival.path}: {what}, in {arrival.size:,} bytes{resumed}")
+    else:
+        say("Nothing fits in that budget." if any(left.values()) else "There is nothing new.")
+    if any(left.values()):
+        say(f"Still on board: {' and '.join(counted(n, noun) for noun, n in left.items() if n)}")
+
+
+def _bytes(text: str) -> int:
+    match = _SIZE.fullmatch(text.strip())
+    if not match or re.search(r"(?i:[km]i?)b", text):  # kb and Mb are bits to a radio engineer
+        raise OrelightError(f"give the budget in bytes, such as 5000, 80kB or 1.5MB, not {text}")
+    size = int(float(match[1]) * _UNITS[match[2].lower()])
+    if not FEWEST_DOWNLINK_BYTES <= size <= MOST_DOWNLINK_BYTES:
+        raise OrelightError(
+            f"a budget is from {FEWEST_DOWNLINK_BYTES} to {MOST_DOWNLINK_BYTES:,} bytes, not "
+            f"{size:,}. For more, run this several times"
+        )
+    return size

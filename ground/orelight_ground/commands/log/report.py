@@ -1,0 +1,58 @@
+"""`orelight log report`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from orelight.errors import OrelightError
+from orelight_ground.commands.options import check_output
+from orelight_ground.terminal import say, table, warn
+from orelight_ground.verdict_text import counted
+
+
+def report(
+    source: Path,
+    /,
+    *,
+    output: Annotated[tuple[Path, ...], Parameter(name=["--output", "-o"])] = (),
+) -> None:
+    """Say what was found, how surely, and how many shots were saved.
+
+    Args:
+        source: A folder of downlinks, one downlink, or a daemon's state or log folder.
+        output: Also write an .html report, or a .csv of every verdict. May be repeated.
+    """
+    from orelight_ground.campaign.groups import find_groups
+    from orelight_ground.campaign.sources import open_campaign
+    from orelight_ground.campaign.tally import FINDS_HEADER, Tally, finds
+    from orelight_ground.campaign.verdict_table import write_csv
+
+    for path in output:
+        if path.suffix.lower() not in (".html", ".htm", ".csv"):
+            raise OrelightError(f"{path}: end the name in .html for a report, or .csv for a table")
+        check_output(path, source)
+    campaign = open_campaign(source)
+    for gap in campaign.gaps:
+        warn(gap)
+    if not (reports := campaign.verdicts):
+        raise OrelightError(f"{source} has no verdicts to report on")
+
+    tally = Tally.of(reports)
+    outcomes = ", ".join(
+        f"{n:,} {name.replace('_', ' ')}" for name, n in tally.outcomes.items() if n
+    )
+    say(f"{counted(len(reports), 'target')}: {outcomes}")
+    saved = f"{tally.saved:,} of the {tally.allowed:,} allowed were saved ({tally.saved_share:.0%})"
+    say(f"{counted(tally.shots, 'shot')} fired; {saved}")
+    if rows := finds(reports):
+        say()
+        table(FINDS_HEADER, rows)
+    for path in output:
+        if path.suffix.lower() == ".csv":
+            write_csv(path, reports)
+        else:
+            from orelight_ground.campaign.pages import write_campaign
+
+            write_campaign(path, campaign, find_groups(campaign, "unknown", warn))
+        say(f"Wrote {path}")
