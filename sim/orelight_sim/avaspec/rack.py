@@ -68,7 +68,7 @@ class Rack:
 
 def units_for(wavelength_nm: Floats) -> list[Firmware]:
     """The units whose calibrations, which are quartics, give this axis between them."""
-    runs = []
+    runs: list[Floats] = []
     while len(wavelength_nm) >= _FEWEST_PIXELS and len(runs) < _MOST_UNITS:
         if not (size := _longest_quartic(wavelength_nm)):
             break
@@ -80,7 +80,7 @@ def units_for(wavelength_nm: Floats) -> list[Firmware]:
             "smooth curve. Use --link zmq or --link serial"
         )
     return [
-        Firmware(f"EMU{number:04}U2", _quartic(run).convert().coef.tolist(), len(run))
+        Firmware(f"EMU{number:04}U2", [*map(float, _quartic(run).convert().coef)], len(run))
         for number, run in enumerate(runs, 1)
     ]
 

@@ -116,7 +116,7 @@ class AvaSpecLink:
     def _obey(self, spectrometer: Spectrometer) -> Procedure[None]:
         """Take one requested frame. With no request, check that the units are still there."""
         check_at = self._now + self._setup.timeout_s
-        while not any([unit.has_spoken() for unit in spectrometer.units]) and self._now < check_at:
+        while not spectrometer.has_spoken() and self._now < check_at:
             if request := self._request:
                 return (yield from self._take(spectrometer, request))
             yield check_at
@@ -142,7 +142,7 @@ class AvaSpecLink:
         check_at = self._now + self._setup.timeout_s
         ports = [unit.port for unit in spectrometer.units]
         heard = [port.heard_at for port in ports]
-        while not any([unit.has_spoken() for unit in spectrometer.units]):
+        while not spectrometer.has_spoken():
             if self._now >= check_at:
                 if heard == [port.heard_at for port in ports]:
                     return (yield from spectrometer.settle())

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from orelight.arrays import Floats
+from orelight.arrays import Floats, Ints
 from orelight.overlaps import ascending_pixels
 from orelight_flight.links.avaspec import messages
 from orelight_flight.links.avaspec.messages import REPLY, Id, Measurement
@@ -48,7 +48,7 @@ class Spectrometer:
     def __init__(self, units: list[Unit], setup: Setup, clock: Callable[[], float]) -> None:
         self.units, self._setup, self._clock = units, setup, clock
         self.wavelength_nm: Floats = np.empty(0)
-        self._kept = np.empty(0, np.intp)
+        self._kept: Ints = np.empty(0, np.intp)
 
     def connect(self, unopened: Sequence[str]) -> Procedure[None]:
         """`unopened` says why other devices could not be opened, in case one is missed."""
@@ -75,6 +75,9 @@ class Spectrometer:
         if len(self.units) > 1:
             yield from self._ask(self.units, Id.SET_SYNC, lambda u: bytes([u is self.units[0]]))
         yield from self._prepare(self.units)
+
+    def has_spoken(self) -> bool:
+        return any(unit.has_spoken() for unit in self.units)
 
     def start_followers(self) -> Procedure[None]:
         """They scan when the master does."""

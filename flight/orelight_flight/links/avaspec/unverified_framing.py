@@ -25,7 +25,8 @@ class Deframer:
         self._message: bytearray | None = None  # None between frames
 
     def feed(self, data: bytes) -> list[bytes]:
-        data, at, messages = self._held + data, 0, []
+        data, at = self._held + data, 0
+        messages: list[bytes] = []
         while True:
             mark = data.find(DLE, at)
             self._gather(data[at:] if mark < 0 else data[at:mark])

@@ -1,0 +1,204 @@
+"""The USB path: through pyusb itself, and through the real daemon."""
+
+import errno
+import json
+import threading
+import time
+from collections import defaultdict
+from contextlib import closing
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import usb.backend
+import usb.backend.libusb1
+import usb.core
+
+from orelight.errors import OrelightError
+from orelight_flight.config import load_config
+from orelight_flight.links.avaspec.tables import AvaSpecUsbTable
+from orelight_flight.links.interface import Captured, Connected, Disconnected, Lost
+from orelight_flight.serve import Spectrometer
+from orelight_sim.avaspec import usb_bus
+from orelight_sim.avaspec.emulator import AvaSpecEmulator
+from orelight_sim.avaspec.rack import units_for
+from orelight_sim.instrument import load_instrument
+from orelight_sim.rig.line_faults import LineFaults
+
+AVANTES_NM = load_instrument("avantes").wavelength_nm
+LIGHT = np.arange(len(AVANTES_NM)) + 1000
+
+
+class Descriptor(SimpleNamespace):
+    def __getattr__(self, name):
+        return 0
+
+
+class Backend(usb.backend.IBackend):
+    """What libusb would be to pyusb, with the emulated units on its bus."""
+
+    def __init__(self, bus):
+        self.bus, self.product, self.open_error = bus, 0x0667, None
+        self.handles, self.claimed = set(), defaultdict(set)
+
+    def enumerate_devices(self):
+        return usb_bus.attached(self.bus)
+
+    def get_device_descriptor(self, device):
+        ids = {"idVendor": 0x1992, "idProduct": self.product}
+        return Descriptor(**ids, address=device.address, bNumConfigurations=1)
+
+    def get_configuration_descriptor(self, device, config):
+        return Descriptor(bNumInterfaces=1, bConfigurationValue=1)
+
+    def get_interface_descriptor(self, device, interface, alternative, config):
+        if alternative:
+            raise IndexError
+        return Descriptor(bNumEndpoints=2)
+
+    def get_endpoint_descriptor(self, device, endpoint, interface, alternative, config):
+        return Descriptor(bEndpointAddress=[0x02, 0x86][endpoint], bmAttributes=2)
+
+    def open_device(self, device):
+        if self.open_error:
+            raise self.open_error
+        self.handles.add(device)
+        return device
+
+    def close_device(self, device):
+        self.handles.remove(device)
+        device.finalize()
+
+    def set_configuration(self, device, value):
+        device.set_configuration()
+
+    def claim_interface(self, device, interface):
+        self.claimed[device].add(interface)
+
+    def release_interface(self, device, interface):
+        self.claimed[device].remove(interface)
+
+    def bulk_write(self, device, endpoint, interface, data, timeout):
+        return device.write(endpoint, data, timeout)
+
+    def bulk_read(self, device, endpoint, interface, buffer, timeout):
+        try:
+            return device.read(endpoint, buffer, timeout)
+        except TimeoutError:
+            raise usb.core.USBTimeoutError("Operation timed out", -7, errno.ETIMEDOUT) from None
+
+
+@pytest.fixture
+def plugged(tmp_path, monkeypatch):
+    spectrometer = Spectrometer(AVANTES_NM, lambda: LIGHT, lambda: 0 * LIGHT)
+    emulator = AvaSpecEmulator(spectrometer, tmp_path, LineFaults(0, 0, timeout_s=0.05))
+    backend = Backend(tmp_path / "usb")
+    monkeypatch.setattr(usb.backend.libusb1, "get_backend", lambda: backend)
+    serials = tuple(emulator.link_table["serials"])
+    link = AvaSpecUsbTable(serials=serials, laser_width_us=10, timeout_s=30).open()
+
+    def until(kind):
+        give_up_at = time.monotonic() + 60
+        while not (found := [e for e in link.poll(time.monotonic()) if isinstance(e, kind)]):
+            assert time.monotonic() < give_up_at
+            emulator.poll(0.001)
+        return found[0]
+
+    with closing(emulator), closing(link):
+        yield SimpleNamespace(link=link, emulator=emulator, backend=backend, until=until)
+    for thread in threading.enumerate():
+        if thread.name.startswith("USB"):
+            thread.join()
+    assert not backend.handles and not any(backend.claimed.values())
+
+
+def test_six_channels_work_through_pyusb_and_after_replugging(plugged):
+    link, until = plugged.link, plugged.until
+    for shots in (1, 2):
+        assert until(Connected).wavelength_nm == pytest.approx(AVANTES_NM, abs=1e-4)
+        link.request(time.monotonic(), fire=True)
+        assert until(Captured | Lost).counts.tolist() == LIGHT.tolist()
+        assert plugged.emulator.rack.pulses == {"EMU0001U2": shots}
+        plugged.emulator.suffer("unplug")
+        assert until(Disconnected).reason.startswith("USB")
+
+
+def test_a_start_whose_write_times_out_is_not_sent_again(plugged):
+    write, starts = plugged.backend.bulk_write, []
+
+    def delivered_but_timed_out(device, endpoint, interface, data, timeout):
+        size = write(device, endpoint, interface, data, timeout)
+        starts.extend([data] * (data[4] == 0x06))
+        if len(starts) == 6 and data[4] == 0x06:
+            raise usb.core.USBTimeoutError("Operation timed out", -7, errno.ETIMEDOUT)
+        return size
+
+    plugged.backend.bulk_write = delivered_but_timed_out
+    plugged.until(Connected)
+    plugged.link.request(time.monotonic(), fire=True)
+    assert "timed out" in plugged.until(Captured | Lost).reason
+    plugged.until(Connected)
+    assert len(starts) == 6 and plugged.emulator.rack.pulses.total() == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"product": 0x0666}, "another command set"),
+        ({"product": 0x0669}, "EVO"),
+        ({"open_error": usb.core.USBError("Access denied", -3, errno.EACCES)}, "udev rule"),
+    ],
+)
+def test_a_unit_that_cannot_be_used_is_explained(plugged, change, reason):
+    vars(plugged.backend).update(change)
+    assert reason in plugged.until(Disconnected).reason
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ('kind = "avaspec"', "say what fires the laser"),
+        ('kind = "avaspec"\nlaser_width_us = 5\nlisten_only = true', "never fires"),
+        ('kind = "avaspec"\nlaser_width_us = 5\nserials = ["A", "A"]', "twice"),
+        ('kind = "avaspec-serial"\ndevices = ["x"]\nlisten_only = false', "no checksum"),
+        ('kind = "avaspec-serial"\ndevices = ["x"]\nlaser_width_us = 5', "laser_width_us"),
+    ],
+)
+def test_an_unsafe_or_unclear_config_is_refused(tmp_path, keys, reason):
+    (tmp_path / "d.toml").write_text(f'state = "s"\n[link]\n{keys}')
+    with pytest.raises(OrelightError, match=reason):
+        load_config(tmp_path / "d.toml")
+
+
+def hil(cli, *arguments):
+    return [json.loads(line) for line in cli("hil", *arguments, "--json").stdout.splitlines()]
+
+
+def test_the_simulated_avantes_gives_the_verdicts_that_it_gives_over_zeromq(cli):
+    ours, theirs = (hil(cli, "minerals", "--limit", 4, "--link", k) for k in ("avaspec", "zmq"))
+    assert len(ours) == 4
+    for one, other in zip(ours, theirs, strict=True):
+        assert one["fired"] == one["shots"] == other["shots"]
+        assert (one["outcome"], one["label"]) == (other["outcome"], other["label"])
+        assert one["probabilities"] == pytest.approx(other["probabilities"], abs=1e-3)
+
+
+def test_with_faults_no_pulse_goes_uncharged(cli):
+    found = hil(cli, "minerals", "--limit", 8, "--link", "avaspec", "--faults")
+    assert len(found) == 8
+    assert all(line["fired"] <= line["shots"] for line in found)
+    assert sum(line["fired"] for line in found) > 0
+
+
+def test_a_replay_runs_if_its_counts_fit_16_bits(cli, toy_files, tmp_path):
+    found = hil(cli, toy_files.model, "--replay", toy_files.test, "--link", "avaspec")
+    assert found and all(line["label"] == line["truth"] for line in found)
+    arrays = dict(np.load(toy_files.test))
+    np.savez(tmp_path / "bright.npz", **arrays | {"X": arrays["X"] + 150_000})
+    arguments = toy_files.model, "--replay", tmp_path / "bright.npz", "--link", "avaspec"
+    assert "from 0 to 65,535" in cli("hil", *arguments, status=1).stderr
+
+
+def test_an_axis_that_no_avaspec_could_have_is_refused():
+    with pytest.raises(OrelightError, match="--link zmq"):
+        units_for(300 + np.cumsum(np.random.default_rng(0).uniform(0.1, 1, 500)))
