@@ -50,7 +50,7 @@ class Campaign:
     def frames(self) -> Iterator[Floats]:
         """Yield each frame in turn, in the order of `labels`."""
         rng = np.random.default_rng(self.seed)
-        laboratory = Laboratory(Simulator(self.instrument, rng, self.mishaps), [], 0)
+        laboratory = Laboratory(Simulator(self.instrument, rng, self.mishaps))
         for _, material in self._plan:
             if self.vary:
                 laboratory = draw_laboratory(self.instrument, self.mishaps, rng)

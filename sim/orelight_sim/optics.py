@@ -68,7 +68,7 @@ class Optics:
                 coarse, rung[wide] - (RUNGS - 1), position[wide] / COARSENING, area[wide]
             )
             shown = light[channel.pixels]
-            shown[:] = np.fft.irfft(spectrum)[MARGIN_PIXELS : MARGIN_PIXELS + len(shown)]
+            shown[:] = np.fft.irfft(spectrum, norm="ortho")[MARGIN_PIXELS:][: len(shown)]
         return np.asarray(np.maximum(light, 0, out=light))
 
 
@@ -82,7 +82,8 @@ def _kernels(pixels: int, fwhm_pixels: float) -> tuple[Floats, Floats]:
     widths = NARROWEST_PIXELS * RUNG_RATIO ** np.arange(2 * RUNGS - 1, dtype=np.float32)
     decay = np.pi * widths[:, None] * frequency + float(2 * np.pi**2 * variance) * frequency**2
     kernels = np.exp(-np.minimum(decay, 40))  # subnormal numbers are slow
-    return kernels[:RUNGS], kernels[RUNGS - 1 :, : size // COARSENING // 2 + 1]
+    coarse = kernels[RUNGS - 1 :, : size // COARSENING // 2 + 1]
+    return kernels[:RUNGS], coarse / COARSENING**0.5  # the two transforms' norms differ
 
 
 def _convolve(kernels: Floats, rung: Floats, position: Floats, area: Floats) -> Floats:
@@ -95,4 +96,6 @@ def _convolve(kernels: Floats, rung: Floats, position: Floats, area: Floats) -> 
         beyond = share * right
         np.add.at(grid[offset:], cell, share - beyond)
         np.add.at(grid[offset + 1 :], cell, beyond)
-    return np.asarray((np.fft.rfft(grid.reshape(RUNGS, size)) * kernels).sum(axis=0))
+    # Unless it is given a norm, numpy transforms float32 in float64, at a third of the speed.
+    transform = np.fft.rfft(grid.reshape(RUNGS, size), norm="ortho")
+    return np.asarray((transform * kernels).sum(axis=0))

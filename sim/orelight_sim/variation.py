@@ -4,29 +4,32 @@ A model trained across many of them learns what a mineral shows everywhere, and 
 instrument's response or one plasma's temperature.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 
 import msgspec
 import numpy as np
 
-from orelight.arrays import Floats
-from orelight_sim.atoms import atoms
+from orelight.arrays import Floats, Ints
+from orelight_sim.atoms import STAGES, atoms
 from orelight_sim.conditions import CONDITIONS
 from orelight_sim.instrument import Channel, Instrument
 from orelight_sim.simulator import Mishaps, Simulator
 
 LINE_SCATTER = 0.3  # in natural logarithms
 ESTIMATE_SCATTER = 0.8
-SPECIES_SCATTER = 0.3
+SPECIES_SCATTER = 0.4
+COLD_EDGE = 0.5  # its usual optical depth
 WIDEST_GAP_NM = 45
 
 
 @dataclass(frozen=True)
 class Laboratory:
     simulator: Simulator
-    gaps: list[slice]
-    baseline_pixels: int  # the window of the vendor's own baseline removal; 0 if it has none
+    gaps: Sequence[slice] = ()
+    baseline_pixels: int = 0  # the window of the vendor's own baseline removal, if it has one
 
     def export(self, counts: Floats) -> Floats:
         """The frame as this laboratory's software saves it, on the profile's axis."""
@@ -49,9 +52,11 @@ def draw_laboratory(
     channels, seams = _draw_channels(instrument, rng)
     gas = unknowns.gases[rng.integers(len(unknowns.gases))] if unknowns.gases else instrument.gas
 
-    across = np.linspace(0, 1, len(axis_nm))
-    slope = rng.normal(0.5, 1) * np.log(axis_nm)
-    log_response = (_wander(across, rng.integers(3, 12), rng) + slope) * unknowns.response_scatter
+    across = np.interp(
+        1 / axis_nm, 1 / axis_nm[[-1, 0]], [1, 0]
+    )  # response turns faster in the blue
+    slope = rng.normal(1, 1.2) * np.log(axis_nm)
+    log_response = (_wander(across, rng.integers(3, 14), rng) + slope) * unknowns.response_scatter
     error_nm = np.empty(len(axis_nm))
     for channel in channels:
         within = np.linspace(0, 1, len(across[channel.pixels]))
@@ -60,7 +65,7 @@ def draw_laboratory(
         usual_nm = 0.2 * channel.fwhm_pixels * step_nm if usual_nm is None else usual_nm
         error_nm[channel.pixels] = usual_nm * (rng.normal(0, 0.8) + 0.5 * _wander(within, 3, rng))
         tilt = rng.normal() + 0.6 * _wander(within, 3, rng)
-        log_response[channel.pixels] += 0.6 * unknowns.response_scatter * tilt
+        log_response[channel.pixels] += 0.9 * unknowns.response_scatter * tilt
 
     usual = instrument.detector
     detector = msgspec.structs.replace(
@@ -79,6 +84,8 @@ def draw_laboratory(
         axis_error_nm=error_nm,
     )
     conditions = CONDITIONS[gas].delayed(instrument.acquisition.delay_ns).scattered(1, rng)
+    humid = conditions.gas | {"H": rng.lognormal(np.log(0.015), 1.2)}
+    conditions = replace(conditions, gas=humid)
     simulator = Simulator(varied, rng, mishaps, conditions, _draw_line_factors(rng))
 
     gaps = []
@@ -86,9 +93,8 @@ def draw_laboratory(
         stop = int(np.searchsorted(axis_nm, axis_nm[seam] + rng.uniform(0, WIDEST_GAP_NM)))
         gaps.append(slice(seam, min(stop, len(axis_nm) - 1)))
     flattened = unknowns.seams and rng.random() < 0.3
-    return Laboratory(
-        simulator, gaps, len(axis_nm) // int(rng.integers(30, 120)) if flattened else 0
-    )
+    window = len(axis_nm) // int(rng.integers(30, 120)) if flattened else 0
+    return Laboratory(simulator, gaps, window)
 
 
 def _draw_channels(
@@ -119,8 +125,17 @@ def _wander(across: Floats, knots: int | np.integer, rng: np.random.Generator) -
 
 def _draw_line_factors(rng: np.random.Generator) -> Floats:
     """Real plasmas are not in equilibrium, nor ablation even, nor the atomic data exact."""
+    species, sigma, resonant = _line_doubts()
+    scatter = sigma * (rng.standard_normal(len(sigma), np.float32) - sigma / 2)
+    scatter += rng.normal(0, SPECIES_SCATTER, species.max() + 1).astype(np.float32)[species]
+    scatter -= resonant * rng.exponential(COLD_EDGE)
+    return np.asarray(np.exp(scatter))
+
+
+@cache
+def _line_doubts() -> tuple[Ints, Floats, Floats]:
     lines = atoms().lines
-    species = rng.normal(0, SPECIES_SCATTER, atoms().ionisation_ev.shape).astype(np.float32)
     sigma = np.where(lines.estimated, np.float32(ESTIMATE_SCATTER), np.float32(LINE_SCATTER))
-    scatter = sigma * (rng.standard_normal(len(lines), np.float32) - sigma / 2)
-    return np.asarray(np.exp(scatter + species[lines.element, lines.charge]))
+    # The plume's cold edge absorbs strong lines that end near the ground state.
+    resonant = np.exp(-lines.lower_ev / 0.4) * lines.ga_per_s / (lines.ga_per_s + 1e8)
+    return lines.element * len(STAGES) + lines.charge, sigma, resonant
