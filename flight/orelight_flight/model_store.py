@@ -154,7 +154,7 @@ class ModelStore:
             data = self._path(model_id).read_bytes()
             if self.model and self.model.data == data:  # a second copy would cost megabytes
                 with suppress(BundleError):  # damage in memory is cured by loading it again
-                    self.model._test_self()
+                    self.model.test_self()
                     return self.model
             model = Model(data)
         except FileNotFoundError:

@@ -20,6 +20,7 @@ _MOST_BYTES = 1_000_000
 class Bins(Section, frozen=True):
     crop: tuple[Share, Share] = (0.0, 1.0)
     pixels_per_bin: Count = 1
+    min_bins: Count | None = None
     max_bins: Annotated[int, Meta(ge=32)] | None = None
     min_coverage: Share = 0.98
     seams_nm: list[float] | None = None
@@ -49,6 +50,7 @@ class Logistic(Section, frozen=True):
     c: list[Positive] = msgspec.field(default_factory=list)
     shrinkage: list[Annotated[float, Meta(gt=0, le=1)]] = msgspec.field(default_factory=list)
     closed_form: bool = False
+    class_shapes: bool = False
     balance: Share = 0.0
 
     def __post_init__(self) -> None:
@@ -81,6 +83,7 @@ class Recipe(Section, frozen=True, kw_only=True):
     """recipes/default.toml explains each setting."""
 
     name: str = ""
+    max_kilobytes: Count | None = None
     preprocess: Preprocess
     selection: Selection
     bins: Bins = Bins()

@@ -38,6 +38,7 @@ class Provenance(msgspec.Struct, frozen=True):
     simulated_frames: int
     validation: str
     validation_accuracy: float | None
+    held_out: dict[str, tuple[int, int]] = {}  # by class: frames labelled rightly, and frames
 
 
 class SelfTest(msgspec.Struct, frozen=True):

@@ -10,6 +10,8 @@ from orelight.calibration import Calibration, Geometry
 from orelight.mixture import Mixture, Unmixer
 
 _ORDINARY = 0.6  # a novelty up to which one class is explanation enough
+_UNSURE = 0.05  # nats
+_SURELY_DECOY = 0.95  # a mixture may look like a decoy, but seldom this much
 _SHARE_ERROR = 0.04  # the scale of the error in a mixture's shares
 
 
@@ -64,7 +66,12 @@ class Evidence:
     def _believe(self, score: Floats, distances: Floats, distance: float) -> Belief:
         calibration = self._calibration
         limit = calibration.novelty_limit(self.frames)
-        mixture = self._unmix(distance) if distance > _ORDINARY * limit else None
+        decoys = 0.0
+        if len(score) > len(distances):  # the rest are decoys: things that are none of our classes
+            decoys = float(_normalised(score)[0][len(distances) :].sum())
+            score = score[: len(distances)]
+        doubtful = distance > _ORDINARY * limit and decoys < _SURELY_DECOY
+        mixture = self._unmix(distance) if doubtful else None
         if mixture and mixture.distance <= limit:
             lead = 1 / (1 + math.exp((0.5 - mixture.share) / _SHARE_ERROR))
             rows = calibration.lookalikes.astype(np.float64)
@@ -72,12 +79,11 @@ class Evidence:
             probabilities, entropy = _normalised(np.log(blend + 1e-12))
             return Belief(probabilities, entropy, mixture.distance / limit, distances, mixture)
 
-        novelty = distance / limit
-        if len(score) > len(distances):  # the rest are decoys: things that are none of our classes
-            decoys = float(_normalised(score)[0][len(distances) :].sum())
-            novelty = max(novelty, decoys / calibration.decoy_limit)
-            score = score[: len(distances)]
-        return Belief(*_normalised(score), novelty, distances, None)
+        probabilities, entropy = _normalised(score)
+        # What lies between classes is more often new than what lies as far out beside one.
+        distance = float(distances[probabilities.argmax()]) * (1 + entropy / _UNSURE) ** 0.1
+        novelty = max(distance / limit, decoys / calibration.decoy_limit)
+        return Belief(probabilities, entropy, novelty, distances, None)
 
     def _unmix(self, distance: float) -> Mixture | None:
         signal, likeness = self.mean.signal, self.mean.likeness

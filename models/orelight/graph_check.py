@@ -20,7 +20,7 @@ OPERATORS = frozenset(
         "Normalizer",
         "Sub",
     }
-    | {"Add", "Relu", "TreeEnsembleClassifier"}
+    | {"Add", "Gemm", "Log", "Relu", "TreeEnsembleClassifier"}
 )
 MOST_NODES = 32
 MOST_BYTES = 24_000_000  # a forest takes some twenty times its size in memory while it loads

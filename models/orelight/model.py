@@ -36,7 +36,7 @@ class Model:
         self.id = hashlib.sha256(data).hexdigest()[:12]
         try:
             self._assemble(bundles.unpack(data))
-            self._test_self()
+            self.test_self()
         except BundleError as error:
             raise BundleError(f"the model cannot be used: {error}.") from None
         except Exception as error:  # onnxruntime's errors share no base class of their own
@@ -118,7 +118,7 @@ class Model:
         self.selected_nm = self.bins_nm[bundle.selected]
         self.importance = bundle.importance
         channels = channel_slices(bundle.seams, bundle.binning.bins)
-        self._bin_widths_nm = [float(np.median(np.diff(self.bins_nm[part]))) for part in channels]
+        self._bin_widths_nm = [float(np.diff(self.bins_nm[part][1:-1]).mean()) for part in channels]
         self._own = OwnAxis(bundle.binning, len(self.wavelength_nm))
         self._last_axis: tuple[Floats, OwnAxis | OtherAxis] = (self.wavelength_nm, self._own)
         self._front_end = FrontEnd(bundle.preprocess, bundle.drift, bundle.means, channels)
@@ -178,7 +178,8 @@ class Model:
             raise BundleError("its classes do not match its classifier")
         return SelfTest(seed, belief.probabilities.tolist(), reading.embedding.tolist())
 
-    def _test_self(self) -> None:
+    def test_self(self) -> None:
+        """Raise BundleError unless the model still computes what its trainer did."""
         expected = self.bundle.self_test
         if expected is None:
             raise BundleError("it has no self-test")

@@ -1,5 +1,6 @@
 """Calibrate the probabilities and the whole stopping rule on sequences of held-out shots."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,11 +50,13 @@ def calibrate(
     calibration = Calibration(
         pooling,
         limits=[],
-        novelty_limits=_novelty_limits(held, sequences, distances, pooling, settings.known_share),
+        novelty_limits=[],
         decoy_limit=settings.decoy_limit,
         patience=int(np.clip(round(1.5 / pooling.correlation), 3, 6)),
         lookalikes=_lookalikes(single, held.labels, classes),
     )
+    novelty_limits = _novelty_limits(held, sequences, calibration, settings.known_share)
+    calibration = replace(calibration, novelty_limits=novelty_limits)
     trials = [_trial(held, frames, calibration) for frames in sequences]
     caveat = None
     if targets < _FEWEST_TARGETS:
@@ -113,18 +116,14 @@ def _fit_pooling(held: HeldOut, sequences: list[Ints], distances: Floats) -> Poo
 
 
 def _novelty_limits(
-    held: HeldOut, sequences: list[Ints], distances: Floats, pooling: Pooling, share: float
+    held: HeldOut, sequences: list[Ints], calibration: Calibration, share: float
 ) -> list[float]:
     """Averaging frames takes out noise, so the limit can tighten shot by shot."""
+    unscaled = replace(calibration, novelty_limits=[1.0], decoy_limit=np.inf)
     found: list[list[float]] = [[] for _ in range(_POOLED_FRAMES)]
     for frames in sequences:
-        geometry = held.geometries[held.folds[frames[0]]]
-        weights = np.reshape(pooling.weight(distances[frames[:_POOLED_FRAMES]]), (-1, 1))
-        means = np.cumsum(weights * held.embeddings[frames[:_POOLED_FRAMES]], 0) / np.cumsum(
-            weights, 0
-        )
-        for count, mean in enumerate(means):
-            found[count].append(float(geometry.distances(mean).min()))
+        for novelties, belief in zip(found, _beliefs(held, frames, unscaled), strict=False):
+            novelties.append(belief.novelty)
     enough = [
         found[0] or [1.0],
         *(some for some in found[1:] if len(some) >= len(found[0]) / 2 > 0),
@@ -143,13 +142,17 @@ def _lookalikes(probabilities: Floats, labels: Ints, classes: int) -> Floats:
     return rows
 
 
-def _trial(held: HeldOut, frames: Ints, calibration: Calibration) -> Trial:
+def _beliefs(held: HeldOut, frames: Ints, calibration: Calibration) -> Iterator[Belief]:
     evidence = Evidence(held.geometries[held.folds[frames[0]]], calibration)
+    return (evidence.add(Reading(held.probabilities[at], held.embeddings[at])) for at in frames)
+
+
+def _trial(held: HeldOut, frames: Ints, calibration: Calibration) -> Trial:
     rule = StoppingRule(max_entropy=-1.0, max_novelty=1.0, patience=calibration.patience)
     beliefs = []
-    for frame in frames:
-        beliefs.append(evidence.add(Reading(held.probabilities[frame], held.embeddings[frame])))
-        if rule.after(beliefs[-1]):
+    for belief in _beliefs(held, frames, calibration):
+        beliefs.append(belief)
+        if rule.after(belief):
             break
     return Trial(int(held.labels[frames[0]]), beliefs)
 

@@ -3,7 +3,6 @@
 import warnings
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, NamedTuple
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
@@ -13,41 +12,15 @@ from sklearn.linear_model import LogisticRegression
 from orelight.arrays import Floats, Ints
 from orelight.calibration import Geometry
 from orelight_ground.recipe import Recipe
+from orelight_ground.training.candidates import Candidate
+from orelight_ground.training.class_shapes import ClassShapes, fit_class_shapes
 from orelight_ground.training.examples import Examples
 from orelight_ground.training.network import HiddenLayer, fit_hidden_layer
 from orelight_ground.training.selection import importances, ranked, smote
-from orelight_ground.training.whitening import Whitener, fit_geometry
+from orelight_ground.training.whitening import Whitener, class_means, fit_geometry
 
 _NOVELTY_SHRINKAGE = 0.5  # for the embedding of a classifier that does not itself whiten
 _MOST_FRAMES_FOR_SELECTION = 6000
-
-
-class Candidate(NamedTuple):
-    kind: Literal["logistic", "forest"]
-    features: int
-    shrinkage: float | None = None  # None: not whitened
-    c: float | None = None  # None: the closed-form weights
-    units: int | None = None  # of a hidden layer between the features and the head
-
-    def __str__(self) -> str:
-        inputs = f"{self.units} hidden units from " if self.units else ""
-        inputs += f"{self.features} features"
-        if self.kind == "forest":
-            return f"forest on {inputs}"
-        weights = "closed form" if self.c is None else f"C = {self.c:g}"
-        whitened = "" if self.shrinkage is None else f", shrinkage {self.shrinkage:g}"
-        return f"logistic regression on {inputs} ({weights}{whitened})"
-
-
-def candidates(recipe: Recipe, bins: int) -> list[Candidate]:
-    sizes = sorted({min(size, bins) for size in recipe.selection.features})
-    found = []
-    if logistic := recipe.logistic:
-        shrinkages: list[float | None] = [*logistic.shrinkage] or [None]
-        cs = [*([None] if logistic.closed_form and logistic.shrinkage else []), *logistic.c]
-        found = [Candidate("logistic", n, s, c) for n in sizes for s in shrinkages for c in cs]
-    found += [Candidate("forest", sizes[0])] if recipe.forest else []
-    return [each._replace(units=recipe.network.units) if recipe.network else each for each in found]
 
 
 @dataclass(frozen=True)
@@ -62,13 +35,16 @@ class Classifier:
     whitened: bool  # whether the head reads the embedding, or the scaled features
     head: LogisticRegression | RandomForestClassifier
     geometry: Geometry
-    hidden: HiddenLayer | None = None
+    hidden: HiddenLayer | None
+    shapes: ClassShapes | None
 
     def inputs(self, features: Floats) -> tuple[Floats, Floats]:
         """What the head reads, and the embedding."""
         scaled: Floats = (features[:, self.selected] - self.centre) * self.scale
         scaled = self.hidden(scaled) if self.hidden else scaled
         embedding = scaled @ self.projection
+        if self.shapes:
+            return self.shapes(embedding), embedding
         return embedding if self.whitened else scaled, embedding
 
 
@@ -122,10 +98,16 @@ class Fitter:
         projection = self._whitener(table.shape[1]).projection(shrinkage)
         embedding = table @ projection
         whitened = candidate.shrinkage is not None
+        shapes = None
         if candidate.kind == "forest":
             head = self._forest(table)
+        elif candidate.shaped:
+            shapes = fit_class_shapes(embedding, self._labels, self._weights)
+            head = _logistic_with(shapes.weights())
         elif candidate.c is None:
-            head = self._closed_form(embedding)
+            # For Gaussian classes that share one covariance, these weights are exact.
+            centres = class_means(embedding, self._labels, self._weights).astype(np.float64)
+            head = _logistic_with(np.c_[centres, -0.5 * (centres**2).sum(axis=1)])
         else:
             head = self._logistic(embedding if whitened else table, candidate.c)
         return Classifier(
@@ -138,22 +120,11 @@ class Fitter:
             head,
             fit_geometry(embedding, self._labels, self._weights, self._classes),
             self._hidden,
+            shapes,
         )
 
     def _whiten(self, features: int) -> Whitener:
         return Whitener(self._table[:, :features], self._labels, self._weights)
-
-    def _closed_form(self, embedding: Floats) -> LogisticRegression:
-        """Where classes are Gaussian with one covariance, these are the logistic weights."""
-        count = int(self._labels.max()) + 1
-        centres = fit_geometry(embedding, self._labels, self._weights, count).centres.astype(float)
-        weights = np.c_[centres, -0.5 * (centres**2).sum(axis=1)]
-        if count == 2:
-            weights = weights[1:] - weights[:1]  # scikit-learn keeps one row for two classes
-        head = LogisticRegression()
-        head.coef_, head.intercept_ = weights[:, :-1], weights[:, -1]
-        head.classes_, head.n_features_in_ = np.arange(count), embedding.shape[1]
-        return head
 
     def _logistic(self, table: Floats, c: float) -> LogisticRegression:
         assert self._recipe.logistic
@@ -179,6 +150,16 @@ class Fitter:
         )
         # Threads would add up the trees' votes in an order that differs from run to run.
         return forest.fit(table, self._labels).set_params(n_jobs=1)
+
+
+def _logistic_with(weights: Floats) -> LogisticRegression:
+    """`weights` has a row a class, with the intercepts last."""
+    head = LogisticRegression()
+    head.classes_, head.n_features_in_ = np.arange(len(weights)), weights.shape[1] - 1
+    if len(weights) == 2:
+        weights = weights[1:] - weights[:1]  # scikit-learn keeps one row for two classes
+    head.coef_, head.intercept_ = weights[:, :-1], weights[:, -1]
+    return head
 
 
 def thinned(rows: Ints, labels: Ints, most: int) -> Ints:

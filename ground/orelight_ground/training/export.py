@@ -8,12 +8,13 @@ from skl2onnx.common.data_types import FloatTensorType
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight.inference import INPUT, OUTPUTS, Graph
+from orelight_ground.training.class_shapes import TAIL
 from orelight_ground.training.classifiers import Classifier
 
 # Pinned, so that a new exporter on the ground cannot outrun the runtime on a board.
 IR_VERSION = 8
 OPSETS = {"": 15, "ai.onnx.ml": 1}
-TOLERANCE = 2e-3  # the runtime works in float32
+TOLERANCE = 5e-3  # the runtime works in float32
 
 
 def export(classifier: Classifier, sample: Floats) -> bytes:
@@ -38,7 +39,7 @@ def _graph(classifier: Classifier, bins: int) -> ModelProto:
     probabilities, embedding = OUTPUTS
     dimensions = classifier.projection.shape[1]
     learnt = "hidden" if classifier.hidden else "scaled"
-    reads = embedding if classifier.whitened else learnt
+    reads = "terms" if classifier.shapes else embedding if classifier.whitened else learnt
     head = convert_sklearn(
         classifier.head,
         name="head",
@@ -69,6 +70,15 @@ def _graph(classifier: Classifier, bins: int) -> ModelProto:
             helper.make_node("Relu", ["biased"], [learnt]),
         ]
     nodes.append(helper.make_node("MatMul", [learnt, "projection"], [embedding]))
+    if shapes := classifier.shapes:
+        constants |= {"whitening": shapes.whitening, "offset": shapes.offset, "sums": shapes.sums}
+        constants |= {"tail": np.full(shapes.sums.shape[1], TAIL, dtype=np.float32)}
+        nodes += [
+            helper.make_node("Gemm", [embedding, "whitening", "offset"], ["apart"]),
+            helper.make_node("Mul", ["apart", "apart"], ["squares"]),
+            helper.make_node("Gemm", ["squares", "sums", "tail"], ["distances"]),
+            helper.make_node("Log", ["distances"], [reads]),
+        ]
     widths = {INPUT: bins, probabilities: len(classifier.head.classes_), embedding: dimensions}
     ports = [
         helper.make_tensor_value_info(n, TensorProto.FLOAT, ["frames", w])

@@ -77,6 +77,8 @@ def screen(library: Library, recipe: Recipe) -> Screened:
 def plan_binning(pixels: int, settings: Bins) -> Binning:
     first, last = (round(share * pixels) for share in settings.crop)
     width = max(settings.pixels_per_bin, math.ceil((last - first) / (settings.max_bins or pixels)))
+    if settings.min_bins:
+        width = max(min(width, (last - first) // settings.min_bins), 1)
     bins = (last - first) // width
     if bins < FEWEST_BINS:
         raise OrelightError(

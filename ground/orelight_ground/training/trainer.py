@@ -15,17 +15,17 @@ from orelight_ground.library import Library
 from orelight_ground.recipe import Recipe
 from orelight_ground.terminal import Progress
 from orelight_ground.training.calibrating import Trial, calibrate, uncalibrated
-from orelight_ground.training.classifiers import Candidate, Fitter, candidates
+from orelight_ground.training.candidates import candidates
+from orelight_ground.training.choice import choose
+from orelight_ground.training.classifiers import Fitter
 from orelight_ground.training.examples import make_examples
-from orelight_ground.training.export import export
 from orelight_ground.training.folds import grouped_folds
 from orelight_ground.training.screening import screen
-from orelight_ground.training.validation import HeldOut, modest_temperature, validate
+from orelight_ground.training.validation import HeldOut, validate
 
 MOST_CLASSES = 500
 _FEW_FRAMES = 3
 _ENOUGH_MEASURED = 100
-_PARITY_FRAMES = 500
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Training:
     library: Library  # without its duplicates; `set_aside` and `rows` index it
     set_aside: dict[int, str]  # why the gate refused each row that it did
     rows: Ints  # the usable rows; `HeldOut.rows` index these
-    validation: list[HeldOut]  # the best first; empty if nothing could be held out
+    validation: list[HeldOut]  # the chosen first; empty if nothing could be held out
     trials: list[Trial]  # the best candidate's held-out targets
     warnings: list[str]
 
@@ -57,12 +57,16 @@ def train(
 
     progress(f"Preprocessing {len(rows):,} frames")
     examples = make_examples(screened, labels, len(classes), recipe, seed)
-    offered = candidates(recipe, len(examples.selectable))
-    folds = grouped_folds(
-        labels, groups, recipe.verdicts.folds or (3 if len(rows) >= 1000 else 5), seed
-    )
+    offered = candidates(recipe, len(examples.selectable), len(number))
+    count = recipe.verdicts.folds or (3 if len(rows) >= 1000 else 5)
+    folds = grouped_folds(labels, groups, count, seed)
     scored = _scored(labels, simulated)
     results = validate(examples, folds, scored, offered, len(classes), recipe, seed, progress)
+
+    progress("Fitting the best candidate, and exporting it to ONNX")
+    fitter = Fitter(examples, np.arange(len(rows)), len(classes), recipe, seed)
+    chosen = choose(fitter, examples, results, offered, recipe.max_kilobytes)
+    results.sort(key=lambda result: result.candidate != chosen.candidate)
 
     progress("Calibrating the stopping rule")
     if results:
@@ -72,17 +76,6 @@ def train(
     if calibration.caveat:
         warnings.append(f"{calibration.caveat}, so its verdicts will be cautious.")
 
-    chosen = results[0].candidate if results else _safest(offered)
-    progress(f"Fitting the {chosen}")
-    classifier = Fitter(examples, np.arange(len(rows)), len(classes), recipe, seed).fit(chosen)
-    if chosen.kind == "logistic":
-        temperature = (
-            results[0].temperature if results else modest_temperature(classifier, examples.features)
-        )
-        head = classifier.head
-        head.coef_, head.intercept_ = head.coef_ / temperature, head.intercept_ / temperature
-
-    progress("Exporting to ONNX")
     bundle = Bundle(
         classes=classes,
         axis=Knots.through(library.wavelength_nm),
@@ -93,26 +86,29 @@ def train(
         drift=recipe.drift,
         means=examples.means,
         mixtures=recipe.verdicts.mixtures and bool(results),
-        onnx=export(classifier, examples.features[:: len(rows) // _PARITY_FRAMES + 1].copy()),
-        selected=classifier.selected,
-        importance=classifier.importance,
-        geometry=classifier.geometry,
+        onnx=chosen.onnx,
+        selected=chosen.classifier.selected,
+        importance=chosen.classifier.importance,
+        geometry=chosen.classifier.geometry,
         calibration=calibration,
         acquisition=library.acquisition,
         provenance=Provenance(
             orelight_version=version("orelight"),
             recipe=recipe.name,
             seed=seed,
-            classifier=str(chosen),
+            classifier=str(chosen.candidate),
             library_sha256=screened.sha256,
             measured_frames=int((~simulated).sum()),
             simulated_frames=int(simulated.sum()),
             validation=folds.description + ("" if scored.all() else ", on the measured frames"),
             validation_accuracy=results[0].accuracy if results else None,
+            held_out=results[0].tally(classes) if results else {},
         ),
         self_test=None,
     )
     model = Model.sealed(bundle, seed)
+    if recipe.max_kilobytes and len(model.data) > 1000 * recipe.max_kilobytes:
+        warnings.append(f"no candidate fits the recipe's max_kilobytes of {recipe.max_kilobytes}.")
     return Training(model, library, screened.set_aside, rows, results, trials, warnings)
 
 
@@ -150,8 +146,3 @@ def _scored(labels: Ints, simulated: Mask) -> Mask:
         measured.sum() >= _ENOUGH_MEASURED and len(set(labels[measured])) > len(set(labels)) / 2
     )
     return measured if enough else np.ones_like(measured)
-
-
-def _safest(offered: list[Candidate]) -> Candidate:
-    """Without validation: the most strongly shrunk, and the first of those."""
-    return max(offered, key=lambda candidate: candidate.shrinkage or 0)

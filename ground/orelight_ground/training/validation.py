@@ -10,7 +10,8 @@ from orelight.arrays import Floats, Ints, Mask
 from orelight.calibration import Geometry
 from orelight_ground.recipe import Recipe
 from orelight_ground.terminal import Progress
-from orelight_ground.training.classifiers import Candidate, Classifier, Fitter, thinned
+from orelight_ground.training.candidates import Candidate
+from orelight_ground.training.classifiers import Classifier, Fitter, thinned
 from orelight_ground.training.examples import Examples
 from orelight_ground.training.folds import NEVER_HELD_OUT, Folds
 
@@ -32,6 +33,12 @@ class HeldOut:
     temperature: float  # divides a logistic head's weights
     accuracy: float
     brier: float  # the mean squared error of the probabilities, which with accuracy sets the rank
+
+    def tally(self, classes: list[str]) -> dict[str, tuple[int, int]]:
+        """How many of each class's held-out frames were labelled rightly, and of how many."""
+        right = self.probabilities[:, : len(classes)].argmax(axis=1) == self.labels
+        own = {name: right[self.labels == at] for at, name in enumerate(classes)}
+        return {name: (int(hits.sum()), len(hits)) for name, hits in own.items() if len(hits)}
 
 
 def validate(

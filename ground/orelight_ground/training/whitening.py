@@ -10,7 +10,7 @@ class Whitener:
     """One eigendecomposition of the within-class covariance serves every shrinkage."""
 
     def __init__(self, features: Floats, labels: Ints, weights: Floats) -> None:
-        self._means = _class_means(features, labels, weights)
+        self._means = class_means(features, labels, weights)
         residuals = (features - self._means[labels]) * np.sqrt(weights)[:, None]
         covariance = (residuals.T @ residuals).astype(np.float64) / weights.sum()
         variances, self._axes = np.linalg.eigh(covariance)
@@ -21,14 +21,19 @@ class Whitener:
         )
 
     def projection(self, shrinkage: float) -> Floats:
-        """Features x (classes - 1), rounded to the 11 bits that the bundle has room for."""
+        """Features x (classes - 1)."""
         variances = (1 - shrinkage) * self._variances + shrinkage * self._typical
         whitening = self._axes / np.sqrt(variances)
         means = (self._means - self._means.mean(axis=0)) @ whitening
         directions = np.linalg.svd(means, full_matrices=False)[2][: len(means) - 1]
-        mantissa, exponent = np.frexp(whitening @ directions.T)
-        projection: Floats = np.ldexp(mantissa.astype(np.float16).astype(np.float32), exponent)
-        return projection
+        return rounded(whitening @ directions.T)
+
+
+def rounded(matrix: Floats) -> Floats:
+    """As float32 with 11 significant bits, which compresses to what a bundle has room for."""
+    mantissa, exponent = np.frexp(matrix)
+    short: Floats = np.ldexp(mantissa.astype(np.float16).astype(np.float32), exponent)
+    return short
 
 
 def fit_geometry(embedding: Floats, labels: Ints, weights: Floats, classes: int) -> Geometry:
@@ -36,7 +41,7 @@ def fit_geometry(embedding: Floats, labels: Ints, weights: Floats, classes: int)
 
     The radii scale with the embedding, so distances from different folds can be compared.
     """
-    centres = _class_means(embedding, labels, weights)
+    centres = class_means(embedding, labels, weights)
     squares = ((embedding - centres[labels]) ** 2).sum(axis=1)
     scatter = np.bincount(labels, weights * squares) / np.bincount(labels, weights)
     apart = ((centres[:, None] - centres) ** 2).sum(axis=2)
@@ -45,6 +50,6 @@ def fit_geometry(embedding: Floats, labels: Ints, weights: Floats, classes: int)
     return Geometry(centres[:classes], radii[:classes].astype(np.float32))
 
 
-def _class_means(values: Floats, labels: Ints, weights: Floats) -> Floats:
+def class_means(values: Floats, labels: Ints, weights: Floats) -> Floats:
     rows = [labels == label for label in range(labels.max() + 1)]
     return np.array([weights[row] @ values[row] / weights[row].sum() for row in rows])

@@ -1,0 +1,46 @@
+"""The classifiers that a recipe offers to validation."""
+
+from typing import Literal, NamedTuple
+
+from orelight_ground.recipe import Recipe
+from orelight_ground.training import class_shapes
+
+
+class Candidate(NamedTuple):
+    kind: Literal["logistic", "forest"]
+    features: int
+    shrinkage: float | None = None  # None: not whitened
+    c: float | None = None  # None: the closed-form weights
+    units: int | None = None  # of a hidden layer between the features and the head
+    shaped: bool = False  # whether the head reads the distance to each class
+
+    def __str__(self) -> str:
+        inputs = f"{self.units} hidden units from " if self.units else ""
+        inputs += f"{self.features} features"
+        if self.kind == "forest":
+            return f"forest on {inputs}"
+        whitened = "" if self.shrinkage is None else f", shrinkage {self.shrinkage:g}"
+        return f"logistic regression on {inputs} ({self.weights}{whitened})"
+
+    @property
+    def weights(self) -> str:
+        """How a logistic head gets its weights."""
+        if self.c is not None:
+            return f"C = {self.c:g}"
+        return "class shapes" if self.shaped else "closed form"
+
+
+def candidates(recipe: Recipe, bins: int, classes: int) -> list[Candidate]:
+    """The simpler come first, and so win a tie."""
+    sizes = sorted({min(size, bins) for size in recipe.selection.features})
+    found = []
+    if logistic := recipe.logistic:
+        shrinkages: list[float | None] = [*logistic.shrinkage] or [None]
+        cs = [*([None] if logistic.closed_form and logistic.shrinkage else []), *logistic.c]
+        found = [Candidate("logistic", n, s, c) for n in sizes for s in shrinkages for c in cs]
+        if logistic.class_shapes and classes <= class_shapes.MOST_CLASSES:
+            found += [
+                Candidate("logistic", n, s, shaped=True) for n in sizes for s in logistic.shrinkage
+            ]
+    found += [Candidate("forest", sizes[0])] if recipe.forest else []
+    return [each._replace(units=recipe.network.units) if recipe.network else each for each in found]
