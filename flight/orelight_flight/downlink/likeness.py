@@ -9,8 +9,8 @@ from orelight.preprocess.lines import Lines
 
 _MOST_BINS = 2048
 _LINES = Lines(widest_bins=25)
-# Shots at one alloy differ by about the first, and specimens of one mineral by up to the second.
-_SPACING_LIMITS = (0.003, 0.15)
+# Shots at one alloy differ by about the first, and specimens of a mineral by under the second.
+_SPACING_LIMITS = (0.003, 0.12)
 
 
 def signature(counts: Floats) -> Floats:
@@ -24,9 +24,9 @@ def signature(counts: Floats) -> Floats:
 def class_spacing(model: Model) -> float:
     """The distance that makes two spectra different things, for those who trained this model.
 
-    It is half the way from a class to its typical neighbours: small among brasses, and large
-    among minerals.
+    It is small among brasses and large among minerals. The square of the classes' median distance
+    is an empirical rule, which fits both and is not swayed by a pair of twins.
     """
     signatures = np.array([signature(model.class_mean(name)) for name in model.classes])
     distances = (1 - signatures @ signatures.T)[np.triu_indices(len(signatures), 1)]
-    return float(np.clip(np.quantile(distances, 0.15) / 2, *_SPACING_LIMITS))
+    return float(np.clip(np.median(distances) ** 2, *_SPACING_LIMITS))

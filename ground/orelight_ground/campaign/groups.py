@@ -1,22 +1,20 @@
-"""Sorts targets into groups that look like one material, and files a named group in a library."""
+"""Sorts targets into groups that look like one material."""
 
 import hashlib
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from operator import attrgetter
 
 import numpy as np
 
 from orelight.arrays import Floats
-from orelight.errors import OrelightError
 from orelight.verdict import Outcome
 from orelight_flight.downlink.likeness import signature
 from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.sources import Campaign
-from orelight_ground.library import write_npz
 from orelight_sim.identify import Identification, identify
 
 OUTCOMES: tuple[Outcome, ...] = ("unknown", "ambiguous", "identified")
@@ -25,20 +23,26 @@ MOST_TARGETS = 2000  # of one outcome
 
 @dataclass(frozen=True)
 class Member:
+    number: int  # its place in the campaign
     report: VerdictReport
     frames: int
     mean_counts: Floats
-    signature: Floats
     spacing: float
 
 
 @dataclass(frozen=True)
 class Group:
-    """`id` is a digest of the members, so an id that was looked at never names other targets."""
+    """`spread` is the mean distance between its two most unlike parts, from 0 to 1."""
 
-    id: str
     members: list[Member]
     wavelength_nm: Floats
+    spread: float
+
+    @property
+    def id(self) -> str:
+        """A digest of the members, so an id that was looked at never names other targets."""
+        roll = [(member.number, member.report.target) for member in self.members]
+        return hashlib.sha256(ascii(roll).encode()).hexdigest()[:6]
 
     @property
     def outcome(self) -> Outcome:
@@ -60,7 +64,7 @@ class Group:
     def nearest(self) -> list[str]:
         votes: Counter[str] = Counter()
         for member in self.members:
-            nearest = member.report.verdict.nearest
+            nearest = member.report.verdict.nearest or member.report.verdict.candidates[:3]
             votes.update({name: len(nearest) - place for place, name in enumerate(nearest)})
         return [name for name, _ in votes.most_common(3)]
 
@@ -74,8 +78,40 @@ class Group:
         return identify(self.wavelength_nm, self.mean_counts)
 
 
-def find_groups(campaign: Campaign, outcome: Outcome, notice: Callable[[str], None]) -> list[Group]:
-    """The targets with this outcome that have spectra, the largest group first."""
+def find_groups(
+    campaign: Campaign,
+    outcome: Outcome,
+    notice: Callable[[str], None],
+    max_spread: float | None = None,
+) -> list[Group]:
+    """The targets with this outcome that have spectra, the largest group first.
+
+    By default a group ends at the distance that parts the classes that the model does know.
+    """
+    groups = []
+    for tree in _trees(campaign, outcome, notice):
+        spacing = float(np.median([member.spacing for member in tree[-1].members]))
+        limit, placed = spacing if max_spread is None else max_spread, set()
+        for group in reversed(tree):
+            if group.spread <= limit and group.members[0].number not in placed:
+                placed |= {member.number for member in group.members}
+                groups.append(group)
+    return sorted(groups, key=lambda group: (-len(group.members), -group.novelty))
+
+
+def possible_groups(campaign: Campaign) -> Iterator[Group]:
+    """Every group that `find_groups` could give, with any outcome and at any spread."""
+    for outcome in OUTCOMES:
+        for tree in _trees(campaign, outcome, lambda _: None):
+            yield from tree
+
+
+def _trees(
+    campaign: Campaign, outcome: Outcome, notice: Callable[[str], None]
+) -> Iterator[list[Group]]:
+    """For each wavelength axis: its targets singly, then each merger by average linkage."""
+    from scipy.cluster.hierarchy import linkage
+
     numbers = {report.target_id: number for number, report in enumerate(campaign.verdicts)}
     reports = [report for report in campaign.verdicts if report.verdict.outcome == outcome]
     if len(reports) > MOST_TARGETS:
@@ -83,71 +119,15 @@ def find_groups(campaign: Campaign, outcome: Outcome, notice: Callable[[str], No
         reports = heapq.nlargest(MOST_TARGETS, reports, lambda each: each.verdict.novelty or 0)
     by_axis: dict[bytes, list[Member]] = defaultdict(list)
     for seen in campaign.sightings({report.target_id for report in reports}):
-        mean = seen.counts.mean(axis=0)
-        member = Member(seen.report, len(seen.counts), mean, signature(mean), seen.spacing)
+        number, mean = numbers[seen.report.target_id], seen.counts.mean(axis=0)
+        member = Member(number, seen.report, len(seen.counts), mean, seen.spacing)
         by_axis[seen.wavelength_nm.tobytes()].append(member)
-    groups = []
     for axis, members in by_axis.items():
-        for cluster in _clusters(members):
-            roll = [(numbers[each.report.target_id], each.report.target) for each in cluster]
-            id = hashlib.sha256(ascii(roll).encode()).hexdigest()[:6]
-            groups.append(Group(id, cluster, np.frombuffer(axis)))
-    return sorted(groups, key=lambda group: (-len(group.members), -group.novelty))
-
-
-def choose_targets(
-    campaign: Campaign, names: Sequence[str], without: Collection[str]
-) -> list[VerdictReport]:
-    """The targets of these groups. A target's name stands for that target alone."""
-    chosen: dict[str, list[VerdictReport]] = {}
-    for outcome in OUTCOMES:
-        if chosen.keys() < set(names):
-            groups = find_groups(campaign, outcome, lambda _: None)
-            chosen |= {g.id: [m.report for m in g.members] for g in groups if g.id in names}
-    for name in set(names) - chosen.keys():
-        chosen[name] = [report for report in campaign.verdicts if report.target == name]
-        if not chosen[name]:
-            raise OrelightError(
-                f"there is no group or target {name}. A group's id changes when it gains a "
-                "target, so look again: orelight log unknowns"
-            )
-        if len(chosen[name]) > 1:
-            raise OrelightError(f"{len(chosen[name])} targets are called {name}. Give a group's id")
-    reports = {report.target_id: report for name in names for report in chosen[name]}
-    if strangers := set(without) - {report.target for report in reports.values()}:
-        raise OrelightError(f"cannot leave out {', '.join(sorted(strangers))}: not in the group")
-    return [report for report in reports.values() if report.target not in without]
-
-
-def add_to_library(
-    campaign: Campaign, reports: Sequence[VerdictReport], label: str, folder: Path
-) -> dict[Path, int]:
-    """Write a file a target, and return the frames in each.
-
-    The file is named for the target and not for the label, so naming it again corrects a
-    mistake. It can never be in the library under two labels.
-    """
-    written = {}
-    for seen in campaign.sightings({report.target_id for report in reports}):
-        folder.mkdir(parents=True, exist_ok=True)
-        digest = hashlib.sha256(seen.report.target_id.encode()).hexdigest()[:16]
-        path, frames = folder / f"target-{digest}.npz", len(seen.counts)
-        labels, specimens = [label] * frames, [seen.report.target] * frames
-        write_npz(
-            path, [seen.counts], seen.wavelength_nm, labels, specimens, acquisition=seen.acquisition
-        )
-        written[path] = frames
-    return written
-
-
-def _clusters(members: list[Member]) -> list[list[Member]]:
-    """Average linkage, cut at the distance that parts the classes that the model does know."""
-    from scipy.cluster.hierarchy import fcluster, linkage
-
-    if len(members) == 1:
-        return [members]
-    signatures = np.array([member.signature for member in members], np.float64)
-    distances = np.maximum(1 - signatures @ signatures.T, 0)[np.triu_indices(len(members), 1)]
-    spacing = np.median([member.spacing for member in members])
-    numbers = fcluster(linkage(distances, "average"), spacing, "distance")
-    return [[members[at] for at in np.flatnonzero(numbers == n)] for n in np.unique(numbers)]
+        axis_nm = np.frombuffer(axis)
+        tree = [Group([member], axis_nm, 0.0) for member in members]
+        signatures = np.array([signature(member.mean_counts) for member in members], np.float64)
+        distances = np.maximum(1 - signatures @ signatures.T, 0)[np.triu_indices(len(members), 1)]
+        for one, other, spread, _ in linkage(distances, "average") if len(distances) else ():
+            both = tree[int(one)].members + tree[int(other)].members
+            tree.append(Group(sorted(both, key=attrgetter("number")), axis_nm, float(spread)))
+        yield tree

@@ -39,8 +39,9 @@ def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> N
             page.warning(f"In {counted(count, 'target')}, {warning}")
         page.tiles(
             {
-                "targets": f"{len(reports):,}",
-                **{o: f"{tally.outcomes[o]:,}" for o in ("identified", "ambiguous", "unknown")},
+                f"identified, of {counted(len(reports), 'target')}": tally.outcomes["identified"],
+                "ambiguous": tally.outcomes["ambiguous"],
+                "unknown": tally.outcomes["unknown"],
                 f"shots saved: {tally.saved:,} of {tally.allowed:,}": f"{tally.saved_share:.0%}",
             }
         )
@@ -102,6 +103,7 @@ def _add_groups(page: Page, groups: Sequence[Group]) -> None:
                 "Nearest classes": ", ".join(group.nearest),
                 "Verdict": f"{group.outcome}, at a median novelty of {group.novelty:.1f}",
                 "Targets": listed(group.targets, 100),
+                **({"Spread": f"{group.spread:.3f}"} if group.members[1:] else {}),
             }
         )
 
@@ -134,8 +136,9 @@ def _course(reports: Sequence[VerdictReport]) -> Figure:
             novelty.scatter(numbers, novelties, **style)
     limits = [each.policy.max_novelty for each in reports]
     novelty.stairs(limits, np.arange(len(reports) + 1) + 0.5, baseline=None, color=GREY)
-    novelty.set_yscale("symlog", linthresh=1)
-    novelty.yaxis.set_major_formatter("{x:g}")
+    if novelty.get_ylim()[1] > 10:
+        novelty.set_yscale("symlog", linthresh=1)
+        novelty.yaxis.set_major_formatter("{x:g}")
     novelty.xaxis.set_major_locator(MaxNLocator(integer=True))
     novelty.set(ylim=(0, None), xlabel="target", ylabel="novelty")
     entropy.set(ylim=(0, max(entropy.get_ylim()[1], 1)), ylabel="entropy (nats)")
@@ -158,7 +161,7 @@ def _shots(reports: Sequence[VerdictReport]) -> Figure:
         color=[_COLOURS[outcome] for outcome in shown],
         label=[outcome.replace("_", " ") for outcome in shown],
     )
-    axes.set(xlabel="shots", ylabel="targets")
+    axes.set(xlim=(-0.5, most + 0.5 + most // 100), xlabel="shots", ylabel="targets")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside upper right", ncols=len(shown))

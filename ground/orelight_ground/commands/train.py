@@ -22,6 +22,8 @@ def command(
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     recipe: str = "default",
     seed: int = 0,
+    against: str | None = None,
+    test: Path | None = None,
     report: Path | None = None,
     json: bool = False,
 ) -> None:
@@ -38,33 +40,51 @@ def command(
         A shipped recipe's name (see `orelight recipe`), or a TOML file.
     seed
         The same seed gives the same model.
+    against
+        The model that this one is to replace: show old against new, and the cost of the uplink.
+    test
+        A library that neither model was trained on, on which --against scores both.
     report
         Also write this HTML report.
     json
         Print the summary as one JSON object.
     """
+    from orelight import load
+    from orelight_ground import model_change
     from orelight_ground.library import load_library
     from orelight_ground.recipe import load_recipe
     from orelight_ground.training import train
 
     if not library:
         raise OrelightError("name at least one library: orelight train LIBRARY -o MODEL")
-    check_output(output, *library, recipe)
-    check_report(report, *library, recipe)
+    if test and not against:
+        raise OrelightError("--test is for --against. To score one model: orelight evaluate")
+    inputs = [*library, recipe, *filter(None, (against, test))]
+    check_output(output, *inputs)
+    check_report(report, *inputs)
     if report and report.resolve() == output.resolve():
         raise OrelightError(f"the model and the report cannot both be {output}.")
     settings = load_recipe(recipe)
     frames = load_library(*library)
+    old = load(against) if against else None
+    test_set = model_change.fresh_test_set(test, library, frames) if test else None
+    if old:
+        old.check_axis((test_set.frames if test_set else frames).wavelength_nm)
     with progress() as step:
         training = train(frames, settings, seed, step)
     with atomic_write(output) as file:
         file.write(training.model.data)
     for warning in training.warnings:
         warn(warning)
+    change = model_change.compare(old, training.model, frames, test_set) if old else None
     if json:
-        emit(_summary(training, output))
+        emit(_summary(training, output) | ({"against": change} if change else {}))
     else:
         _show(training, output)
+    if change:
+        if not json:
+            model_change.show(change)
+        model_change.warn_of_losses(change)
     if report:
         from orelight_ground.reports.model_reports import write_training_report
 

@@ -57,16 +57,17 @@ def serve_traverse(traverse: Traverse, label: str | None, port: Port, notice: No
 
 
 def serve_folder(folder: Path, settle_s: float, port: Port, notice: Notice) -> NoReturn:
-    """Offer each new file as one target. The first file says what the wavelengths are."""
+    """Offer each new file as one target. The latest file says what the wavelengths are."""
     watched = WatchedFolder(folder, settle_s, notice)
     notice(f"watching {folder}")
-    server, spectrometer = None, Spectrometer([])
+    spectrometer = Spectrometer(watched.wavelength_nm, name=f"folder {folder.name}")
+    server = Server(spectrometer, port) if len(watched.wavelength_nm) else None
     while True:
         for path, spectra in watched.poll(time.monotonic()):
             if server is None or not np.array_equal(
                 spectra.wavelength_nm, spectrometer.wavelength_nm
             ):
-                spectrometer = Spectrometer(spectra.wavelength_nm, name=f"folder {folder.name}")
+                spectrometer = Spectrometer(spectra.wavelength_nm, name=spectrometer.name)
                 server = Server(spectrometer, port)
             spectrometer.acquisition = spectra.acquisition
             for number, counts in enumerate(spectra.counts, 1):

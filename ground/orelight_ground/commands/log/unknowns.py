@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from orelight.errors import OrelightError
 from orelight_flight.commands import check_name
@@ -22,6 +22,7 @@ def unknowns(
     *,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     all: bool = False,
+    spread: Annotated[float | None, Parameter(validator=validators.Number(gte=0, lte=1))] = None,
     json: bool = False,
 ) -> None:
     """Group the unknown targets by their spectra, with each group's elements and nearest classes.
@@ -30,6 +31,7 @@ def unknowns(
         source: A folder of downlinks, one downlink, or a daemon's state or log folder.
         output: Also write an .html page with each group's spectrum.
         all: Group the ambiguous and the identified targets that have spectra, too.
+        spread: The most that a group may have: less splits groups, and more joins them.
         json: Print one JSON object a group.
     """
     from orelight_ground.campaign.groups import OUTCOMES, find_groups
@@ -42,19 +44,20 @@ def unknowns(
     for gap in campaign.gaps:
         warn(gap)
     outcomes = OUTCOMES if all else OUTCOMES[:1]
-    groups = [group for outcome in outcomes for group in find_groups(campaign, outcome, warn)]
+    groups = [each for outcome in outcomes for each in find_groups(campaign, outcome, warn, spread)]
     if json:
         for group in groups:
-            fields = ("id", "outcome", "targets", "frames", "novelty", "nearest")
+            fields = ("id", "outcome", "targets", "frames", "spread", "novelty", "nearest")
             emit(
                 {name: getattr(group, name) for name in fields} | {"elements": group.lines.elements}
             )
     elif groups:
         table(
-            ["group", "outcome", "frames", "novelty", "elements", "nearest classes", "targets"],
+            ["group", "outcome", "frames", "spread", "novelty", "elements", "nearest", "targets"],
             [
                 [
-                    *(group.id, group.outcome, group.frames, f"{group.novelty:.1f}"),
+                    *(group.id, group.outcome, group.frames),
+                    *(f"{group.spread:.3f}", f"{group.novelty:.1f}"),
                     " ".join(group.lines.elements[:_MOST_ELEMENTS]) or "none recognised",
                     ", ".join(group.nearest),
                     listed(group.targets, 4),
@@ -92,7 +95,7 @@ def name(
         library: A library folder, which is made if need be.
         without: A target of the group to leave out. May be repeated.
     """
-    from orelight_ground.campaign.groups import add_to_library, choose_targets
+    from orelight_ground.campaign.naming import add_to_library, choose_targets
     from orelight_ground.campaign.sources import open_campaign
 
     check_name(label)
