@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint clean
+.PHONY: kit test-arm test-install demo test lint clean
 
 demo: $(VENV)/.base
 	$(BIN)/orelight demo
@@ -16,6 +16,21 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# An offline install kit, in dist/. docs/deployment.md explains the variables.
+ARCH = aarch64
+BOARD_PYTHON = 3.11
+MODEL = minerals
+CONFIG = deploy/orelightd.toml
+kit: $(VENV)/.base
+	$(BIN)/python deploy/build_kit.py --arch $(ARCH) --python $(BOARD_PYTHON) --model "$(MODEL)" --config "$(CONFIG)"
+
+# Needs mmdebstrap, qemu-user-static and a Debian mirror.
+test-arm: $(VENV)/.base
+	deploy/test_arm.sh $(BIN)
+
+test-install:
+	deploy/test_install.sh $(PYTHON)
 
 clean:
 	rm -rf $(VENV) dist .mypy_cache .ruff_cache .pytest_cache .hypothesis .import_linter_cache

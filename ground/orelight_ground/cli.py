@@ -21,6 +21,7 @@ COMMANDS = {
     "calibrate": "Fit a new wavelength axis from a known target or lamp.",
     "hil": "Run the real daemon against a simulated or replayed spectrometer.",
     "instrument": "Serve frames to a daemon, as a spectrometer would.",
+    "selftest": "Measure a new board and check its link, without firing.",
     "ctl": "Command and watch a running daemon.",
     "log": "Read, replay, export and report on a daemon's log.",
 }

@@ -57,7 +57,7 @@ def status_lines(status: Status) -> list[str]:
         "doing": status.activity.replace("_", " ")
         + (f": {status.target}" if status.target else ""),
         "suspended": status.suspended and f"{status.suspended}: identify resumes it, abort ends it",
-        "link": _link_text(status.link),
+        "link": link_text(status.link),
         "model": status.model or "none: safe mode",
         "previous": status.previous_model,
         "staged": status.staged_model,
@@ -93,7 +93,7 @@ def _laser_text(status: Status) -> str:
     )
 
 
-def _link_text(link: LinkStatus) -> str:
+def link_text(link: LinkStatus) -> str:
     state = f"{link.instrument}, {link.pixels:,} pixels" if link.instrument is not None else "down"
     counts = msgspec.structs.asdict(link.health)
     health = ", ".join(f"{name.replace('_', ' ')} {n:,}" for name, n in counts.items() if n)
