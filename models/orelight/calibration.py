@@ -64,6 +64,7 @@ class Calibration(msgspec.Struct, frozen=True):
     patience: usable shots without progress after which a spot is exhausted.
     lookalikes: row i holds the mean probabilities of held-out frames of class i.
     caveat: why the limits are a cautious guess, if they are.
+    twins: row i says how belief in class i is shared with the classes that it is confused with.
     """
 
     pooling: Pooling
@@ -73,6 +74,7 @@ class Calibration(msgspec.Struct, frozen=True):
     patience: int
     lookalikes: Floats
     caveat: str | None = None
+    twins: Floats | None = None
 
     def limits_for(self, error_rate: float) -> Limits:
         """Those of the nearest calibrated rate that is no laxer."""

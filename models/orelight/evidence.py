@@ -83,6 +83,8 @@ class Evidence:
         # What lies between classes is more often new than what lies as far out beside one.
         distance = float(distances[probabilities.argmax()]) * (1 + entropy / _UNSURE) ** 0.1
         novelty = max(distance / limit, decoys / calibration.decoy_limit)
+        if calibration.twins is not None:
+            probabilities, entropy = _normalised(np.log(probabilities @ calibration.twins + 1e-12))
         return Belief(probabilities, entropy, novelty, distances, None)
 
     def _unmix(self, distance: float) -> Mixture | None:

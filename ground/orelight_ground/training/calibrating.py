@@ -21,6 +21,7 @@ _CONFIDENCE = 0.9  # with which the held-out targets must show that an error rat
 _FEWEST_TARGETS = 45  # fewer cannot show 5% at that confidence, even with no error
 _TOO_SMALL = "the library was too small to calibrate"
 _POOLED_FRAMES = 6
+_TWIN = 0.08  # a class that takes this much of the probability of another is its twin
 _MOST_SEQUENCES = 3000
 _SHOTS = Policy().max_shots
 
@@ -47,13 +48,15 @@ def calibrate(
     pooling = _fit_pooling(held, sequences, distances)
     sequences = [frames for frames in sequences if held.labels[frames[0]] < classes]
     single = softmax(pooling.evidence(held.probabilities) * pooling.gain(1), axis=1)[:, :classes]
+    lookalikes = _lookalikes(single, held.labels, classes)
     calibration = Calibration(
         pooling,
         limits=[],
         novelty_limits=[],
         decoy_limit=settings.decoy_limit,
         patience=int(np.clip(round(1.5 / pooling.correlation), 3, 6)),
-        lookalikes=_lookalikes(single, held.labels, classes),
+        lookalikes=lookalikes,
+        twins=_twins(lookalikes, settings.twin_doubt) if settings.twin_doubt else None,
     )
     novelty_limits = _novelty_limits(held, sequences, calibration, settings.known_share)
     calibration = replace(calibration, novelty_limits=novelty_limits)
@@ -140,6 +143,14 @@ def _lookalikes(probabilities: Floats, labels: Ints, classes: int) -> Floats:
     np.fill_diagonal(sums, 1.01 * sums.max(axis=1))  # a class always leads its own row
     rows: Floats = (sums / sums.sum(axis=1, keepdims=True)).astype(np.float32)
     return rows
+
+
+def _twins(lookalikes: Floats, doubt: float) -> Floats:
+    """What barely parts two classes in a simulation may not part them at all in a real plasma."""
+    confused = np.where(lookalikes > _TWIN, lookalikes, 0) + 1e-9 * np.eye(len(lookalikes))
+    confused /= confused.sum(axis=1, keepdims=True)
+    twins: Floats = (doubt * confused + (1 - doubt) * np.eye(len(confused))).astype(np.float32)
+    return twins
 
 
 def _beliefs(held: HeldOut, frames: Ints, calibration: Calibration) -> Iterator[Belief]:
