@@ -8,6 +8,7 @@ from cyclopts import Parameter, validators
 
 from orelight_ground.commands.report_paths import check_report
 from orelight_ground.terminal import emit, note, progress, say, table, warn
+from orelight_ground.verdict_text import percent
 
 if TYPE_CHECKING:
     from orelight_ground.comparison.bench import Bench
@@ -68,7 +69,7 @@ def command(
     for warning in bench.warnings:
         warn(warning)
     if not quick and any(each.compare for each in recipes):
-        note("The full search can take hours. For a first look, add --quick.")
+        note("The full search takes hours, or days on a few cores. For a first look, add --quick.")
     with progress() as step, workers(step, cores, scheduler) as run:
         studies = compare(bench, recipes, run, step, quick, splits)
     if json:
@@ -93,7 +94,15 @@ def _show(bench: "Bench", studies: list["Study"], quick: bool) -> None:
         say(f"\n{study.name}{' (quick search)' if quick else ''}")
         say(fill(study.protocol, _WIDTH))
         table(*tables.overview(study))
+    results = tables.grouped_results(studies)
     if bench.blends:
         first, second = bench.blends.classes
         say(f"\nMixtures of {first} with {second}, by the share of {first} in the light")
-        table(*tables.mixture_fits(tables.grouped_results(studies)))
+        table(*tables.mixture_fits(results))
+    best = tables.best_of_each_recipe(results)
+    say()
+    table(
+        ["Best of each recipe", "Accuracy"],
+        [[tables.full_name(r), percent(r.mean("accuracy"))] for r in best],
+    )
+    say(fill(tables.caveat(bench, best), _WIDTH))

@@ -123,9 +123,10 @@ def _kernel(kind: str, gamma: float, points: Points) -> Floats:
     if kind == "linear":
         return points.products
     if kind == "rbf":
-        return np.exp(-gamma * points.squared_distances)
+        bell: Floats = np.exp(-gamma * points.squared_distances)
+        return bell
     scaled: Floats = gamma * points.products
-    return np.power(scaled, 3) if kind == "poly" else np.tanh(scaled)
+    return scaled**3 if kind == "poly" else np.tanh(scaled)
 
 
 CLASSIFIERS: dict[str, Callable[..., Scorer]] = {

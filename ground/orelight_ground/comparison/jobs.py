@@ -12,7 +12,7 @@ from orelight_ground.comparison.classifiers import fit
 from orelight_ground.comparison.grids import Setting, classifier_grids, describe, feasible
 from orelight_ground.comparison.metrics import accuracy
 from orelight_ground.comparison.points import Points
-from orelight_ground.comparison.results import Attempt
+from orelight_ground.comparison.results import Attempt, Selected
 from orelight_ground.comparison.selectors import TrainingFold
 from orelight_ground.comparison.splits import Split
 from orelight_ground.library import Library
@@ -81,6 +81,9 @@ def try_chosen(
         test = reduce(fold.scaled(features[task.split.test]))
         reduce_s = next(clock)
         others = Points(reduce(fold.scaled(features[np.r_[task.rescored, blends]])), known)
+        selected = None
+        if reduce.importance is not None:
+            selected = Selected(bins_nm, bins_nm[reduce.columns], reduce.importance)
         for pairing in (pairing for pairing in chosen if pairing[0] == selector):
             setting = feasible(chosen[pairing], known.shape[1], fold.labels)
             next(clock)
@@ -96,8 +99,7 @@ def try_chosen(
                 (reduce_s + score_s) / len(test),
                 fold_accuracies=[],
                 blend_scores=blended if len(blends) else None,
-                selected_nm=None if reduce.importance is None else bins_nm[reduce.columns],
-                importance=reduce.importance,
+                selected=selected,
             )
         next(clock)
     return found
@@ -133,8 +135,7 @@ def train_whole(
         test_s / len(test),
         folds,
         probabilities(model, counts[blends], classes) if len(blends) else None,
-        model.selected_nm,
-        model.importance,
+        Selected.by(model),
     )
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orelight.arrays import Floats, Ints
+from orelight.model import Model
 from orelight_ground.comparison import metrics
 from orelight_ground.comparison.grids import Setting
 from orelight_ground.comparison.mixtures import MixtureStudy
@@ -36,6 +37,18 @@ class Method(NamedTuple):
         return steps + (", SMOTE" if self.smote else "")
 
 
+class Selected(NamedTuple):
+    """The bins that RF-FS kept, out of all `bins_nm`."""
+
+    bins_nm: Floats
+    wavelength_nm: Floats
+    importance: Floats
+
+    @classmethod
+    def by(cls, model: Model) -> "Selected":
+        return cls(model.bins_nm, model.selected_nm, model.importance)
+
+
 @dataclass(frozen=True)
 class Attempt:
     """One fitted model on one test set. Times are of one core."""
@@ -48,8 +61,7 @@ class Attempt:
     test_s: float  # for one frame
     fold_accuracies: list[float]  # of the validation that chose the setting
     blend_scores: Floats | None = None
-    selected_nm: Floats | None = None
-    importance: Floats | None = None
+    selected: Selected | None = None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from orelight_ground.comparison.splits import KINDS, Kind, Split
 from orelight_ground.comparison.workers import Run
 from orelight_ground.recipe import Recipe, load_recipe
 from orelight_ground.terminal import Progress
+from orelight_ground.verdict_text import counted
 
 PAPERS = ("saeidfirozeh2026", "rzecki2018")
 _TEST_SHARE, _SPLITS = 0.2, 5  # where no recipe has a protocol of its own
@@ -52,7 +53,7 @@ def compare(
     quick: bool = False,
     splits: int | None = None,
 ) -> list[Study]:
-    """A recipe with a [compare] table is searched. Any other is trained whole."""
+    """A recipe with a [compare] table is searched. The others, at least one, are trained whole."""
     whole = _WholeRecipes(bench, [recipe for recipe in recipes if recipe.compare is None], run)
     studies = []
     for recipe in recipes:
@@ -140,4 +141,4 @@ def _describe(splits: list[Split], bench: Bench) -> str:
 
 def _sizes(splits: list[Split]) -> str:
     frames = round(sum(len(split.test) for split in splits) / len(splits))
-    return f"{len(splits)} split{'s' * (len(splits) > 1)} with {frames:,} test frames"
+    return f"{counted(len(splits), 'split')} with {frames:,} test frames"

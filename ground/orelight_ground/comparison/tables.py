@@ -20,10 +20,9 @@ LEGEND = (
 
 
 def frames_line(bench: Bench) -> str:
-    return (
-        f"{len(bench.usable):,} {origin(bench.usable)} frames of {len(bench.classes)} classes; "
-        f"the quality gate set {len(bench.set_aside):,} more aside."
-    )
+    frames = f"{len(bench.usable):,} {origin(bench.usable)} frames of {len(bench.classes)} classes"
+    aside = len(bench.set_aside)
+    return f"{frames}; the quality gate set {aside:,} more aside." if aside else f"{frames}."
 
 
 def origin(library: Library) -> str:
@@ -111,6 +110,26 @@ def grouped_results(studies: list[Study]) -> list[Result]:
     order = [study.name for study in studies]
     return sorted(
         found.values(), key=lambda r: len(order) if r.method.whole else order.index(r.method.recipe)
+    )
+
+
+def best_of_each_recipe(results: list[Result]) -> list[Result]:
+    recipes = dict.fromkeys(result.method.recipe for result in results)
+    return [
+        max((r for r in results if r.method.recipe == recipe), key=lambda r: r.mean("accuracy"))
+        for recipe in recipes
+    ]
+
+
+def caveat(bench: Bench, best: list[Result]) -> str:
+    """What to bear in mind about the best methods' figures."""
+    tested = int(best[-1].confusion.sum())
+    share = (best[-1].mean("accuracy") * tested + 1) / (tested + 2)
+    return (
+        f"These are accuracies on single frames held out {bench.grouping}. A paper's figure is the "
+        "best of its methods on those very frames, which favours it. With "
+        f"{tested:,} test frames, chance alone moves a figure by at least "
+        f"{100 * (share * (1 - share) / tested) ** 0.5:.1f} points (one standard error)."
     )
 
 

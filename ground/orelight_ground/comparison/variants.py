@@ -52,7 +52,7 @@ def _averagings(pixels: int, bins: Bins, search: Search) -> list[Bins]:
         return [bins]
     widest = plan_binning(pixels, Bins(bins.crop)).bins // FEWEST_BINS
     widths = dict.fromkeys(min(width, widest) for width in spelt_out(search.averaging))
-    return [replace(bins, pixels_per_bin=width, max_bins=None) for width in widths]
+    return [replace(bins, pixels_per_bin=width, min_bins=None, max_bins=None) for width in widths]
 
 
 def _scalings(preprocess: Preprocess, search: Search) -> list[tuple[Setting, Preprocess]]:

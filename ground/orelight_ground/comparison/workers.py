@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from time import monotonic
 from typing import Any
 
@@ -10,10 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from orelight.errors import OrelightError
 from orelight_ground.terminal import Progress
+from orelight_ground.verdict_text import counted
 
 Job = tuple[Any, ...]  # a function and its arguments
 Run = Callable[[str, Sequence[Job]], list[Any]]  # names a stage, and gives its results in order
 _CONNECT_S = 10
+_QUIET_S = 2
 
 
 @contextmanager
@@ -22,15 +25,17 @@ def workers(
 ) -> Iterator[Run]:
     def run(stage: str, jobs: Sequence[Job]) -> list[Any]:
         results: dict[int, Any] = {}
-        started_s = monotonic()
-        progress(f"{stage}: 0 of {len(jobs)} jobs")
+        started_s = told_s = monotonic()
+        progress(f"{stage}: {counted(len(jobs), 'job')}")
         calls = (delayed(_alone)(number, *job) for number, job in enumerate(jobs))
         parallel = Parallel(cores or -1, batch_size=1, return_as="generator_unordered")
         for number, result in parallel(calls):
             results[number] = result
-            progress(
-                f"{stage}: {len(results)} of {len(jobs)} jobs, {monotonic() - started_s:.0f} s"
-            )
+            done, left = len(results), len(jobs) - len(results)
+            if left and monotonic() - told_s > _QUIET_S:
+                told_s = monotonic()
+                wait = timedelta(seconds=round((told_s - started_s) * left / done))
+                progress(f"{stage}: {done} of {len(jobs)} jobs done, roughly {wait} to go")
         return [results[number] for number in range(len(jobs))]
 
     with ExitStack() as stack:

@@ -22,17 +22,11 @@ def write_comparison_report(
     path: Path, name: str, bench: Bench, studies: list[Study], quick: bool
 ) -> None:
     results = tables.grouped_results(studies)
-    flying = _best_of_each_recipe([result for result in results if result.method.flies])
+    flying = tables.best_of_each_recipe([result for result in results if result.method.flies])
     with report(path, f"Methods compared on {name}", tables.frames_line(bench)) as page:
-        best = _best_of_each_recipe(results)
+        best = tables.best_of_each_recipe(results)
         page.tiles({tables.full_name(r): f"{r.mean('accuracy'):.1%}" for r in best})
-        tested, share = int(best[-1].confusion.sum()), best[-1].mean("accuracy")
-        page.text(
-            f"These are single-frame accuracies on frames held out {bench.grouping}. A paper's "
-            "figure is the best of its methods on the test frames themselves, which favours it. "
-            f"With {tested:,} test frames, chance alone moves a figure by "
-            f"{100 * np.sqrt(share * (1 - share) / tested):.1f} points (one standard error)."
-        )
+        page.text(tables.caveat(bench, best))
         if quick:
             page.warning("This is a quick search, with few splits and small grids.")
         for warning in bench.warnings:
@@ -49,14 +43,6 @@ def write_comparison_report(
             mixture_figure(page, {tables.full_name(r): r.mixture for r in flying if r.mixture})
         _wavelengths_section(page, bench, flying)
         _data_section(page, bench, studies)
-
-
-def _best_of_each_recipe(results: list[Result]) -> list[Result]:
-    recipes = dict.fromkeys(result.method.recipe for result in results)
-    return [
-        max((r for r in results if r.method.recipe == recipe), key=lambda r: r.mean("accuracy"))
-        for recipe in recipes
-    ]
 
 
 def _reliability_section(page: Page, results: list[Result]) -> None:
@@ -77,10 +63,8 @@ def _wavelengths_section(page: Page, bench: Bench, results: list[Result]) -> Non
     page.section("Selected wavelengths")
     lines = LibraryLines(bench.usable.take(sample_rows(bench.usable.labels)))
     for result in results:
-        first = result.attempts[0]
-        if first.selected_nm is not None and first.importance is not None:
-            whose = f"{tables.full_name(result)} in the first grouped split"
-            lines.show(page, first.selected_nm, first.importance, whose)
+        if selected := result.attempts[0].selected:
+            lines.show(page, selected, f"{tables.full_name(result)} in the first grouped split")
 
 
 def _data_section(page: Page, bench: Bench, studies: list[Study]) -> None:

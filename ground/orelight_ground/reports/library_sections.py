@@ -35,10 +35,8 @@ def set_aside_section(page: Page, library: Library, set_aside: Mapping[int, str]
     reasons = Counter(set_aside.values())
     kept = len(library) - len(set_aside)
     causes = "; ".join(f"{why} ({count:,})" for why, count in reasons.most_common())
-    page.text(
-        f"{kept:,} of the {len(library):,} frames were used. "
-        + (f"Set aside: {causes}." if causes else "None was set aside.")
-    )
+    used = f"{kept:,} of the {len(library):,} frames were used. Set aside: {causes}."
+    page.text(used if causes else f"All {kept:,} frames were used, and none set aside.")
     lost = Counter((library.labels[row], why) for row, why in set_aside.items())
     with page.folded("Frames by class"):
         page.table(
@@ -72,7 +70,7 @@ def pca_figure(page: Page, features: Floats, labels: Names, of_what: str) -> Non
     left.set(title="PCA variance", xlabel="principal component", ylim=(0, 1.02))
     left.xaxis.set_major_locator(MaxNLocator(integer=True))
     left.yaxis.set_major_formatter(PercentFormatter(1))
-    left.legend(loc="center right")
+    left.legend(loc="best")
     _scores(right, (features - features.mean(axis=0)) @ axes[:, :2], labels)
     right.set(title="PCA scores", xlabel=f"PC1 ({shares[0]:.0%})", ylabel=f"PC2 ({shares[1]:.0%})")
     needed = int(np.searchsorted(shares.cumsum(), _VARIANCE_SHARE)) + 1
@@ -132,7 +130,7 @@ def _scores(axes: Axes, scores: Floats, labels: Names) -> None:
             variances, directions = np.linalg.eigh(np.cov(own.T))
             width, height = 2 * np.sqrt(chi2.ppf(0.95, 2) * np.maximum(variances, 0))
             angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
-            axes.add_artist(
+            axes.add_patch(
                 Ellipse(centres[at], width, height, angle=angle, color=colour, alpha=0.13)
             )
     axes.legend(

@@ -10,6 +10,7 @@ import numpy as np
 from orelight.model import Model
 from orelight_ground.comparison.grids import Setting
 from orelight_ground.comparison.metrics import accuracy
+from orelight_ground.comparison.results import Selected
 from orelight_ground.comparison.tables import origin
 from orelight_ground.evaluation import Evaluation
 from orelight_ground.library import Library
@@ -103,9 +104,9 @@ def _model_facts(page: Page, model: Model) -> None:
 def _validation_section(page: Page, training: Training) -> None:
     page.section("Held-out frames")
     page.text(
-        "Each frame was scored by a model that had not been trained on it. The same frames chose "
-        "the classifier and calibrated it, so confirm these figures on new spectra with "
-        "orelight evaluate."
+        f"These {len(training.trials):,} frames were each scored by a model that had not been "
+        "trained on them. They also chose the classifier and calibrated it, so confirm the figures "
+        "on new spectra with orelight evaluate."
     )
     trials = training.trials
     truths = np.array([trial.label for trial in trials])
@@ -167,7 +168,7 @@ def _library_sections(
     sample = usable.take(sample_rows(usable.labels))
     if len(sample):
         page.section("Selected wavelengths")
-        LibraryLines(sample).show(page, model.selected_nm, model.importance, "the model")
+        LibraryLines(sample).show(page, Selected.by(model), "the model")
         model_mixture_section(page, model, sample, whose)
     set_aside_section(page, library, set_aside)
     signals = [model.signal(frame, sample.wavelength_nm) for frame in sample.counts()]

@@ -88,7 +88,7 @@ def draw_reliability(axes: Axes, truths: Ints, scores: Floats, title: str) -> No
         claimed, hits / counts, s=12 + 120 * counts / counts.sum(), color=BLUE, clip_on=False
     )
     gap = np.abs(claimed * counts - hits).sum() / max(len(right), 1)
-    axes.text(0.97, 0.04, f"ECE {gap:.1%}", ha="right")
+    axes.text(0.02, 0.95, f"ECE {gap:.1%}")
     axes.set_title(title)
     _unit_square(axes, "probability given", "share right")
 

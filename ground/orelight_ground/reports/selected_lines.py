@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from orelight.arrays import Floats
+from orelight_ground.comparison.results import Selected
 from orelight_ground.library import Library
 from orelight_ground.line_plot import label_lines
 from orelight_ground.reports.page import Page
@@ -46,16 +47,19 @@ def seen_lines(wavelength_nm: Floats, spectra: Mapping[str, Floats]) -> list[See
 
 
 def weigh_lines(
-    lines: Sequence[SeenLine], selected_nm: Floats, weights: Floats, bin_nm: float
+    lines: Sequence[SeenLine], selected: Selected, weights: Floats
 ) -> list[tuple[SeenLine, float]]:
-    """Give each selected wavelength's weight to the tallest line in reach. Heaviest first."""
+    """Give each selected wavelength's weight to the tallest line near it. Heaviest first."""
     at_nm = np.array([line.wavelength_nm for line in lines])
-    reach_nm = np.array([2 * line.tolerance_nm for line in lines]) + bin_nm
+    heights = np.array([line.height for line in lines])
+    reach_nm = np.array([2 * line.tolerance_nm for line in lines]) + _bin_nm(selected)
     tallest = {line.name: line for line in reversed(lines)}
     sums: dict[str, float] = defaultdict(float)
-    for nm, weight in zip(selected_nm.tolist(), weights.tolist(), strict=True):
-        if len(near := np.flatnonzero(np.abs(at_nm - nm) <= reach_nm)):
-            sums[lines[near[0]].name] += weight
+    for nm, weight in zip(selected.wavelength_nm.tolist(), weights.tolist(), strict=True):
+        offsets = np.abs(at_nm - nm) / reach_nm
+        if (offsets <= 1).any():
+            fits = heights * np.exp(-3 * offsets**2) * (offsets <= 1)
+            sums[lines[int(fits.argmax())].name] += weight
     return [(tallest[name], sums[name]) for name in sorted(sums, key=lambda name: -sums[name])]
 
 
@@ -72,10 +76,10 @@ class LibraryLines:
         mean = np.mean(list(means.values()), axis=0)
         self._root = np.sqrt(np.maximum(mean - np.quantile(mean, 0.01), 0))
 
-    def show(self, page: Page, selected_nm: Floats, importance: Floats, whose: str) -> None:
+    def show(self, page: Page, selected: Selected, whose: str) -> None:
+        _, selected_nm, importance = selected
         shares = importance / (importance.sum() or 1)
-        bin_nm = float(np.diff(np.unique(selected_nm)).min()) if len(selected_nm) > 1 else 0.0
-        weighed = weigh_lines(self._lines, selected_nm, shares, bin_nm)
+        bin_nm, weighed = _bin_nm(selected), weigh_lines(self._lines, selected, shares)
         labels = [(line.wavelength_nm, line.name) for line, _ in weighed]
         figure, all_axes = panels(_PANELS, 1, 2.7)
         edges_nm = np.linspace(self._nm[0], self._nm[-1], _PANELS + 1)
@@ -121,3 +125,7 @@ class LibraryLines:
         first, last = np.searchsorted(self._nm, [nm - bin_nm / 2, nm + bin_nm / 2])
         first = min(first, len(self._nm) - 1)
         return float(self._root[first : max(last, first + 1)].max())
+
+
+def _bin_nm(selected: Selected) -> float:
+    return float(np.median(np.diff(selected.bins_nm)))

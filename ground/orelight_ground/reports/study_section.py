@@ -73,7 +73,11 @@ def _accuracy_figure(page: Page, study: Study) -> None:
         axes.set_axisbelow(True)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
-    page.figure(figure, "Dots are means, and any ticks the single models behind them.")
+    page.figure(
+        figure,
+        "Accuracy of single test frames. Where a method was tested more than once, the dot is "
+        "the mean and ticks mark each test.",
+    )
 
 
 def _class_table(page: Page, results: list[Result], classes: list[str]) -> None:

@@ -36,6 +36,8 @@ def house_style() -> Iterator[None]:
             "axes.spines.top": False,
             "axes.titlelocation": "left",
             "axes.titlesize": 10.5,
+            "figure.constrained_layout.h_pad": 0.07,
+            "figure.constrained_layout.w_pad": 0.08,
             "font.size": 9.5,
             "legend.frameon": False,
             "svg.fonttype": "none",  # the browser has glyphs for every script, and we do not
