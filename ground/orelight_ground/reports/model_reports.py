@@ -122,17 +122,17 @@ def _validation_section(page: Page, training: Training) -> None:
 def _candidates_section(page: Page, training: Training) -> None:
     page.section("Grid search")
     page.text(
-        f"Validation chose the {training.validation[0].candidate}. It ranks candidates by the "
-        "Brier score of their probabilities, so it need not choose the most accurate."
+        f"Validation chose the {training.model.provenance.classifier}. It weighs how honest each "
+        "candidate's probabilities are, and its size, so it need not choose the most accurate."
     )
     grid: dict[Setting, float] = {}
     for held in sorted(training.validation, key=lambda held: str(held.candidate)):
-        name = re.sub(r" on \d+ features", "", str(held.candidate))
+        name = re.sub(r" (on|from) \d+ features", "", str(held.candidate))
         grid[("classifier", name), ("features", held.candidate.features)] = held.accuracy
     figure = new_figure(1.2 + 0.3 * len({setting[0] for setting in grid}), 7.5)
     heat_maps.draw_heat_map(figure.subplots(), grid, "Candidates")
     page.figure(
-        figure, "Grid-search heat map: held-out accuracy in per cent, with the best framed."
+        figure, "Grid-search heat map: held-out accuracy in per cent, with the highest framed."
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from orelight.arrays import Floats
 
 _Depth = Annotated[int, msgspec.Meta(ge=1, le=20)]
+_BASELINE_KNOTS = 32  # with fewer, the baseline cannot follow the continuum
 
 
 class Wavelet(
@@ -35,9 +36,8 @@ class Wavelet(
             )
             details = [pywt.threshold(detail, self.threshold, "soft") for detail in details]
             spectrum = pywt.waverec([rough, *details], self.wavelet)[: len(bins)]
-        rough, *details = pywt.wavedec(
-            spectrum, self.wavelet, level=min(self.baseline_depth, deepest)
-        )
+        depth = min(self.baseline_depth, deepest, (len(bins) // _BASELINE_KNOTS).bit_length() - 1)
+        rough, *details = pywt.wavedec(spectrum, self.wavelet, level=max(depth, 1))
         baseline = pywt.waverec([rough, *map(np.zeros_like, details)], self.wavelet)[: len(bins)]
         signal: Floats = np.maximum(spectrum - baseline, 0)
         return signal
