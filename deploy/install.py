@@ -198,11 +198,16 @@ def rule_for(port: str) -> str:
 
 def run(*command: object, user: str | None = None) -> str:
     words = [str(word) for word in command]
-    identity = {"user": user, "group": user, "extra_groups": []} if user else {}
-    # pip reads the system's own settings even with --isolated, and they may name an index.
-    environment = {"PATH": os.environ.get("PATH", os.defpath), "PIP_CONFIG_FILE": os.devnull}
     done = subprocess.run(
-        words, capture_output=True, text=True, cwd="/", env=environment, **identity
+        words,
+        capture_output=True,
+        text=True,
+        cwd="/",
+        # pip reads the system's own settings even with --isolated, and they may name an index.
+        env={"PATH": os.environ.get("PATH", os.defpath), "PIP_CONFIG_FILE": os.devnull},
+        user=user,
+        group=user,
+        extra_groups=[] if user else None,
     )
     if done.returncode:
         last_words = "\n".join(done.stderr.strip().splitlines()[-8:])

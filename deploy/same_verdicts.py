@@ -51,11 +51,13 @@ def verdicts(orelightd: list[str], model: str) -> Iterator[Verdict]:
         config.write_text(CONFIG.format(model=model, address=port.address))
         command = [*orelightd, str(config)]
         subprocess.run([*command, "--new-counter", "0"], check=True, stdout=subprocess.DEVNULL)
-        daemon = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        events = stack.enter_context(config.with_name("events").open("w"))
+        daemon = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=events, text=True)
+        stack.enter_context(daemon)
         stack.callback(daemon.terminate)
         assert daemon.stdout
         if not (ready := daemon.stdout.readline()):
-            sys.exit(f"error: {orelightd[0]} did not start")
+            sys.exit(f"error: {orelightd[0]} did not start:\n{Path(events.name).read_text()}")
         client = stack.enter_context(Client(ready.split()[-1], timeout_s=60))
         while client.status().link.trouble:
             time.sleep(0.05)
