@@ -23,7 +23,7 @@ _TOO_SMALL = "the library was too small to calibrate"
 _POOLED_FRAMES = 6
 _TWIN = 0.08  # a class that takes this much of the probability of another is its twin
 _MOST_SEQUENCES = 3000
-_SHOTS = Policy().max_shots
+_DEFAULT = Policy()
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,10 @@ def calibrate(
     if targets < _FEWEST_TARGETS:
         caveat = f"{_TOO_SMALL} ({targets} held-out targets of the {_FEWEST_TARGETS} needed)"
     limits = _limits(trials, targets, cautious=caveat is not None)
-    return replace(calibration, limits=limits, caveat=caveat), trials
+    calibration = replace(calibration, limits=limits)
+    if not caveat and calibration.limits_for(_DEFAULT.error_rate).max_entropy < 0:
+        caveat = f"no entropy limit kept held-out errors within {_DEFAULT.error_rate:.0%}"
+    return replace(calibration, caveat=caveat), trials
 
 
 def uncalibrated(classes: int, settings: Verdicts) -> Calibration:
@@ -82,9 +85,9 @@ def _sequences(held: HeldOut, shot: Ints, groups: Names) -> tuple[list[Ints], in
     sequences: list[Ints] = []
     targets = 0
     for run in np.split(order, np.flatnonzero(np.diff(run_of[order])) + 1):
-        ends = np.searchsorted(shot[run], shot[run] + _SHOTS)
+        ends = np.searchsorted(shot[run], shot[run] + _DEFAULT.max_shots)
         sequences += [run[start:end] for start, end in enumerate(ends)]
-        targets += len(np.unique((shot[run] - shot[run[0]]) // _SHOTS))
+        targets += len(np.unique((shot[run] - shot[run[0]]) // _DEFAULT.max_shots))
     picks = np.linspace(0, len(sequences) - 1, min(len(sequences), _MOST_SEQUENCES)).astype(int)
     return [sequences[pick] for pick in picks], targets
 
@@ -192,8 +195,8 @@ def _limits(trials: list[Trial], targets: int, cautious: bool) -> list[Limits]:
     limits = []
     for rate in ERROR_RATES:
         # Either the targets prove the rate, or they hold few errors and verdicts get a margin.
-        kept = (doubts <= rate) & (bound <= rate) & (not cautious)
-        kept |= (doubts <= rate / 2) & (errors <= count * rate / 5)
+        kept = (doubts <= 2 * rate) & (bound <= rate) & (not cautious)
+        kept |= (doubts <= rate / 2) & (errors <= count * rate / 2)
         at = int(np.flatnonzero(kept)[-1]) if kept.any() else 0
         covered = min((1 - rate) * (1 + 1 / targets), 1.0)
         mass = max(float(np.quantile(ahead[:, at], covered, method="higher")) + 1e-9, 1 - rate)

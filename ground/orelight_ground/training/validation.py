@@ -32,7 +32,7 @@ class HeldOut:
     geometries: dict[int, Geometry]
     temperature: float  # divides a logistic head's weights
     accuracy: float
-    brier: float  # the mean squared error of the probabilities, which with accuracy sets the rank
+    loss: float  # the Brier score plus the error rate, which ranks the candidates
 
     def tally(self, classes: list[str]) -> dict[str, tuple[int, int]]:
         """How many of each class's held-out frames were labelled rightly, and of how many."""
@@ -70,6 +70,8 @@ def validate(
 
     rows = np.concatenate(list(held.values()))
     labels = examples.labels[rows]
+    # Neither a crowd of faint frames nor one large class should choose for all.
+    say = examples.weights[rows] ** 2 / np.sqrt(np.bincount(labels)[labels])
     results = []
     for candidate in offered:
         by_fold, embeddings, geometries = zip(*outputs.pop(candidate), strict=True)
@@ -78,6 +80,8 @@ def validate(
         tempered = softmax(scores / temperature, axis=1)
         raw = np.exp(scores) - FOREST_FLOOR if candidate.kind == "forest" else tempered
         right = tempered[np.arange(len(rows)), labels]
+        hits = scores.argmax(axis=1) == labels
+        brier = (tempered**2).sum(axis=1) - 2 * right + 1
         results.append(
             HeldOut(
                 candidate,
@@ -88,11 +92,11 @@ def validate(
                 np.vstack(embeddings),
                 dict(zip(numbers, geometries, strict=True)),
                 temperature,
-                accuracy=float(np.mean(scores.argmax(axis=1) == labels)),
-                brier=float(np.mean((tempered**2).sum(axis=1) - 2 * right + 1)),
+                accuracy=float(hits.mean()),
+                loss=float(np.average(brier + ~hits, weights=say)),
             )
         )
-    return sorted(results, key=lambda result: result.brier - result.accuracy)
+    return sorted(results, key=lambda result: result.loss)
 
 
 def modest_temperature(classifier: Classifier, features: Floats) -> float:
