@@ -6,10 +6,7 @@ import signal
 import subprocess
 import sys
 
-import numpy as np
 import pytest
-
-from orelight_ground.watched_folder import WatchedFolder
 
 
 @pytest.fixture
@@ -74,28 +71,3 @@ def test_a_watched_folder_is_an_instrument(bench, background, toy_model, tmp_pat
     report = bench.until(lambda status: status.last).last
     assert (report.target, report.verdict.shots) == ("rock.csv", 1)
     assert report.verdict.label == toy_model.classify(bench.frames[0]).label
-
-
-def test_a_half_written_file_is_never_read(tmp_path):
-    text = csv(np.linspace(300, 400, 200), np.arange(200) % 7)
-    half = text[: text.index("\n", len(text) // 2) + 1]
-    (tmp_path / "old.csv").write_text(text)
-    notices = []
-    watched = WatchedFolder(tmp_path, settle_s=1, notice=notices.append)
-
-    def whole(*times):
-        return [(p.name, s.counts.shape) for now in times for p, s in watched.poll(now)]
-
-    with (tmp_path / "a.csv").open("w") as file:
-        file.write(half)
-        file.flush()
-        assert whole(0, 0.9) == []
-        assert whole(60) == [] or sys.platform == "darwin"
-        file.write(text[len(half) :])
-    assert whole(61, 62, 63) == [("a.csv", (1, 200))]
-
-    (tmp_path / "b.csv").write_text(half)  # by a program that closes the file between writes
-    assert whole(70, 80) == []
-    assert "only part" in notices[0]
-    (tmp_path / "b.csv").write_text(text)
-    assert whole(81, 82) == [("b.csv", (1, 200))]

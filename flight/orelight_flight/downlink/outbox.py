@@ -1,5 +1,6 @@
 """The daemon's side of a downlink. Packing reads the whole log, so another process does it."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,8 +49,8 @@ class Outbox:
         earlier = sorted(self._folder.glob("*.downlink"), key=lambda path: path.stat().st_mtime)
         for path in [*earlier[:-_MOST_KEPT], *self._folder.glob(".*.tmp")]:
             path.unlink(missing_ok=True)
-        job = Job(str(self._log_folder), str(self._folder), order, classes)
-        command = [sys.executable, "-P", "-m", "orelight_flight.downlink", msgspec.json.encode(job)]
+        job = msgspec.json.encode(Job(str(self._log_folder), str(self._folder), order, classes))
+        command = [sys.executable, "-P", "-m", "orelight_flight.downlink", os.fsdecode(job)]
         self._packer, self._packing = Popen(command, stderr=PIPE), order.id
 
     def fetch(self, order: FetchDownlink) -> Parcel:

@@ -85,7 +85,7 @@ def _spelt(name: str, classes: Collection[str]) -> str:
 
 def _fit_verdicts(reports: Sequence[VerdictReport], room: int) -> tuple[list[bytes], int]:
     """Records of the oldest verdicts that fit, and how many those are."""
-    records = []
+    records: list[bytes] = []
     for start in range(0, len(reports), _VERDICTS_A_RECORD):
         batch = reports[start : start + _VERDICTS_A_RECORD]
         if len(record := encode(Verdicts.of(batch))) > room:

@@ -55,7 +55,8 @@ def rank(candidates: Sequence[Candidate]) -> Iterator[int]:
     worths = np.array([each.worth for each in candidates])
     waiting = np.array([each.waiting for each in candidates])
 
-    distances = (1 - signatures @ signatures.T) / np.float32([[c.spacing] for c in candidates])
+    spacings = np.array([each.spacing for each in candidates], np.float32)
+    distances = (1 - signatures @ signatures.T) / spacings[:, None]
     crowds = np.float32(_TWIN_CROWDING) / (1 + distances**4) * (bins[:, None] == bins)
     np.fill_diagonal(crowds, 1)
     crowding = 1 + np.array([each.sent for each in candidates], np.float32) @ crowds

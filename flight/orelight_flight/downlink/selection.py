@@ -110,8 +110,8 @@ def _compressed(
                 continue
             if frame.setup.id not in axes:
                 # A recalibrated axis may overlap itself at a seam.
-                axis_nm, pixels = np.unique(frame.wavelength_nm, return_index=True)
-                axes[frame.setup.id] = Knots.through(axis_nm), pixels
+                axis_nm, order = np.unique(frame.wavelength_nm, return_index=True)
+                axes[frame.setup.id] = Knots.through(axis_nm), order
             knots, pixels = axes[frame.setup.id]
             setup = Setup(knots, frame.acquisition, round(sifter.spacing(reports[id].model), 4))
             yield (id, shot), (setup, compress(frame.counts[pixels]))

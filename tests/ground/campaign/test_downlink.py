@@ -1,0 +1,146 @@
+"""What goes into a downlink, and what survives the trip."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from orelight.errors import OrelightError
+from orelight.policy import Policy
+from orelight.quality import noise_level
+from orelight.verdict import Verdict
+from orelight_flight.downlink import format
+from orelight_flight.downlink.codec import compress, expand
+from orelight_flight.downlink.ranking import Candidate, rank, worth
+from orelight_ground.campaign.sources import open_campaign
+from tests.toy import WAVELENGTH_NM, toy_frames
+
+
+@given(arrays(np.float32, st.integers(2, 700), elements=st.floats(-(2**60), 2**60, width=32)))
+def test_any_finite_frame_comes_back_within_the_stated_error(counts):
+    packed = compress(counts)
+    limit = 0.501 * packed.step + 0.002 * np.abs(counts - np.float64(packed.floor))
+    assert (np.abs(expand(packed, len(counts)) - counts) <= limit + np.spacing(abs(counts))).all()
+
+
+def test_compression_leaves_the_noise_as_it_was():
+    frames = toy_frames("alpha", 20)
+    back = np.array([expand(compress(frame), len(frame)) for frame in frames])
+    ratio = np.mean([*map(noise_level, back)]) / np.mean([*map(noise_level, frames)])
+    assert 0.98 < ratio < 1.1
+    assert len(np.unique(back[0])) > 400  # bare rounding leaves a few dozen
+    assert len(compress(frames[0]).data) < frames[0].nbytes / 4
+
+
+def test_the_budget_is_kept_and_verdicts_come_first(traversed):
+    sizes = set()
+    for budget in (500, 700, 900, 1200, 1700, 2500, 4000, 9000, 100_000):
+        downlink = traversed.downlink(budget)
+        assert downlink.whole
+        assert traversed.latest.stat().st_size <= budget
+        assert len(downlink.verdicts) + downlink.contents.verdicts_left == 10
+        assert not (downlink.frames and downlink.contents.verdicts_left)
+        if downlink.frames and downlink.contents.frames_left:
+            assert traversed.latest.stat().st_size > budget - 800
+        sizes.add((len(downlink.verdicts) == 10, bool(downlink.frames)))
+        traversed.latest.unlink()
+    assert sizes == {(False, False), (True, False), (True, True)}
+
+
+def test_unlike_finds_come_before_second_looks(traversed):
+    names = traversed.names(traversed.downlink(100_000))
+    materials = [name.split("-")[0] for name in names]
+    assert set(materials[:2]) == {"epsilon", "zeta"}
+    assert set(materials) == {"epsilon", "zeta", "Gamma"}
+    assert len(set([name for name in names if "epsilon" in name][:4])) == 4
+
+
+def test_the_more_novel_and_the_wanted_rank_higher():
+    def unknown(novelty):
+        return Verdict("unknown", "", novelty=novelty, nearest=["galena"])
+
+    def unsure(name):
+        return Verdict("ambiguous", "", novelty=0.6, probabilities={name: 0.5, "other": 0.5})
+
+    verdicts = [unsure("gypsum"), unknown(1.2), unsure("pyrite"), unknown(5)]
+
+    def order(*wanted):
+        spectra = zip(verdicts, np.eye(4, dtype=np.float32), strict=True)
+        return [*rank([Candidate(worth(v, wanted), s, 0.1, 0, 1) for v, s in spectra])]
+
+    assert order() == [3, 1, 0, 2]
+    assert order("pyrite") == [3, 2, 1, 0]
+
+
+def test_a_wanted_class_comes_down_even_when_identified(traversed):
+    names = traversed.names(traversed.downlink(100_000, "BETA"))
+    assert "beta-7" in names
+    assert "alpha-0" not in names
+    with pytest.raises(OrelightError, match=r"'betta' cannot be wanted.*alpha, beta"):
+        traversed.downlink(1000, "betta")
+
+
+def test_nothing_comes_down_twice_unless_the_ground_lost_it(traversed):
+    def keys(downlink):
+        frames = [(frame.target_id, frame.shot) for frame, _ in downlink.frames]
+        return [report.target_id for report in downlink.verdicts] + frames
+
+    everything = keys(traversed.downlink(100_000))
+    traversed.latest.unlink()
+    parts = [keys(traversed.downlink(budget)) for budget in (600, 3000, 3000, 100_000)]
+    assert all(parts)
+    assert sorted(map(str, (key for part in parts for key in part))) == sorted(map(str, everything))
+
+    third = sorted(traversed.down.iterdir())[2]
+    third.write_bytes(third.read_bytes()[:-1] + b"?")
+    assert set(keys(traversed.downlink(100_000))) == {*parts[2], *parts[3]}
+    assert keys(traversed.downlink(100_000)) == []
+
+
+def test_dust_and_misfires_stay_on_board(board):
+    frames = np.vstack([toy_frames("alpha", 2), toy_frames(None), toy_frames("zeta", 9)])
+    board.identify("dusty", None, Policy(dust_shots=2), frames)
+    assert [frame.shot for frame, _ in board.downlink(100_000).frames] == [4, 5, 6]
+
+
+def test_frames_that_the_quota_deleted_are_counted(traversed):
+    traversed.writer.close()
+    for path in (traversed.state / "log" / "frames").iterdir():
+        path.unlink()
+    downlink = traversed.downlink(100_000)
+    assert (len(downlink.verdicts), downlink.frames) == (10, [])
+    assert downlink.contents.frames_gone >= 15
+
+
+def test_a_downlink_agrees_with_the_log(traversed):
+    traversed.downlink(100_000)
+    logged, down = open_campaign(traversed.state), open_campaign(traversed.down)
+    for ours, theirs in zip(down.verdicts, logged.verdicts, strict=True):
+        for field in ("outcome", "reason", "label", "candidates", "shots", "nearest"):
+            assert getattr(ours.verdict, field) == getattr(theirs.verdict, field)
+        assert ours.verdict.novelty == pytest.approx(theirs.verdict.novelty, abs=0.005)
+        assert (ours.target, ours.time_ns) == (theirs.target, theirs.time_ns)
+    ids = {r.target_id for r in down.verdicts if r.verdict.outcome == "unknown"}
+    for ours, theirs in zip(down.sightings(ids), logged.sightings(ids), strict=True):
+        np.testing.assert_allclose(ours.wavelength_nm, WAVELENGTH_NM)
+        np.testing.assert_allclose(ours.counts, theirs.counts, rtol=0.002, atol=8)
+
+
+def test_any_damage_is_noticed_and_spares_what_came_before(traversed):
+    sound = traversed.downlink(2500)
+    data = traversed.latest.read_bytes()
+    for at in range(10, len(data), 3):
+        for spoilt in (data[:at], data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :]):
+            read = format.decode(spoilt, "it")
+            assert not read.whole
+            assert read.verdicts in ([], sound.verdicts)
+            assert read.frames == sound.frames[: len(read.frames)]
+    assert format.decode(data[:-1], "it").frames == sound.frames[:-1]
+
+
+def test_a_newer_format_and_a_stranger_are_refused_by_name():
+    with pytest.raises(OrelightError, match="it has downlink format 2"):
+        format.decode(format.HEADER.pack(format.MAGIC, 2, 14), "it")
+    with pytest.raises(OrelightError, match="it is not a downlink"):
+        format.decode(b"wavelength,counts", "it")

@@ -1,0 +1,126 @@
+"""Reports, groups and exports, as a scientist asks for them."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+
+from orelight.errors import OrelightError
+from orelight_ground.campaign.groups import find_groups
+from orelight_ground.campaign.naming import add_to_library, choose_targets
+from orelight_ground.campaign.sources import open_campaign
+from orelight_ground.campaign.verdict_table import write_csv
+from orelight_ground.library import load_library
+from orelight_ground.recordings import export_recordings
+from tests.toy import WAVELENGTH_NM, toy_frames
+
+
+def rows(path, **dialect):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file, **dialect))
+
+
+def test_a_report_says_the_same_from_a_log_and_from_downlinks(traversed, cli, tmp_path):
+    traversed.identify("<script>alert(1)</script>", "zeta")
+    traversed.downlink(2000)
+    traversed.downlink(100_000)
+    page, table = tmp_path / "report.html", tmp_path / "verdicts.csv"
+    said = cli("log", "report", traversed.down, "-o", page, "-o", table).stdout
+    assert said.startswith(cli("log", "report", traversed.state).stdout)
+    shots = sum(report.verdict.shots for report in traversed.log.verdicts())
+    assert "11 targets: 2 identified, 2 ambiguous, 6 unknown, 1 no signal" in said
+    assert f"{shots} shots fired; {220 - shots} of the 220 allowed were saved" in said
+    assert [row[1:3] for row in rows(table)[1:3]] == [
+        ["alpha-0", "identified"],
+        ["epsilon-1", "unknown"],
+    ]
+    html = page.read_text()
+    assert "<script>" not in html
+    assert "&lt;script&gt;" in html
+    assert html.count("<figure>") == 4  # two of the campaign, and two groups
+
+
+def test_a_spreadsheet_runs_and_reinterprets_nothing(board, tmp_path):
+    names = ["=1+1", "@SUM(A1)", " -2+3", "+x", "a;=1+1", 'b;"=1', "007", "1-2", "é, \x1b[2J"]
+    write_csv(tmp_path / "v.csv", [board.identify(name, "alpha") for name in names])
+    assert [row[1].replace("'", "") for row in rows(tmp_path / "v.csv")[1:-1]] == names[:-1]
+    assert [row[1] for row in rows(tmp_path / "v.csv")[-3:]] == ["'007", "'1-2", "é, \\x1b[2J"]
+    for row in rows(tmp_path / "v.csv", delimiter=";"):
+        assert not any(cell.lstrip('" ').startswith(tuple("=+-@")) for cell in row)
+    assert not any(row[1].lstrip().startswith(tuple("=+-@")) for row in rows(tmp_path / "v.csv"))
+
+
+def test_what_is_missing_is_said(traversed, cli, tmp_path):
+    traversed.downlink(600)
+    assert "did not fit" in open_campaign(traversed.down).gaps[0]
+    traversed.downlink(100_000)
+    assert open_campaign(traversed.down).gaps == []
+    assert "earlier downlinks are missing" in open_campaign(traversed.latest).gaps[0]
+    assert "neither a log nor a downlink" in cli("log", "report", tmp_path, status=1).stderr
+
+
+def test_unknowns_are_grouped_named_and_renamed(traversed, cli, tmp_path):
+    traversed.downlink(100_000)
+    listing = cli("log", "unknowns", traversed.down, "--json").stdout
+    many, one = map(json.loads, listing.splitlines())
+    assert many["targets"] == ["epsilon-1", "epsilon-3", "epsilon-4", "epsilon-8"]
+    assert (one["targets"], one["frames"], len(one["nearest"])) == (["zeta-6"], 3, 3)
+
+    found = tmp_path / "found"
+    for label in ("mistake", "../epsilon"):
+        naming = ["--as", label, "--library", found, "--without", "epsilon-3"]
+        cli("log", "name", traversed.down, many["id"], *naming)
+    library = load_library(found)
+    assert library.labels.tolist() == ["../epsilon"] * 9
+    assert set(library.groups) == {"epsilon-1", "epsilon-4", "epsilon-8"}
+
+
+def test_a_groups_id_never_names_other_targets(traversed, tmp_path):
+    campaign = open_campaign(traversed.state)
+    seen = find_groups(campaign, "unknown", print)[0]
+    assert len(find_groups(campaign, "unknown", print, max_spread=0)) == 5
+    (joined,) = find_groups(campaign, "unknown", print, max_spread=1)
+    assert len(choose_targets(campaign, [joined.id], ())) == 5
+
+    traversed.identify("later", "zeta")
+    campaign = open_campaign(traversed.state)
+    assert [report.target for report in choose_targets(campaign, [seen.id], ())] == seen.targets
+    with pytest.raises(OrelightError, match="look again"):
+        choose_targets(campaign, [joined.id], ())
+    with pytest.raises(OrelightError, match="not in the group"):
+        choose_targets(campaign, [seen.id], ["later"])
+    written = add_to_library(campaign, choose_targets(campaign, ["later"], ()), "z", tmp_path)
+    assert list(written.values()) == [3]
+
+
+def test_recordings_become_a_library(board, cli, tmp_path):
+    dark = np.full(len(WAVELENGTH_NM), 900, "<f4")
+    frames = toy_frames("alpha", 9)
+    for at, (label, specimen) in enumerate([("Quartz", "a"), ("quartz", "b"), ("talc", "a")]):
+        board.record(label, specimen, frames[3 * at : 3 * at + 3], dark=dark.tobytes(), gain=5)
+        board.identify("between", "beta")
+    board.record("talc", "slipped", toy_frames(None, 2))
+    done = cli("log", "export", board.state, "-o", tmp_path / "l.npz", "--without", "slipped")
+    assert done.stderr == ""
+    library = load_library(tmp_path / "l.npz")
+    np.testing.assert_array_equal(library.counts(), frames - dark)
+    assert library.labels.tolist() == ["Quartz"] * 6 + ["talc"] * 3
+    assert (len(set(library.groups)), library.acquisition.gain) == (3, 5)
+
+
+def test_an_export_says_what_differs_and_never_replaces_a_fuller_one(board, tmp_path):
+    notices, output = [], tmp_path / "l.npz"
+    board.record("a", "1", toy_frames("alpha", 3), gain=1)
+    board.writer.close()
+    board.record("b", "2", toy_frames("beta", 2), WAVELENGTH_NM + 0.1, bytes(4 * 640), gain=2)
+    assert len(export_recordings(board.log, output, (), notices.append)) == 5
+    for word, notice in zip(["dark frame", "resampled", "gain from 1 to 2"], notices, strict=True):
+        assert word in notice
+        assert ".export" not in notice
+
+    min((board.state / "log" / "frames").iterdir()).unlink()
+    with pytest.raises(OrelightError, match=r"no longer has 3 frames of 1.*only copy"):
+        export_recordings(board.log, output, (), notices.append)
+    assert len(load_library(output)) == 5
+    assert len(export_recordings(board.log, tmp_path / "m.npz", (), notices.append)) == 2

@@ -1,0 +1,81 @@
+"""A downlink over the real daemon's command link."""
+
+import json
+import os
+import signal
+
+import psutil
+import pytest
+
+from orelight.acquisition import Acquisition
+from orelight_flight.client import Refused
+from orelight_flight.commands import FetchDownlink, PackDownlink
+from orelight_ground.campaign.sources import open_campaign
+from orelight_ground.campaign.transfer import Transfer
+from orelight_sim.rig.rig import Rig
+from orelight_sim.rig.sources import Replay
+from tests.toy import WAVELENGTH_NM, toy_frames
+
+
+@pytest.fixture(scope="module")
+def rig(toy_files):
+    with Rig(Replay(WAVELENGTH_NM, Acquisition()), toy_files.model) as rig:
+        for seed, name in enumerate(["epsilon", "alpha", "zeta", "epsilon"]):
+            rig.measure(f"rock-{seed}", toy_frames(name, 20, seed))
+        yield rig
+
+
+def test_a_transfer_resumes_after_a_break_and_a_crash(rig, cli, tmp_path):
+    def fetch(budget):
+        done = cli(
+            "ctl", "downlink", tmp_path, "--budget", budget, "--json", "--address", rig.address
+        )
+        return json.loads(done.stdout)
+
+    def break_off(received, size):
+        if received >= 1500:
+            raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        Transfer(tmp_path, 100_000).run(rig.client, 500, break_off)
+    so_far = open_campaign(tmp_path)
+    assert len(so_far.verdicts) == 4
+    assert "still arriving" in so_far.gaps[0]
+
+    rig.restart_daemon()
+    rig.ready()
+    short = fetch("0.6kB")
+    assert (short["fetched_bytes"], short["whole"]) == (600, False)
+    rest = fetch("100kB")
+    assert rest["fetched_bytes"] == rest["bytes"] - 2100
+    assert (rest["whole"], rest["frames"], rest["frames_left"]) == (True, 9, 0)
+    assert open_campaign(tmp_path).gaps == []
+    assert fetch("100kB")["file"] is None
+    assert [path.suffix for path in tmp_path.iterdir()] == [".downlink"]
+
+
+def test_commands_are_answered_and_shots_fired_while_a_downlink_is_packed(rig):
+    rig.client.send(PackDownlink("aa", 10_000))
+    (packer,) = psutil.Process(rig.daemon.process.pid).children()
+    os.kill(packer.pid, signal.SIGSTOP)
+    try:
+        assert rig.measure("meanwhile", toy_frames("beta", 20)).report.verdict.label == "beta"
+        assert rig.client.send(FetchDownlink("aa", 0, 10)).parcel.state == "packing"
+        with pytest.raises(Refused, match="another downlink"):
+            rig.client.send(PackDownlink("bb", 10_000))
+    finally:
+        packer.kill()
+    while (parcel := rig.client.send(FetchDownlink("aa", 0, 10)).parcel).state == "packing":
+        pass
+    assert (parcel.state, parcel.cause) == ("gone", "the packer was killed")
+
+
+def test_bad_requests_name_their_cause_and_leave_nothing(rig, cli, tmp_path):
+    for options, cause in [
+        (["--budget", "80kb"], "in bytes"),
+        (["--budget", "12"], "from 500"),
+        (["--budget", "5kB", "--want", "gold"], "'gold' cannot be wanted"),
+    ]:
+        done = cli("ctl", "downlink", tmp_path, *options, "--address", rig.address, status=1)
+        assert cause in done.stderr
+    assert not any(tmp_path.iterdir())
