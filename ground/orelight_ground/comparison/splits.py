@@ -38,10 +38,9 @@ def random_splits(labels: Ints, test_share: float, count: int, seed: int) -> lis
 def grouped_splits(labels: Ints, groups: Names, seed: int) -> tuple[list[Split], str]:
     """Splits that test each frame once, the latest block of time first, and how they were made."""
     specimens = [len(set(groups[labels == label])) for label in np.unique(labels)]
-    usual = int(np.median(specimens))  # with more splits than specimens, each would miss classes
-    folds = grouped_folds(
-        labels, groups, usual if 1 < usual < _MOST_GROUPED else _MOST_GROUPED, seed
-    )
+    # With more splits than a class has specimens, each split would miss some classes.
+    usual = np.median([count for count in specimens if count > 1] or [_MOST_GROUPED])
+    folds = grouped_folds(labels, groups, min(int(usual), _MOST_GROUPED), seed)
     return _each_fold("grouped", np.arange(len(labels)), folds.of_frame)[::-1], folds.description
 
 

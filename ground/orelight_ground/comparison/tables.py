@@ -125,11 +125,12 @@ def caveat(bench: Bench, best: list[Result]) -> str:
     """What to bear in mind about the best methods' figures."""
     tested = int(best[-1].confusion.sum())
     share = (best[-1].mean("accuracy") * tested + 1) / (tested + 2)
+    picked = "A paper's figure is the best of its methods on those very frames, which favours it. "
     return (
-        f"These are accuracies on single frames held out {bench.grouping}. A paper's figure is the "
-        "best of its methods on those very frames, which favours it. With "
-        f"{tested:,} test frames, chance alone moves a figure by at least "
-        f"{100 * (share * (1 - share) / tested) ** 0.5:.1f} points (one standard error)."
+        f"These are accuracies on single frames held out {bench.grouping}. "
+        f"{'' if best[0].method.whole else picked}With {tested:,} test frames, chance alone moves "
+        f"a figure by at least {100 * (share * (1 - share) / tested) ** 0.5:.1f} points (one "
+        "standard error)."
     )
 
 

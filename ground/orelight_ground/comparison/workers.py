@@ -1,6 +1,8 @@
 """Run jobs on this machine's cores, or on a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from time import monotonic
@@ -42,11 +44,18 @@ def workers(
         if scheduler:
             stack.enter_context(_client(scheduler))
             stack.enter_context(parallel_config("dask"))
-        yield run
+        try:
+            yield run
+        except BrokenProcessPool:
+            raise OrelightError(
+                "a worker process was killed, most likely for want of memory. "
+                "Each holds its own copy of the training frames, so try fewer: --cores 1"
+            ) from None
 
 
 def _alone(number: int, function: Callable[..., Any], *arguments: Any) -> tuple[int, Any]:
     """Jobs fill the cores already. One thread each also makes results the same everywhere."""
+    warnings.filterwarnings("ignore", "The number of unique classes")  # in a small library
     with parallel_config("sequential"), threadpool_limits(1):
         return number, function(*arguments)
 

@@ -12,11 +12,12 @@ CAPTION = (
     "Grid-search heat maps: validation accuracy in per cent, with the best cell framed. A cell "
     "holds the best over any setting that is not on an axis."
 )
-_MOST_WRITTEN = 8
-_MOST_TICKS = 10
+_MOST_COLUMNS = 5  # that have room for their numbers, and for their ticks
 
 
-def draw_heat_map(axes: Axes, grid: Mapping[Setting, float], heading: str) -> None:
+def draw_heat_map(
+    axes: Axes, grid: Mapping[Setting, float], heading: str, most_rows: int = 10
+) -> None:
     """Of more than two settings, the last two that vary make the axes."""
     settings = [dict(setting) for setting in grid]
     values = {name: list(dict.fromkeys(each[name] for each in settings)) for name in settings[0]}
@@ -32,7 +33,7 @@ def draw_heat_map(axes: Axes, grid: Mapping[Setting, float], heading: str) -> No
     image = axes.imshow(
         cells, cmap="Blues", vmin=lowest, vmax=best, aspect="auto", interpolation="none"
     )
-    if len(columns) <= _MOST_WRITTEN and len(rows) <= 2 * _MOST_WRITTEN:
+    if len(columns) <= _MOST_COLUMNS and len(rows) <= most_rows:
         for row, column in np.argwhere(np.isfinite(cells)):
             colour = "white" if cells[row, column] > (lowest + best) / 2 else "black"
             axes.text(
@@ -52,8 +53,8 @@ def draw_heat_map(axes: Axes, grid: Mapping[Setting, float], heading: str) -> No
     )
     axes.add_patch(frame)
     for axis, marks, most in (
-        (axes.xaxis, columns, _MOST_TICKS - 2),
-        (axes.yaxis, rows, 2 * _MOST_TICKS),
+        (axes.xaxis, columns, _MOST_COLUMNS),
+        (axes.yaxis, rows, most_rows),
     ):
         places = range(0, len(marks), (len(marks) - 1) // most + 1)
         axis.set_ticks(places, [shown(marks[place]) for place in places], fontsize=8)

@@ -130,7 +130,7 @@ def _candidates_section(page: Page, training: Training) -> None:
         name = re.sub(r" (on|from) \d+ features", "", str(held.candidate))
         grid[("classifier", name), ("features", held.candidate.features)] = held.accuracy
     figure = new_figure(1.2 + 0.3 * len({setting[0] for setting in grid}), 7.5)
-    heat_maps.draw_heat_map(figure.subplots(), grid, "Candidates")
+    heat_maps.draw_heat_map(figure.subplots(), grid, "Candidates", most_rows=len(grid))
     page.figure(
         figure, "Grid-search heat map: held-out accuracy in per cent, with the highest framed."
     )

@@ -104,8 +104,8 @@ class LibraryLines:
             figure,
             f"The {len(selected_nm):,} selected wavelengths of {whose}, on the library's mean "
             f"spectrum. A larger dot is more important. {sum(share for _, share in weighed):.0%} "
-            "of the importance lies on a named atomic line (NIST). Where lines crowd, the tallest "
-            "is named.",
+            "of the importance lies on a named atomic line (NIST). Names are matched by position, "
+            "and can be wrong where lines crowd or blend.",
         )
         if weighed:
             page.table(

@@ -16,7 +16,7 @@ from orelight_ground.reports.selected_lines import seen_lines, weigh_lines
 from orelight_ground.reports.style import BLUE, GREY, ORANGE, house_style, new_figure, short
 from orelight_ground.verdict_text import describe
 
-_MOST_NAMED = 16
+_MOST_NAMED = 30
 _STRETCHES = 3  # of the axis, one above another, where there is room
 
 

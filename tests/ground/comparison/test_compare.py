@@ -1,6 +1,7 @@
 """Whole comparisons, on libraries small enough to search."""
 
 import json
+import os
 import socket
 
 import numpy as np
@@ -187,6 +188,11 @@ def test_a_scheduler_that_is_not_there_is_named(monkeypatch):
             pools.workers(print, None, address),
         ):
             pass
+
+
+def test_a_worker_that_dies_is_explained():
+    with pytest.raises(OrelightError, match="--cores 1"), pools.workers(print, 2) as run:
+        run("Dying", [(os._exit, 1)])
 
 
 def test_two_frames_a_class_are_enough(small_recipe, quick_recipe, tmp_path):

@@ -127,6 +127,12 @@ def test_no_split_leaks_a_frame_or_a_specimen_or_loses_a_class(sizes, seed):
         assert split.kind == "random" or all(len(sizes[int(name[0])]) == 1 for name in shared)
 
 
+def test_classes_too_small_to_test_do_not_thin_the_grouped_split():
+    labels = np.r_[np.repeat(np.arange(6), 2), np.arange(6, 20)]
+    splits, _ = grouped_splits(labels, np.arange(len(labels)).astype(str), 0)
+    assert [labels[split.test].tolist() for split in splits] == [list(range(6))] * 2
+
+
 def test_rzeckis_split_crop_and_averaging_are_the_papers_at_his_size():
     recipe, labels = PAPERS["rzecki2018"], np.repeat(np.arange(30), 100)
     (split,) = random_splits(labels, recipe.compare.test_share, recipe.compare.full.splits, 0)
