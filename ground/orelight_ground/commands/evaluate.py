@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import orelight
 from orelight_ground.commands.options import PolicyOptions
 from orelight_ground.commands.report_paths import check_report
+from orelight_ground.evaluation_text import class_table
 from orelight_ground.terminal import emit, note, say, table, warn
 from orelight_ground.verdict_text import percent
 
@@ -67,20 +68,7 @@ def command(
 
 
 def _show(result: "Evaluation", origin: str) -> None:
-    table(
-        ["Class", "Frames", "Usable", "Accuracy", "Identified", "Unknown"],
-        [
-            [
-                name,
-                s.count,
-                s.labelled,
-                percent(s.accuracy),
-                percent(s.identified),
-                s.outcomes.get("unknown", 0),
-            ]
-            for name, s in result.class_scores().items()
-        ],
-    )
+    table(*class_table(result))
     say()
     scores = [result.frame_score, result.target_score]
     table(

@@ -13,6 +13,7 @@ from orelight_ground.comparison.metrics import accuracy
 from orelight_ground.comparison.results import Selected
 from orelight_ground.comparison.tables import origin
 from orelight_ground.evaluation import Evaluation
+from orelight_ground.evaluation_text import class_table
 from orelight_ground.library import Library
 from orelight_ground.reports import heat_maps
 from orelight_ground.reports.library_sections import pca_figure, sample_rows, set_aside_section
@@ -145,20 +146,7 @@ def _test_section(page: Page, result: Evaluation) -> None:
     caption = "Error is what it would be had every target been given that many shots."
     scores_section(page, (truths, scores), classes, result.errors_by_shots, caption)
     with page.folded("Single frames by class"):
-        page.table(
-            ["Class", "Frames", "Usable", "Accuracy", "Identified", "Unknown"],
-            [
-                [
-                    name,
-                    s.count,
-                    s.labelled,
-                    percent(s.accuracy),
-                    percent(s.identified),
-                    s.outcomes.get("unknown", 0),
-                ]
-                for name, s in result.class_scores().items()
-            ],
-        )
+        page.table(*class_table(result))
 
 
 def _library_sections(
