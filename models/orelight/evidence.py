@@ -9,7 +9,7 @@ from orelight.arrays import Floats
 from orelight.calibration import Calibration, Geometry
 from orelight.mixture import Mixture, Unmixer
 
-_ORDINARY = 0.6  # a novelty up to which one class is explanation enough
+_ORDINARY = 0.5  # a novelty up to which one class is explanation enough
 _UNSURE = 0.05  # nats
 _SURELY_DECOY = 0.95  # a mixture may look like a decoy, but seldom this much
 _SHARE_ERROR = 0.04  # the scale of the error in a mixture's shares
@@ -70,6 +70,9 @@ class Evidence:
         if len(score) > len(distances):  # the rest are decoys: things that are none of our classes
             decoys = float(_normalised(score)[0][len(distances) :].sum())
             score = score[: len(distances)]
+        probabilities, entropy = _normalised(score)
+        # What lies between classes is more often new than what lies as far out beside one.
+        limit /= (1 + entropy / _UNSURE) ** 0.1
         doubtful = distance > _ORDINARY * limit and decoys < _SURELY_DECOY
         mixture = self._unmix(distance) if doubtful else None
         if mixture and mixture.distance <= limit:
@@ -79,9 +82,7 @@ class Evidence:
             probabilities, entropy = _normalised(np.log(blend + 1e-12))
             return Belief(probabilities, entropy, mixture.distance / limit, distances, mixture)
 
-        probabilities, entropy = _normalised(score)
-        # What lies between classes is more often new than what lies as far out beside one.
-        distance = float(distances[probabilities.argmax()]) * (1 + entropy / _UNSURE) ** 0.1
+        distance = float(distances[probabilities.argmax()])
         novelty = max(distance / limit, decoys / calibration.decoy_limit)
         if calibration.twins is not None:
             probabilities, entropy = _normalised(np.log(probabilities @ calibration.twins + 1e-12))

@@ -10,10 +10,11 @@ from orelight.calibration import Geometry
 from orelight.class_means import ClassMeans
 
 _DISTINCT = 0.9  # classes that share more of their light than this cannot be unmixed
-_LEFT_UNEXPLAINED = 0.85  # of what one class leaves unexplained
-_CLOSER = 0.8  # of the distance to the nearest single class
+_SAME = 0.98  # classes that share this much are one as far as a mixture can show
+_LEFT_UNEXPLAINED = 0.95  # of what one class leaves unexplained
+_CLOSER = 0.9  # of the distance to the nearest single class
 _SMALLEST_SHARE = 0.1
-_PAIRS_TRIED = 6
+_PAIRS_TRIED = 3
 
 
 class Mixture(NamedTuple):
@@ -37,6 +38,7 @@ class Unmixer:
         self._inverse = distinct / np.where(distinct, 1 - self._overlap**2, 1)
         self._spread = np.sqrt(self._inverse)
         self._pairs = np.nonzero(np.triu(distinct))
+        self._family = (self._overlap > _SAME).argmax(axis=1).tolist()
         # A mean spectrum is smoother than any frame, so it lies a little off its class's centre.
         self._offsets = geometry.centres - np.array([embed(signal) for signal in self._signals])
 
@@ -56,12 +58,16 @@ class Unmixer:
         of_a = (likeness[a] - overlap * likeness[b]) * inverse
         of_b = (likeness[b] - overlap * likeness[a]) * inverse
         fit = np.where((of_a > 0) & (of_b > 0), of_a * likeness[a] + of_b * likeness[b], 0)
-        tried = [
-            self._try(int(a[pair]), int(b[pair]), signal, embedding)
-            for pair in np.argsort(-fit, kind="stable")[:_PAIRS_TRIED]
-            if fit[pair] > 0
-        ]
-        best = min(tried, key=lambda mixture: mixture.distance, default=None)
+        tried: dict[frozenset[int], tuple[float, Mixture]] = {}
+        for pair in np.argsort(-fit, kind="stable").tolist():
+            if fit[pair] <= 0 or len(tried) == _PAIRS_TRIED:
+                break
+            first, second = int(a[pair]), int(b[pair])
+            families = frozenset((self._family[first], self._family[second]))
+            if families not in tried:
+                mixture = self._try(first, second, signal, embedding)
+                tried[families] = mixture.distance * abs(1 - fit[pair]), mixture
+        _, best = min(tried.values(), default=(0, None))
         if best and best.distance < _CLOSER * distance and best.share <= 1 - _SMALLEST_SHARE:
             return best
         return None
@@ -87,7 +93,7 @@ def _share(signal: Floats, first: Floats, second: Floats) -> float:
     difference = first - second
     second = second + np.float32(1e-3 / len(second))
     share = 0.5
-    for _ in range(6):  # Newton's method on a concave function of one variable
+    for _ in range(4):  # Newton's method on a concave function of one variable
         ratio = difference / (second + share * difference)
         weighted = signal * ratio
         step = float(weighted.sum() / (weighted.dot(ratio) or 1))
