@@ -71,6 +71,8 @@ def command(
             failures.append(f"{path}: {error}")
         except OrelightError as error:
             failures.append(str(error))
+        except FileNotFoundError as error:
+            failures.append(f"{path}: {error.strerror}")
     if plot and drawn:
         write_verdict_plot(plot, loaded, drawn)
         if verdicts > len(drawn):

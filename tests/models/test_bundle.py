@@ -1,0 +1,134 @@
+import hashlib
+import os
+import struct
+import subprocess
+import sys
+import zlib
+
+import msgpack
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+import orelight
+from orelight import Model
+from orelight.bundle import FORMAT_VERSION, MOST_BYTES, pack
+from orelight.errors import BundleError
+from orelight.graph_check import check_graph
+from tests.toy import toy_frames
+
+HEADER = 46
+
+
+def wrapped(content):
+    """Any content behind an honest header, as a faulty trainer would write it."""
+    body = zlib.compress(content)
+    return struct.pack("<8sHI32s", b"ORELIGHT", 1, len(body), hashlib.sha256(body).digest()) + body
+
+
+def with_graph(model, change):
+    graph = onnx.load_from_string(model.bundle.onnx)
+    change(graph)
+    return pack(replace(model.bundle, onnx=graph.SerializeToString()))
+
+
+def test_a_saved_model_gives_the_same_verdict(toy_model, toy_files):
+    frames = toy_frames("Gamma", 5)
+    assert orelight.load(toy_files.model).classify(frames) == toy_model.classify(frames)
+
+
+@given(st.data())
+def test_a_cut_bundle_is_refused(toy_model, data):
+    with pytest.raises(BundleError, match="cut short"):
+        Model(toy_model.data[: data.draw(st.integers(1, len(toy_model.data) - 1))])
+
+
+@given(st.data())
+def test_any_flipped_bit_is_refused(toy_model, data):
+    damaged = bytearray(toy_model.data)
+    damaged[data.draw(st.integers(0, len(damaged) - 1))] ^= 1 << data.draw(st.integers(0, 7))
+    with pytest.raises(BundleError, match=r"altered|cut short|newer|not an Orelight model"):
+        Model(bytes(damaged))
+
+
+def test_content_damaged_under_a_good_checksum_is_refused_or_still_runs(toy_model):
+    content = zlib.decompress(toy_model.data[HEADER:])
+    rng, refused = np.random.default_rng(0), 0
+    for _ in range(300):
+        damaged = bytearray(content)
+        # The ends hold the settings and the structure; the middle is mostly weights.
+        damaged[rng.integers(-900, 500) if rng.random() < 0.7 else rng.integers(len(content))] = (
+            rng.integers(256)
+        )
+        try:
+            model = Model(wrapped(damaged))
+        except BundleError:
+            refused += 1
+        else:
+            assert model.classify(np.zeros(len(model.wavelength_nm))).shots == 1
+    assert refused > 50
+
+
+def test_a_newer_format_is_named(toy_model):
+    newer = toy_model.data[:8] + struct.pack("<H", FORMAT_VERSION + 1) + toy_model.data[10:]
+    with pytest.raises(BundleError, match=f"format version {FORMAT_VERSION + 1}, which is newer"):
+        Model(newer)
+
+
+def test_oversized_bundles_are_refused(tmp_path):
+    path = tmp_path / "large.orelight"
+    path.write_bytes(b"ORELIGHT" + bytes(MOST_BYTES))
+    with pytest.raises(BundleError, match="larger than the limit"):
+        orelight.load(path)
+    with pytest.raises(BundleError, match="malformed"):
+        Model(wrapped(msgpack.packb({"onnx": bytes(70_000_000)})))
+
+
+def test_changed_weights_fail_the_self_test(toy_model):
+    def negate(graph):
+        tensor = next(each for each in graph.graph.initializer if each.name == "projection")
+        tensor.raw_data = (-onnx.numpy_helper.to_array(tensor)).tobytes()
+
+    with pytest.raises(BundleError, match="fails its self-test"):
+        Model(with_graph(toy_model, negate))
+
+
+def test_a_graph_may_use_only_the_permitted_operators(toy_model):
+    with pytest.raises(BundleError, match="'Loop', which is not a permitted operator"):
+        Model(with_graph(toy_model, lambda graph: setattr(graph.graph.node[1], "op_type", "Loop")))
+
+
+def test_a_graph_may_not_read_other_files(toy_model):
+    def point_outside(graph):
+        onnx.external_data_helper.set_external_data(graph.graph.initializer[1], "weights.bin")
+
+    with pytest.raises(BundleError, match="external data"):
+        Model(with_graph(toy_model, point_outside))
+
+
+@given(st.binary(min_size=1, max_size=60), st.integers(0, 400))
+def test_the_graph_check_raises_nothing_but_its_own_error(toy_model, noise, at):
+    graph = toy_model.bundle.onnx
+    try:
+        check_graph(graph[:at] + noise + graph[at:])
+    except BundleError as error:
+        assert "ONNX" in str(error)
+
+
+@pytest.mark.parametrize("module", ["orelight.inference", "orelight_ground.training.export"])
+def test_telemetry_is_off_before_onnxruntime_loads(module, tmp_path):
+    script = f"""
+import os, sys
+def watch(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+sys.addaudithook(watch)
+import {module}
+"""
+    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "0", "HOME": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert set(done.stdout.split()) == {b"1"}
+    assert not list(tmp_path.rglob("*"))  # no device id was stored
