@@ -13,6 +13,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import cycle
 
+import numpy as np
 import psutil
 
 import orelight
@@ -42,6 +43,11 @@ class Soak:
     def require(self, kept, promise):
         if not kept:
             self.broken[promise] += 1
+
+    def peaks_mb(self):
+        """The most that was resident in each quarter of the calm stretch. The first warms up."""
+        quarters = np.array_split(self.resident_mb, 4)
+        return [round(float(q.max()), 1) for q in quarters] if len(quarters[-1]) > 2 else []
 
 
 def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets_a_mishap=100):
@@ -101,7 +107,7 @@ def update(rig, twins, step, failure, result):
 
 
 def audit(rig, reports, spans, status, result):
-    tally, log = rig.tally()["crc"].tolist(), open_log(rig.state)
+    tally, log = rig.tally(), open_log(rig.state)
     charged = sum(report.verdict.shots for report in reports)
     result.require(len(tally) <= charged <= status.budget.lifetime, "no uncounted shot")
     result.require(list(log.verdicts()) == reports, "each reported verdict is logged, once")
@@ -115,10 +121,8 @@ def audit(rig, reports, spans, status, result):
         result.require(intact, "each frame is one that its target gave, intact and in order")
     for each in replay(log):
         result.require(each.verdict == each.logged.verdict, "each verdict replays")
-    if len(result.resident_mb) >= 10:
-        half = len(result.resident_mb) // 2
-        growth_mb = max(result.resident_mb[half:]) - max(result.resident_mb[:half])
-        result.require(growth_mb < 2, "flat memory")
+    if peaks_mb := result.peaks_mb():
+        result.require(peaks_mb[-1] - peaks_mb[1] < 1.5, "flat memory")
     result.figures.update(
         {
             "targets": len(reports),
@@ -150,8 +154,7 @@ def main():
         for name, count in result.figures.items():
             print(f"  {name:28} {count:9,}")
         print(f"  {'slowest target':28} {result.slowest_s:9.1f} s")
-        if memory := result.resident_mb:
-            print(f"  {'resident, calm stretch':28} {memory[0]:9.1f} to {memory[-1]:.1f} MB")
+        print(f"  resident MB by quarter of the calm stretch: {result.peaks_mb()}")
         print(f"  broken promises: {dict(result.broken) or 'none'}", flush=True)
         broken += result.broken
     sys.exit(bool(broken))

@@ -1,5 +1,6 @@
 """Turns each order into one reply: screens it, logs it, and obeys it."""
 
+import gc
 import time
 from contextlib import suppress
 from typing import assert_never
@@ -70,6 +71,8 @@ class CommandDesk:
         if outcome.error:
             with suppress(OSError):
                 self._targets.log.write(RefusalRecord(time.time_ns(), order.id, outcome.error))
+        if outcome.model:
+            gc.collect()  # a discarded model is megabytes, in a cycle that Python is slow to find
         self._gate.remember(order, outcome, now - self._started_at)
         return outcome
 

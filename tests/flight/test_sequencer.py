@@ -1,8 +1,9 @@
 """The sequencer, in time that the test controls."""
 
+import numpy as np
 import pytest
 
-from orelight import Policy
+from orelight import Acquisition, Policy
 from orelight_flight.sequencer import MOST_LOST_IN_A_ROW, Sequencer, Timing
 from orelight_flight.tasks import Identification
 
@@ -58,3 +59,9 @@ def test_a_listener_never_fires_and_ends_a_target_after_a_silence():
     sequencer.task.lose()
     sequencer.answered(now=1000)
     assert [sequencer.step(now) for now in (1004, 1005)] == [None, "finish"]
+
+
+def test_a_frame_that_makes_the_model_raise_is_charged_and_the_target_goes_on(toy_model):
+    task = Identification("id", "rock", toy_model, Policy(), None)
+    assert "the model failed" in task.add(np.zeros(3), Acquisition()).refusal
+    assert (task.next, task.verdict().shots) == ("fire", 1)

@@ -1,12 +1,10 @@
 """The emulated instrument's process. It keeps its own tally of the shots that it fires."""
 
+import struct
 import sys
 import threading
-import time
 import zlib
 from pathlib import Path
-
-import numpy as np
 
 from orelight_flight.links.interface import Counts
 from orelight_flight.links.wire import pack_counts
@@ -18,7 +16,7 @@ from orelight_sim.rig.link_kinds import LinkKind
 from orelight_sim.rig.sources import Source
 
 TALLY_FILE = "fired"
-TALLY = np.dtype([("time_s", "<f8"), ("crc", "<u4")])  # one a shot; the CRC is of its counts
+TALLY = struct.Struct("<I")  # for each shot, the CRC-32 of its counts
 
 
 class Instrument:
@@ -60,10 +58,9 @@ class Instrument:
             self._emulator.poll(0.02)
 
     def _fire(self) -> Counts:
-        time_s = time.monotonic()
         with self._lock:
             counts = self._source.fire()
-        self._tally.write(np.array((time_s, zlib.crc32(pack_counts(counts)[1])), TALLY).tobytes())
+        self._tally.write(TALLY.pack(zlib.crc32(pack_counts(counts)[1])))
         outage, self._outage = self._outage, None
         if outage:
             self._emulator.suffer(outage)

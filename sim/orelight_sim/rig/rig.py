@@ -8,10 +8,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Self
 
 from orelight.errors import OrelightError
 from orelight.policy import MOST_SHOTS
@@ -75,13 +72,13 @@ class Rig:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def tally(self, start: int = 0) -> NDArray[Any]:
-        """The `time_s` and `crc` of each shot that the instrument has fired, from `start` on."""
-        return np.fromfile(self.folder / TALLY_FILE, TALLY, offset=start * TALLY.itemsize)
+    def tally(self) -> list[int]:
+        """The CRC-32 of the counts of each shot that the instrument has fired."""
+        return [crc for (crc,) in TALLY.iter_unpack((self.folder / TALLY_FILE).read_bytes())]
 
     @property
     def fired(self) -> int:
-        return (self.folder / TALLY_FILE).stat().st_size // TALLY.itemsize
+        return (self.folder / TALLY_FILE).stat().st_size // TALLY.size
 
     def aim(self, target: object) -> None:
         self._target, self._fired_before = target, self.fired

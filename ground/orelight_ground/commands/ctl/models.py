@@ -1,16 +1,8 @@
 """`orelight ctl upload`, `activate` and `rollback`"""
 
-from typing import Annotated
-
-from cyclopts import Parameter, validators
-
-from orelight_flight.client import NoAnswer, Restarted
-from orelight_flight.commands import MOST_CHUNK_BYTES
 from orelight_ground.commands.ctl.connection import LOCAL, Connection
-from orelight_ground.terminal import note, progress, say
-
-_ChunkBytes = Annotated[int, Parameter(validator=validators.Number(gte=1, lte=MOST_CHUNK_BYTES))]
-_MOST_BREAKS_IN_A_ROW = 3
+from orelight_ground.commands.ctl.resuming import ChunkBytes, Resuming
+from orelight_ground.terminal import progress, say
 
 
 def upload(
@@ -18,7 +10,7 @@ def upload(
     /,
     *,
     activate: bool = False,
-    chunk_bytes: _ChunkBytes = 4096,
+    chunk_bytes: ChunkBytes = 4096,
     connection: Connection = LOCAL,
 ) -> None:
     """Send a model, and have it verified. Run again, it resumes where it broke off.
@@ -30,24 +22,13 @@ def upload(
     """
     from orelight import load
 
-    bundle, breaks, tenths = load(model).data, 0, -1
+    bundle = load(model).data
     with connection.open() as daemon, progress() as show:
-        daemon.status()
-
-        def advance(received: int) -> None:
-            nonlocal breaks, tenths
-            if 10 * received // len(bundle) > tenths:
-                breaks, tenths = 0, 10 * received // len(bundle)
-                show(f"{received:,} of {len(bundle):,} bytes are on board")
-
-        while True:
-            try:
-                model_id = daemon.upload(bundle, chunk_bytes, advance)
-                break
-            except (NoAnswer, Restarted) as error:
-                if (breaks := breaks + 1) > _MOST_BREAKS_IN_A_ROW:
-                    raise NoAnswer(f"{error}\nRun this again, and it will resume") from error
-                note("the link broke off: resuming")
+        daemon.status()  # a wrong address is no broken link, and should fail at once
+        link = Resuming(lambda got, size: show(f"{got:,} of {size:,} bytes are on board"))
+        model_id = link.persist(
+            lambda: daemon.upload(bundle, chunk_bytes, lambda got: link.advance(got, len(bundle)))
+        )
         if activate:
             daemon.activate(model_id)
     hint = f"verified. Use it with: orelight ctl activate {model_id}"
