@@ -85,7 +85,10 @@ class LiveView:
         for tick, end in zip(ticks[:-1], np.linspace(0, columns, len(ticks))[1:], strict=True):
             axis = f"{axis}╵{tick:.0f}".ljust(int(end))
         last = f"{ticks[-1]:.0f} nm╵"
-        notes = [f"{shot.target}, shot {shot.shot}", f"peak {max(shot.preview):,.6g} counts"]
+        notes = [
+            f"{shot.target}, shot {shot.shot}",
+            f"peak {max(shot.preview):,.6g} counts, √ scale",
+        ]
         notes += filter(None, [shot.refusal, "saturated" * shot.saturated])
         style = "dim" if shot.refusal else "cyan"
         plot = [_line(row, style) for row in trace(shot.preview_nm, shot.preview, columns, rows)]
@@ -147,8 +150,11 @@ class LiveView:
 
 
 def trace(x: Sequence[float], y: Sequence[float], columns: int, rows: int) -> list[str]:
-    """A filled curve in braille, two dots a column and four a row. No peak falls between dots."""
-    rows, across, values = max(rows, 1), np.array(x), np.array(y) - min(y)
+    """A filled curve in braille, two dots a column and four a row. No peak falls between dots.
+
+    Heights are square roots, or one strong line would flatten the rest into so few rows.
+    """
+    rows, across, values = max(rows, 1), np.array(x), np.sqrt(np.array(y) - min(y))
     places = ((across - across[0]) / (np.ptp(across) or 1) * (2 * columns - 1)).round().astype(int)
     heights = np.zeros(2 * columns)
     np.maximum.at(heights, places, 1 + values / (values.max() or 1) * (4 * rows - 1))

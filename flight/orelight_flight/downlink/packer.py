@@ -1,7 +1,7 @@
 """Builds one downlink from the log, and remembers what went into it."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import msgspec
@@ -11,7 +11,8 @@ from orelight.errors import OrelightError
 from orelight_flight.commands import PackDownlink
 from orelight_flight.downlink.format import HEADER, Contents, Frame, Setup, Verdicts, encode, seal
 from orelight_flight.downlink.outbox import data_path
-from orelight_flight.downlink.selection import FrameKey, Selection, select
+from orelight_flight.downlink.ranking import worth
+from orelight_flight.downlink.selection import Claim, FrameKey, Selection, select
 from orelight_flight.log.reader import Log
 from orelight_flight.state_file import StateError, read_state, write_state
 from orelight_flight.telemetry import VerdictReport
@@ -32,27 +33,63 @@ def pack(log: Log, folder: Path, order: PackDownlink, classes: Collection[str] =
     """Write the downlink into `folder`. `classes` may be wanted even if no verdict knows them."""
     history = _history(folder, order.after)
     after = order.after if history else None
-    reports = list(log.verdicts())
-    known = {*classes, *(name for report in reports for name in report.verdict.probabilities)}
-    wanted = {_spelt(name, known) for name in order.wanted}
     told = {id for manifest in history for id in manifest.verdicts}
-    untold = [report for report in reports if report.target_id not in told]
+    sent = {key for manifest in history for key in manifest.frames}
+    pictured = {id for id, _ in sent}
 
     largest = Contents(order.id, after, *[_LARGEST_COUNT] * 3)
-    room = order.budget_bytes - HEADER.size - len(encode(largest))
-    records, count = _fit_verdicts(untold, room)
-    room = room - sum(map(len, records)) if count == len(untold) else 0
-    sent = {key for manifest in history for key in manifest.frames}
-    selection = select(log, reports, sent, wanted, room)
-    frames = dict(_fit_frames(selection, room))
+    verdicts = _VerdictRecords(order.budget_bytes - HEADER.size - len(encode(largest)))
+    claims: dict[str, Claim] = {}
+    known, wanted = set(classes), {_folded(name) for name in order.wanted}
+    for report in log.verdicts():
+        known.update(names := report.verdict.probabilities)
+        if report.target_id not in told:
+            verdicts.add(report)
+        value = worth(report.verdict, [n for n in names if _folded(n) in wanted] if wanted else [])
+        if value or report.target_id in pictured:
+            claims[report.target_id] = Claim.of(report, value)
+    verdicts.flush()
+    _check_wanted(order.wanted, known)
 
-    left = len(untold) - count, selection.waiting - len(frames), selection.gone
-    data = seal([encode(Contents(order.id, after, *left)), *records, *frames.values()])
-    manifest = Manifest(after, [report.target_id for report in untold[:count]], list(frames))
-    if count or frames:  # the ground does not keep an empty one, so none will follow it
-        write_state(_manifest_path(folder, order.id), manifest)
+    selection = select(log, claims, sent, verdicts.room)
+    frames = dict(_fit_frames(selection, verdicts.room))
+    left = verdicts.left_out, selection.waiting - len(frames), selection.gone
+    data = seal([encode(Contents(order.id, after, *left)), *verdicts.records, *frames.values()])
+    if verdicts.ids or frames:  # the ground does not keep an empty one, so none will follow it
+        write_state(_manifest_path(folder, order.id), Manifest(after, verdicts.ids, list(frames)))
     with atomic_write(data_path(folder, order.id)) as file:
         file.write(data)
+
+
+class _VerdictRecords:
+    """The oldest verdicts that fit. Once one is left out, there is no room for anything."""
+
+    def __init__(self, room: int) -> None:
+        self.room, self.left_out = room, 0
+        self.records: list[bytes] = []
+        self.ids: list[str] = []
+        self._batch: list[VerdictReport] = []
+
+    def add(self, report: VerdictReport) -> None:
+        self._batch.append(report)
+        if len(self._batch) == _VERDICTS_A_RECORD:
+            self.flush()
+
+    def flush(self) -> None:
+        batch, self._batch = self._batch, []
+
+        def size(count: int) -> int:
+            return len(encode(Verdicts.of(batch[:count])))
+
+        count = len(batch) if self.room else 0
+        if count and size(count) > self.room:
+            count = bisect_right(range(1, count), self.room, key=size)
+        if count:
+            self.records.append(encode(Verdicts.of(batch[:count])))
+            self.ids += [report.target_id for report in batch[:count]]
+            self.room -= len(self.records[-1])
+        if count < len(batch):
+            self.room, self.left_out = 0, self.left_out + len(batch) - count
 
 
 def _history(folder: Path, id: str | None) -> list[Manifest]:
@@ -73,32 +110,17 @@ def _manifest_path(folder: Path, id: str) -> Path:
     return folder / f"{id}.manifest"
 
 
-def _spelt(name: str, classes: Collection[str]) -> str:
-    for known in classes:
-        if known.casefold().split() == name.casefold().split():
-            return known
-    raise OrelightError(
-        f"{name!r} cannot be wanted, because no model on board has that class. "
-        f"They have: {', '.join(sorted(classes)) or 'none'}"
-    )
+def _folded(name: str) -> str:
+    return "".join(name.casefold().split())
 
 
-def _fit_verdicts(reports: Sequence[VerdictReport], room: int) -> tuple[list[bytes], int]:
-    """Records of the oldest verdicts that fit, and how many those are."""
-    records: list[bytes] = []
-    for start in range(0, len(reports), _VERDICTS_A_RECORD):
-        batch = reports[start : start + _VERDICTS_A_RECORD]
-        if len(record := encode(Verdicts.of(batch))) > room:
-            count = _most_that_fit(batch, room)
-            return records + [encode(Verdicts.of(batch[:count]))] * (count > 0), start + count
-        records.append(record)
-        room -= len(record)
-    return records, len(reports)
-
-
-def _most_that_fit(batch: Sequence[VerdictReport], room: int) -> int:
-    counts = range(1, len(batch))
-    return bisect_right(counts, room, key=lambda count: len(encode(Verdicts.of(batch[:count]))))
+def _check_wanted(wanted: Collection[str], classes: Collection[str]) -> None:
+    for name in wanted:
+        if _folded(name) not in map(_folded, classes):
+            raise OrelightError(
+                f"{name!r} cannot be wanted, because no model on board has that class. "
+                f"They have: {', '.join(sorted(classes)) or 'none'}"
+            )
 
 
 def _fit_frames(selection: Selection, room: int) -> Iterator[tuple[FrameKey, bytes]]:

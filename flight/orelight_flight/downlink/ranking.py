@@ -56,8 +56,9 @@ def rank(candidates: Sequence[Candidate]) -> Iterator[int]:
     waiting = np.array([each.waiting for each in candidates])
 
     spacings = np.array([each.spacing for each in candidates], np.float32)
-    distances = (1 - signatures @ signatures.T) / spacings[:, None]
-    crowds = np.float32(_TWIN_CROWDING) / (1 + distances**4) * (bins[:, None] == bins)
+    crowds = signatures @ signatures.T
+    for row, spacing, size in zip(crowds, spacings, bins, strict=True):  # in place, for the board
+        row[:] = _TWIN_CROWDING / (1 + ((1 - row) / spacing) ** 4) * (bins == size)
     np.fill_diagonal(crowds, 1)
     crowding = 1 + np.array([each.sent for each in candidates], np.float32) @ crowds
     for _ in range(waiting.sum()):

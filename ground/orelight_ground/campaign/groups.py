@@ -5,7 +5,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import attrgetter
 
 import numpy as np
@@ -14,7 +14,7 @@ from orelight.arrays import Floats
 from orelight.verdict import Outcome
 from orelight_flight.downlink.likeness import signature
 from orelight_flight.telemetry import VerdictReport
-from orelight_ground.campaign.sources import Campaign
+from orelight_ground.campaign.sources import Campaign, Sighting
 from orelight_sim.identify import Identification, identify
 
 OUTCOMES: tuple[Outcome, ...] = ("unknown", "ambiguous", "identified")
@@ -27,7 +27,13 @@ class Member:
     report: VerdictReport
     frames: int
     mean_counts: Floats
+    axis: bytes
     spacing: float
+
+    @classmethod
+    def of(cls, number: int, seen: Sighting) -> "Member":
+        mean, axis = seen.counts.mean(axis=0), _shared(seen.wavelength_nm.tobytes())
+        return cls(number, seen.report, len(seen.counts), mean, axis, seen.spacing)
 
 
 @dataclass(frozen=True)
@@ -106,6 +112,12 @@ def possible_groups(campaign: Campaign) -> Iterator[Group]:
             yield from tree
 
 
+@lru_cache(8)
+def _shared(axis: bytes) -> bytes:
+    """One copy of an axis for all the targets that have it."""
+    return axis
+
+
 def _trees(
     campaign: Campaign, outcome: Outcome, notice: Callable[[str], None]
 ) -> Iterator[list[Group]]:
@@ -113,15 +125,15 @@ def _trees(
     from scipy.cluster.hierarchy import linkage
 
     numbers = {report.target_id: number for number, report in enumerate(campaign.verdicts)}
-    reports = [report for report in campaign.verdicts if report.verdict.outcome == outcome]
-    if len(reports) > MOST_TARGETS:
-        notice(f"only the {MOST_TARGETS:,} most novel of {len(reports):,} {outcome} are grouped")
-        reports = heapq.nlargest(MOST_TARGETS, reports, lambda each: each.verdict.novelty or 0)
+    ids = {report.target_id for report in campaign.verdicts if report.verdict.outcome == outcome}
+    everyone = (Member.of(numbers[s.report.target_id], s) for s in campaign.sightings(ids))
+    # Ids are random, so the lowest are a fair sample, and the same one each time.
+    sample = heapq.nsmallest(MOST_TARGETS + 1, everyone, attrgetter("report.target_id"))
+    if sample[MOST_TARGETS:]:
+        notice(f"too many targets are {outcome}, so a sample of {MOST_TARGETS:,} is grouped")
     by_axis: dict[bytes, list[Member]] = defaultdict(list)
-    for seen in campaign.sightings({report.target_id for report in reports}):
-        number, mean = numbers[seen.report.target_id], seen.counts.mean(axis=0)
-        member = Member(number, seen.report, len(seen.counts), mean, seen.spacing)
-        by_axis[seen.wavelength_nm.tobytes()].append(member)
+    for member in sorted(sample[:MOST_TARGETS], key=attrgetter("number")):
+        by_axis[member.axis].append(member)
     for axis, members in by_axis.items():
         axis_nm = np.frombuffer(axis)
         tree = [Group([member], axis_nm, 0.0) for member in members]

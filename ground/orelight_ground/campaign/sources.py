@@ -13,7 +13,7 @@ from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight_flight.downlink.codec import expand
 from orelight_flight.downlink.format import Frame, Setup
-from orelight_flight.downlink.selection import Sifter
+from orelight_flight.downlink.selection import Claim, Sifter
 from orelight_flight.log.reader import Log, open_log
 from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.downlink_folder import PARTIAL, WHOLE, downlink_files, read_downlink
@@ -70,7 +70,7 @@ def _logged(log: Log, reports: Reports, ids: Collection[str]) -> Iterator[Sighti
     sifter = Sifter(log)
     for id, shots in log.targets(ids) if ids else ():
         report = reports[id]
-        if frames := [shots[shot] for shot in sifter.usable(report, shots)]:
+        if frames := [shots[shot] for shot in sifter.usable(Claim.of(report), shots)]:
             axis_nm, pixels = np.unique(frames[0].wavelength_nm, return_index=True)
             counts = np.array([frame.counts[pixels] for frame in frames], np.float32)
             spacing = sifter.spacing(report.model)

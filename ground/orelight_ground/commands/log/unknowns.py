@@ -68,7 +68,9 @@ def unknowns(
     total = sum(report.verdict.outcome == "unknown" for report in campaign.verdicts)
     unseen = total - sum(len(group.members) for group in groups if group.outcome == "unknown")
     if unseen:
-        note(f"{unseen:,} of {counted(total, 'unknown target')} have no spectra here")
+        note(
+            f"{unseen:,} of {counted(total, 'unknown target')} are in no group, for want of spectra"
+        )
     elif not total:
         note(f"no target is unknown, among {len(campaign.verdicts):,}")
     if output and groups:

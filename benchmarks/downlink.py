@@ -1,0 +1,79 @@
+"""What a verdict and a frame cost in a downlink, and what compression costs a model.
+
+python benchmarks/downlink.py [$ORELIGHT_DATA]
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from orelight import load
+from orelight_flight.commands import MOST_DOWNLINK_BYTES, PackDownlink
+from orelight_flight.downlink.codec import compress, expand
+from orelight_flight.downlink.format import Verdicts, encode
+from orelight_flight.downlink.outbox import data_path
+from orelight_flight.downlink.packer import pack
+from orelight_flight.log.reader import open_log
+from orelight_ground.campaign.downlink_folder import read_downlink
+from orelight_ground.hil.simulation import simulated_traverse
+from orelight_ground.hil.traverse import drive
+from orelight_ground.library import Library, load_library
+from orelight_ground.recipe import load_recipe
+from orelight_ground.training import train
+from orelight_sim.rig.rig import Rig
+
+TRAVERSES = 4
+
+
+def simulated(name: str) -> None:
+    model = load(name)
+    traverses = [simulated_traverse(model, seed) for seed in range(TRAVERSES)]
+    with Rig(traverses[0].source, name) as rig, tempfile.TemporaryDirectory() as folder:
+        reports = [v.report for v in drive(rig, [s for each in traverses for s in each.stops])]
+        started = time.process_time()
+        order = PackDownlink("00", MOST_DOWNLINK_BYTES, model.classes)
+        pack(open_log(rig.state), Path(folder), order)
+        packing_s = time.process_time() - started
+        frames = read_downlink(data_path(Path(folder), order.id)).frames
+    frame_bytes, pixels = (
+        np.mean([len(encode(f)) for f, _ in frames]),
+        frames[0][1].axis.pixel[-1] + 1,
+    )
+    verdict_bytes = len(encode(Verdicts.of(reports))) / len(reports)
+    print(
+        f"{name}, simulated: {verdict_bytes:.0f} bytes a verdict "
+        f"among {len(reports)}; {frame_bytes:,.0f} bytes a frame of {pixels:,} pixels "
+        f"({8 * frame_bytes / pixels:.1f} bits each); {len(frames)} packed in {packing_s:.1f} s"
+    )
+
+
+def measured(folder: Path) -> None:
+    """Every other class goes through the codec, so that any trace of it would mislead."""
+    library, test = load_library(folder / "train.npz"), np.load(folder / "test.npz")
+    raw, axis_nm = library.counts(), library.wavelength_nm
+    packed = [*map(compress, raw)]
+    sent = np.isin(library.labels, np.unique(library.labels)[::2])
+    mixed = np.where(sent[:, None], [expand(each, len(axis_nm)) for each in packed], raw)
+    errors = []
+    for counts in (raw, mixed):
+        frames = Library.from_arrays(counts, axis_nm, library.labels, library.groups)
+        model = train(frames, load_recipe("default")).model
+        labels = [model.classify(frame).label for frame in test["X"][test["lit"]]]
+        errors.append(np.mean(np.array(labels) != test["label"][test["lit"]]))
+    frame_bytes = np.mean([len(each.data) for each in packed])
+    print(
+        f"{folder.name}, measured: {frame_bytes:,.0f} bytes a frame of {len(axis_nm):,} pixels "
+        f"({8 * frame_bytes / len(axis_nm):.1f} bits each); single-shot error {errors[0]:.1%} "
+        f"trained on raw frames, {errors[1]:.1%} with every other class downlinked"
+    )
+
+
+if __name__ == "__main__":
+    for name in ("minerals", "minerals-uv"):
+        simulated(name)
+    for data in sys.argv[1:]:
+        for name in ("alloys", "rocks"):
+            measured(Path(data) / name)
