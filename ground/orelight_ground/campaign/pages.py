@@ -83,7 +83,7 @@ def write_groups(path: Path, campaign: Campaign, groups: Sequence[Group]) -> Non
 
 
 def _subtitle(campaign: Campaign) -> str:
-    first, last = (time_text(campaign.verdicts[at]) for at in (0, -1))
+    first, last = (extreme(map(time_text, campaign.verdicts)) for extreme in (min, max))
     return f"From {campaign.origin}: {first} to {last} UTC, by the board's clock"
 
 

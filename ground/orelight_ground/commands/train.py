@@ -59,7 +59,7 @@ def command(
         raise OrelightError("name at least one library: orelight train LIBRARY -o MODEL")
     if test and not against:
         raise OrelightError("--test is for --against. To score one model: orelight evaluate")
-    inputs: list[Path | str] = [*library, recipe, *filter(None, (against, test))]
+    inputs: list[Path | str] = [*library, recipe, *(each for each in (against, test) if each)]
     check_output(output, *inputs)
     check_report(report, *inputs)
     if report and report.resolve() == output.resolve():
