@@ -10,6 +10,7 @@ from orelight.class_means import ClassMeans
 from orelight.front_end import FrontEnd, channel_slices
 from orelight.preprocess import Preprocess
 from orelight.preprocess.wavelet import Wavelet
+from orelight.quality import noise_level
 from orelight_ground.recipe import Recipe
 from orelight_ground.training.noise import noise_levels
 from orelight_ground.training.screening import Screened
@@ -17,6 +18,8 @@ from orelight_ground.training.screening import Screened
 _COPIES_WANTED = 1500  # a small library gets several copies of each frame
 _MOST_COPIES_EACH = 4
 _MOST_COPIES = 10_000
+_FADING = 20  # a copy is up to this many times fainter
+_MOST_ADDED_NOISE = 0.05  # of the brightness, so that a faint frame is not drowned
 _BROADENING = (-0.1, 0.2)  # half the variance added to a line, in bins squared
 
 
@@ -27,7 +30,7 @@ class Examples:
     features: Floats  # a row a usable frame
     labels: Ints
     weights: Floats
-    copies: Floats  # features of shifted and broadened frames
+    copies: Floats  # features of shifted, broadened and faded frames
     copy_of: Ints
     selectable: Ints  # bins that no corrected drift can spoil
 
@@ -55,8 +58,10 @@ def make_examples(
 
     front_end = FrontEnd(preprocess, recipe.drift, means, channels)
     max_shift = recipe.drift.max_shift_bins if recipe.drift else 0
-    for row in range(len(copies)):
-        copies[row] = front_end.from_bins(_disturbed(copies[row], max_shift, rng)).features
+    dark_noise = np.percentile([noise_level(copy) for copy in copies] or [0], 2)
+    for copy in copies:
+        disturbed = _faded(_drifted(copy, max_shift, rng), dark_noise, rng)
+        copy[:] = front_end.from_bins(disturbed).features
     for row in range(len(table)):
         table[row] = front_end.from_signal(table[row]).features
     margin = min(recipe.drift.reach_bins + 1, bins // 4) if recipe.drift else 0
@@ -71,8 +76,12 @@ def fit_preprocess(preprocess: Preprocess, bins: Floats) -> Preprocess:
     return preprocess
 
 
+def _brightness(bins: Floats) -> float:
+    return float(bins.mean() - np.sort(bins)[len(bins) // 20])
+
+
 def _brightness_weights(bins: Floats) -> Floats:
-    brightness = np.array([row.mean() - np.sort(row)[len(row) // 20] for row in bins])
+    brightness = np.array([_brightness(row) for row in bins])
     relative = brightness / max(float(np.median(brightness)), 1e-30)
     weights: Floats = np.sqrt(np.clip(relative, 0.02, 1)).astype(np.float32)
     return weights
@@ -84,10 +93,17 @@ def _rows_to_copy(frames: int, rng: np.random.Generator) -> Ints:
     return np.repeat(np.arange(frames), np.clip(_COPIES_WANTED // frames, 1, _MOST_COPIES_EACH))
 
 
-def _disturbed(bins: Floats, max_shift: int, rng: np.random.Generator) -> Floats:
+def _drifted(bins: Floats, max_shift: int, rng: np.random.Generator) -> Floats:
     """A frame as it would be after drifting as far as can be corrected, with other line widths."""
     at = np.arange(len(bins))
     reach = max(max_shift - 0.5, 0.5)
     shifted = np.interp(at - rng.uniform(-reach, reach), at, bins)
     shifted[1:-1] += rng.uniform(*_BROADENING) * np.diff(shifted, 2)
-    return shifted.astype(np.float32)
+    return shifted
+
+
+def _faded(bins: Floats, dark_noise: float, rng: np.random.Generator) -> Floats:
+    """Signal fades as a crater deepens. Once brightness is divided out, that is more noise."""
+    added = dark_noise * np.sqrt(_FADING ** rng.uniform(0, 2) - 1)
+    added = min(added, _MOST_ADDED_NOISE * _brightness(bins))
+    return (bins + added * rng.standard_normal(len(bins))).astype(np.float32)
