@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: kit test-arm test-install demo test lint clean
+.PHONY: models kit test-arm test-install demo test lint clean
 
 demo: $(VENV)/.base
 	$(BIN)/orelight demo
@@ -31,6 +31,9 @@ test-arm: $(VENV)/.base
 
 test-install:
 	deploy/test_install.sh $(PYTHON)
+
+models: $(VENV)/.dev
+	PATH="$(abspath $(BIN)):$$PATH" sh tools/build_models.sh
 
 clean:
 	rm -rf $(VENV) dist .mypy_cache .ruff_cache .pytest_cache .hypothesis .import_linter_cache
