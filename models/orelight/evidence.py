@@ -77,6 +77,7 @@ class Evidence:
         mixture = self._unmix(distance) if doubtful else None
         if mixture and mixture.distance <= limit:
             lead = 1 / (1 + math.exp((0.5 - mixture.share) / _SHARE_ERROR))
+            lead += decoys * (mixture.share - lead)  # it may be one compound, with neither in it
             rows = calibration.lookalikes.astype(np.float64)
             blend = lead * rows[mixture.dominant] + (1 - lead) * rows[mixture.second]
             probabilities, entropy = _normalised(np.log(blend + 1e-12))
