@@ -48,7 +48,8 @@ def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> N
         page.section("What was found")
         page.text(
             "Probabilities are the model's own, calibrated on its library. A class is possible in "
-            "the ambiguous targets that have it among their candidates."
+            "the ambiguous targets that have it among their candidates, and the lesser part "
+            "of the mixtures that were identified as another."
         )
         page.table(FINDS_HEADER, finds(reports))
         page.section("How surely, and at what cost")

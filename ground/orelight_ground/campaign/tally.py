@@ -11,7 +11,10 @@ from orelight.verdict import Outcome, Verdict
 from orelight_flight.telemetry import VerdictReport
 from orelight_ground.verdict_text import percent
 
-FINDS_HEADER = ["class", "identified", "median probability", "lowest", "mean shots", "possible in"]
+FINDS_HEADER = (
+    *("class", "identified", "median probability", "lowest", "mean shots"),
+    *("possible in", "lesser part of"),
+)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -44,22 +47,28 @@ class Tally:
 
 
 def finds(reports: Sequence[VerdictReport]) -> list[list[object]]:
-    """A row a class, under FINDS_HEADER. It is possible in the ambiguous targets that list it."""
+    """A row a class, under FINDS_HEADER.
+
+    It is possible in the ambiguous targets that list it, and the lesser part of identified
+    mixtures.
+    """
     identified: dict[str, list[Verdict]] = defaultdict(list)
     possible: Counter[str] = Counter()
+    lesser: Counter[str] = Counter()
     for verdict in (report.verdict for report in reports):
         if verdict.outcome == "identified" and verdict.label:
             identified[verdict.label].append(verdict)
+            lesser.update(name for name in verdict.mixture or () if name != verdict.label)
         elif verdict.outcome == "ambiguous":
             possible.update(verdict.candidates)
     rows: list[list[object]] = []
-    for name in sorted({*identified, *possible}, key=lambda n: (-len(identified[n]), n)):
+    for name in sorted({*identified, *possible, *lesser}, key=lambda n: (-len(identified[n]), n)):
         figures = ["-", "-", "-"]
         if verdicts := identified[name]:
             chances = [min(verdict.probabilities[name], 0.999) for verdict in verdicts]
             shots = fmean(verdict.shots for verdict in verdicts)
             figures = [percent(median(chances)), percent(min(chances)), f"{shots:.1f}"]
-        rows.append([name, len(verdicts), *figures, possible[name]])
+        rows.append([name, len(verdicts), *figures, possible[name], lesser[name]])
     return rows
 
 

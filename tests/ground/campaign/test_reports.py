@@ -5,11 +5,13 @@ import json
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from orelight.errors import OrelightError
 from orelight_ground.campaign.groups import find_groups
 from orelight_ground.campaign.naming import add_to_library, choose_targets
 from orelight_ground.campaign.sources import open_campaign
+from orelight_ground.campaign.tally import finds
 from orelight_ground.campaign.verdict_table import write_csv
 from orelight_ground.library import load_library
 from orelight_ground.recordings import export_recordings
@@ -39,6 +41,13 @@ def test_a_report_says_the_same_from_a_log_and_from_downlinks(traversed, cli, tm
     assert "<script>" not in html
     assert "&lt;script&gt;" in html
     assert html.count("<figure>") == 4  # two of the campaign, and two groups
+
+
+def test_the_lesser_part_of_a_mixture_is_a_find_too(board):
+    report = board.identify("vein", "alpha")
+    verdict = replace(report.verdict, mixture={"alpha": 0.8, "beta": 0.2})
+    found = finds([replace(report, verdict=verdict)])
+    assert [(row[0], row[1], row[-1]) for row in found] == [("alpha", 1, 0), ("beta", 0, 1)]
 
 
 def test_a_spreadsheet_runs_and_reinterprets_nothing(board, tmp_path):

@@ -120,10 +120,10 @@ def test_the_rover_learns_a_simulated_mineral(cli, tmp_path, quick_recipe):
     def stops(names):
         return [(name, minerals.specimen(name, rng)) for name in names]
 
-    traverse, later = stops(["galena", "gypsum", "galena"] * 4), stops(["galena"] * 5)
+    traverse, later = stops(["BaSO4", "gypsum", "BaSO4"] * 4), stops(["BaSO4"] * 5)
     source = Simulated(Simulator(instrument, 1))
-    group = tell(cli, tmp_path, quick_recipe, library, source, traverse, later, "galena")
-    assert group["elements"][0] == "Pb"
+    group = tell(cli, tmp_path, quick_recipe, library, source, traverse, later, "BaSO4")
+    assert group["elements"][0] == "Ba"
 
 
 def test_the_rover_learns_a_measured_alloy(cli, tmp_path, quick_recipe, measured):
