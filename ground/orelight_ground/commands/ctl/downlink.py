@@ -40,6 +40,8 @@ def downlink(
     """
     from orelight_ground.campaign.transfer import Transfer
 
+    if folder.is_file():
+        raise OrelightError(f"{folder} is a file. Name the folder in which downlinks are kept")
     transfer = Transfer(folder, _bytes(budget), want)
     with connection.open() as daemon, progress() as show:
         daemon.status()
