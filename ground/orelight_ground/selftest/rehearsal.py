@@ -39,7 +39,7 @@ class Latency(msgspec.Struct, frozen=True):
 
 class Rehearsal(msgspec.Struct, frozen=True):
     """classify: from one frame's counts to a verdict.
-    shot: through the daemon, from request to request, with its counter and its log.
+    shot: a target's time over its shots, through the daemon with its counter and its log.
     peak_mb: the daemon's resident memory. None except on Linux.
     """
 
@@ -57,10 +57,13 @@ def rehearse(model_name: str) -> Rehearsal:
     frames = np.concatenate(stacks)
     classify = _timed(lambda frame: model.classify(frame, source.wavelength_nm), frames)
     shots_s = []
-    with Rig(source, model_name, config={"policy.max_shots": _SHOTS}) as rig:
+    with Rig(source, model_name, config={"move_timeout_s": 0}) as rig:
+        rig.client.subscribe()
+        rig.client.arm()  # the emulator's laser
         for number, stack in enumerate(stacks):
+            rig.aim(stack)
             started = time.perf_counter()
-            shots = rig.measure(f"rehearsal-{number}", stack).report.verdict.shots
+            shots = rig.client.identify(f"rehearsal-{number}").verdict.shots
             shots_s.append((time.perf_counter() - started) / shots)
         peak_mb = _peak_mb(rig.daemon.process.pid)
     return Rehearsal(model.id, frames.shape[1], classify, Latency.of(shots_s), peak_mb)
