@@ -75,6 +75,7 @@ class Verdicts(Section, frozen=True):
     folds: Annotated[int, Meta(ge=2, le=20)] | None = None
     known_share: Annotated[float, Meta(ge=0.5, lt=1)] = 0.98
     mixtures: bool = False
+    headroom: Positive | None = None
     twin_doubt: Share = 0.0
     decoy_prefix: str | None = None
     decoy_limit: Annotated[float, Meta(gt=0, lt=1)] = 0.5

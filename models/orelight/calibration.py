@@ -1,5 +1,6 @@
 """What training learnt, on held-out frames, about how far the classifier can be trusted."""
 
+import math
 from bisect import bisect_right
 
 import msgspec
@@ -9,10 +10,23 @@ from orelight.arrays import Floats
 
 
 class Geometry(msgspec.Struct, frozen=True):
-    """Where the classes lie in the embedding, and how much room each is given."""
+    """Where the classes lie in the embedding, and how much room each is given.
+
+    envelope: for each feature, about the most that any class shows. The embedding ignores lines
+        that no class has, and it is this that notices them.
+    """
 
     centres: Floats
     radii: Floats
+    envelope: Floats | None = None
+
+    def stray(self, features: Floats) -> float:
+        """How far one frame's features rise above the envelope, taken together."""
+        if self.envelope is None:
+            return 0.0
+        excess = np.maximum(features, self.envelope)
+        excess -= self.envelope
+        return float(excess.dot(excess)) ** 0.5
 
     def distances(self, embedding: Floats) -> Floats:
         """The distance to each class, in units of its radius."""
@@ -64,6 +78,7 @@ class Calibration(msgspec.Struct, frozen=True):
     patience: usable shots without progress after which a spot is exhausted.
     lookalikes: row i holds the mean probabilities of held-out frames of class i.
     caveat: why the limits are a cautious guess, if they are.
+    stray_limit: the `Geometry.stray` that known classes stay within.
     twins: row i says how belief in class i is shared with the classes that it is confused with.
     """
 
@@ -75,6 +90,7 @@ class Calibration(msgspec.Struct, frozen=True):
     lookalikes: Floats
     caveat: str | None = None
     twins: Floats | None = None
+    stray_limit: float = math.inf
 
     def limits_for(self, error_rate: float) -> Limits:
         """Those of the nearest calibrated rate that is no laxer."""

@@ -11,6 +11,8 @@ from orelight.mixture import Mixture, Unmixer
 
 _ORDINARY = 0.5  # a novelty up to which one class is explanation enough
 _UNSURE = 0.05  # nats
+_LEAST_STRAY = 0.01
+_STEEPNESS = 2  # stray light within its limit should hardly count as novelty
 _SURELY_DECOY = 0.95  # a mixture may look like a decoy, but seldom this much
 _SHARE_ERROR = 0.04  # the scale of the error in a mixture's shares
 
@@ -20,6 +22,7 @@ class Reading(NamedTuple):
 
     probabilities: Floats
     embedding: Floats
+    stray: float = 0.0
     signal: Floats | None = None
     likeness: Floats | None = None
     shifts_nm: list[float] = []  # noqa: RUF012
@@ -43,7 +46,7 @@ class Evidence:
         self._calibration = calibration
         self._unmixer = unmixer
         self.frames = 0
-        self._weight = 0.0
+        self._weight = self._log_stray = 0.0
         self._score: Floats
         self.mean: Reading
 
@@ -54,6 +57,8 @@ class Evidence:
         weight = float(pooling.weight(distance))
         self.frames += 1
         self._weight += weight
+        # A geometric mean, so that one cosmic ray does not make a target unknown.
+        self._log_stray += math.log(reading.stray / self._calibration.stray_limit + _LEAST_STRAY)
         if self.frames == 1:
             self._score, self.mean = pooling.evidence(reading.probabilities) * weight, reading
         else:
@@ -66,6 +71,7 @@ class Evidence:
     def _believe(self, score: Floats, distances: Floats, distance: float) -> Belief:
         calibration = self._calibration
         limit = calibration.novelty_limit(self.frames)
+        stray = math.exp(_STEEPNESS * self._log_stray / self.frames)
         decoys = 0.0
         if len(score) > len(distances):  # the rest are decoys: things that are none of our classes
             decoys = float(_normalised(score)[0][len(distances) :].sum())
@@ -73,7 +79,7 @@ class Evidence:
         probabilities, entropy = _normalised(score)
         # What lies between classes is more often new than what lies as far out beside one.
         limit /= (1 + entropy / _UNSURE) ** 0.1
-        doubtful = distance > _ORDINARY * limit and decoys < _SURELY_DECOY
+        doubtful = distance > _ORDINARY * limit and decoys < _SURELY_DECOY and stray <= 1
         mixture = self._unmix(distance) if doubtful else None
         if mixture and mixture.distance <= limit:
             lead = 1 / (1 + math.exp((0.5 - mixture.share) / _SHARE_ERROR))
@@ -81,10 +87,12 @@ class Evidence:
             rows = calibration.lookalikes.astype(np.float64)
             blend = lead * rows[mixture.dominant] + (1 - lead) * rows[mixture.second]
             probabilities, entropy = _normalised(np.log(blend + 1e-12))
-            return Belief(probabilities, entropy, mixture.distance / limit, distances, mixture)
+            return Belief(
+                probabilities, entropy, max(mixture.distance / limit, stray), distances, mixture
+            )
 
         distance = float(distances[probabilities.argmax()])
-        novelty = max(distance / limit, decoys / calibration.decoy_limit)
+        novelty = max(distance / limit, stray, decoys / calibration.decoy_limit)
         if calibration.twins is not None:
             probabilities, entropy = _normalised(np.log(probabilities @ calibration.twins + 1e-12))
         return Belief(probabilities, entropy, novelty, distances, None)
@@ -114,6 +122,7 @@ def _towards(mean: Reading, new: Reading, step: float) -> Reading:
     return Reading(
         new.probabilities,
         mean.embedding + step * (new.embedding - mean.embedding),
+        new.stray,
         moved(mean.signal, new.signal),
         moved(mean.likeness, new.likeness),
         [old + step * (nm - old) for old, nm in zip(mean.shifts_nm, new.shifts_nm, strict=True)],

@@ -158,7 +158,8 @@ class Model:
         features, signal, likeness, shifts = self._front_end.from_bins(bins)
         probabilities, embedding = self._graph(features[None])
         shifts_nm = [shift * nm for shift, nm in zip(shifts, self._bin_widths_nm, strict=False)]
-        return Reading(probabilities[0], embedding[0], signal, likeness, shifts_nm)
+        stray = self.bundle.geometry.stray(features)
+        return Reading(probabilities[0], embedding[0], stray, signal, likeness, shifts_nm)
 
     def _embed(self, signal: Floats) -> Floats:
         embedding: Floats = self._graph(self._front_end.from_signal(signal).features[None])[1][0]

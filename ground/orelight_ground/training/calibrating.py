@@ -1,5 +1,6 @@
 """Calibrate the probabilities and the whole stopping rule on sequences of held-out shots."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -57,6 +58,7 @@ def calibrate(
         patience=int(np.clip(round(1.5 / pooling.correlation), 3, 6)),
         lookalikes=lookalikes,
         twins=_twins(lookalikes, settings.twin_doubt) if settings.twin_doubt else None,
+        stray_limit=_stray_limit(held.strays[held.labels < classes], settings),
     )
     novelty_limits = _novelty_limits(held, sequences, calibration, settings.known_share)
     calibration = replace(calibration, novelty_limits=novelty_limits)
@@ -125,7 +127,7 @@ def _novelty_limits(
     held: HeldOut, sequences: list[Ints], calibration: Calibration, share: float
 ) -> list[float]:
     """Averaging frames takes out noise, so the limit can tighten shot by shot."""
-    unscaled = replace(calibration, novelty_limits=[1.0], decoy_limit=np.inf)
+    unscaled = replace(calibration, novelty_limits=[1.0], decoy_limit=np.inf, stray_limit=np.inf)
     found: list[list[float]] = [[] for _ in range(_POOLED_FRAMES)]
     for frames in sequences:
         for novelties, belief in zip(found, _beliefs(held, frames, unscaled), strict=False):
@@ -134,10 +136,20 @@ def _novelty_limits(
         found[0] or [1.0],
         *(some for some in found[1:] if len(some) >= len(found[0]) / 2 > 0),
     ]
-    # A few frames seldom show the tail of their distribution.
-    limits = [np.quantile(some, share) * (1 + 2 / len(some) ** 0.5) + 1e-3 for some in enough]
+    limits = [_covering(some, share) for some in enough]
     tightening: list[float] = np.minimum.accumulate(limits).tolist()
     return tightening
+
+
+def _stray_limit(strays: Floats, settings: Verdicts) -> float:
+    if settings.headroom is None or not len(strays):
+        return math.inf
+    return 1.2 * max(_covering(strays.tolist(), settings.known_share), 3 * settings.headroom)
+
+
+def _covering(values: list[float], share: float) -> float:
+    """A limit that holds that share of such values. A few values seldom show their tail."""
+    return float(np.quantile(values, share) * (1 + 2 / len(values) ** 0.5) + 1e-3)
 
 
 def _lookalikes(probabilities: Floats, labels: Ints, classes: int) -> Floats:
@@ -158,7 +170,10 @@ def _twins(lookalikes: Floats, doubt: float) -> Floats:
 
 def _beliefs(held: HeldOut, frames: Ints, calibration: Calibration) -> Iterator[Belief]:
     evidence = Evidence(held.geometries[held.folds[frames[0]]], calibration)
-    return (evidence.add(Reading(held.probabilities[at], held.embeddings[at])) for at in frames)
+    return (
+        evidence.add(Reading(held.probabilities[at], held.embeddings[at], held.strays[at]))
+        for at in frames
+    )
 
 
 def _trial(held: HeldOut, frames: Ints, calibration: Calibration) -> Trial:

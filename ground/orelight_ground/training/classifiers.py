@@ -85,6 +85,8 @@ class Fitter:
             weights[rows], weights[copy_of], np.ones_like(scaled_labels[synthetic], np.float32)
         ]
         self._frames = len(rows)
+        headroom = recipe.verdicts.headroom
+        self._envelope = examples.envelope(rows, classes, headroom) if headroom else None
         self._hidden = None
         if recipe.network:
             self._hidden = fit_hidden_layer(self._table, self._labels, recipe.network, seed)
@@ -118,7 +120,7 @@ class Fitter:
             projection,
             whitened,
             head,
-            fit_geometry(embedding, self._labels, self._weights, self._classes),
+            fit_geometry(embedding, self._labels, self._weights, self._classes, self._envelope),
             self._hidden,
             shapes,
         )

@@ -18,6 +18,7 @@ from orelight_ground.training.screening import Screened
 _COPIES_WANTED = 1500  # a small library gets several copies of each frame
 _MOST_COPIES_EACH = 4
 _MOST_COPIES = 10_000
+_ENVELOPE_FRAMES = 300
 _FADING = 20  # a copy is up to this many times fainter
 _MOST_ADDED_NOISE = 0.05  # of the brightness, so that a faint frame is not drowned
 _BROADENING = (-0.1, 0.2)  # half the variance added to a line, in bins squared
@@ -33,6 +34,18 @@ class Examples:
     copies: Floats  # features of shifted, broadened and faded frames
     copy_of: Ints
     selectable: Ints  # bins that no corrected drift can spoil
+
+    def envelope(self, rows: Ints, classes: int, headroom: float) -> Floats:
+        """For each feature, `headroom` above what any class shows in those frames and copies."""
+        tops = []
+        for label in range(classes):
+            own = rows[self.labels[rows] == label]
+            own = own[:: len(own) // _ENVELOPE_FRAMES + 1]
+            seen = np.vstack([self.features[own], self.copies[np.isin(self.copy_of, own)]])
+            tops.append(np.sort(seen, axis=0)[-1 - len(seen) // 50])
+        envelope = np.full(self.features.shape[1], 1e30, dtype=np.float32)
+        envelope[self.selectable] = np.max(tops, axis=0)[self.selectable] + headroom
+        return envelope
 
 
 def make_examples(

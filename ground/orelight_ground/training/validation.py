@@ -29,6 +29,7 @@ class HeldOut:
     folds: Ints
     probabilities: Floats
     embeddings: Floats
+    strays: Floats
     geometries: dict[int, Geometry]
     temperature: float  # divides a logistic head's weights
     accuracy: float
@@ -57,6 +58,7 @@ def validate(
         return []
     held = {fold: np.flatnonzero(scored & (folds.of_frame == fold)) for fold in numbers}
     outputs: dict[Candidate, list[tuple[Floats, Floats, Geometry]]] = {c: [] for c in offered}
+    strays: list[float] = []
     for step, fold in enumerate(numbers, 1):
         progress(f"Validating {len(offered)} candidates: fold {step} of {len(numbers)}")
         rows = thinned(
@@ -67,6 +69,7 @@ def validate(
         for candidate in offered:
             classifier = fitter.fit(candidate)
             outputs[candidate].append((*_read(classifier, features), classifier.geometry))
+        strays += map(classifier.geometry.stray, features)  # the candidates share an envelope
 
     rows = np.concatenate(list(held.values()))
     labels = examples.labels[rows]
@@ -90,6 +93,7 @@ def validate(
                 folds.of_frame[rows],
                 np.maximum(raw, 0).astype(np.float32),
                 np.vstack(embeddings),
+                np.array(strays),
                 dict(zip(numbers, geometries, strict=True)),
                 temperature,
                 accuracy=float(hits.mean()),

@@ -36,7 +36,9 @@ def rounded(matrix: Floats) -> Floats:
     return short
 
 
-def fit_geometry(embedding: Floats, labels: Ints, weights: Floats, classes: int) -> Geometry:
+def fit_geometry(
+    embedding: Floats, labels: Ints, weights: Floats, classes: int, envelope: Floats | None
+) -> Geometry:
     """A class far from its neighbours gets more room: little else could be mistaken for it.
 
     The radii scale with the embedding, so distances from different folds can be compared.
@@ -47,7 +49,7 @@ def fit_geometry(embedding: Floats, labels: Ints, weights: Floats, classes: int)
     apart = ((centres[:, None] - centres) ** 2).sum(axis=2)
     room = np.sort(apart, axis=1)[:, 1] + scatter + 1e-12
     radii = (room * np.median(room)) ** 0.25
-    return Geometry(centres[:classes], radii[:classes].astype(np.float32))
+    return Geometry(centres[:classes], radii[:classes].astype(np.float32), envelope)
 
 
 def class_means(values: Floats, labels: Ints, weights: Floats) -> Floats:
