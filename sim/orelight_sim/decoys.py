@@ -18,12 +18,24 @@ FAMILIES = {
     "calcium": (5, "Ca"),
     "iron": (5, "Fe"),
     "alkali metals": (3, "Li Na K"),
-    "other light elements": (1, "Be B P Sr Ba"),
+    "other light elements": (1, "Be B Sr Ba"),
     "Ti to Mn": (2, "Ti V Cr Mn"),
     "Co to Zn": (2, "Co Ni Cu Zn"),
     "heavy metals": (0.5, "As Y Zr Nb Mo Ag Cd Sn Sb La Ce Ta W Pt Au Hg Pb Bi"),
 }
-ANIONS = ("", "O1.5", "O2", "O2H2", "SiO3", "Si2O5.5", "CO3", "SO4", "P0.6O2.4", "S", "F2", "Cl")
+ANIONS = {
+    "": 1,
+    "O1.5": 1.5,
+    "O2H2": 0.5,
+    "SiO3": 1.5,
+    "Si2O5.5": 1.5,
+    "CO3": 0.5,
+    "SO4": 0.5,
+    "P0.7O2.7": 2,
+    "S": 1,
+    "F2": 0.25,
+    "Cl": 0.25,
+}
 
 # These barely show, or come from the air too, so a spectrum cannot be told apart by them.
 ELUSIVE = ("H", "C", "N", "O", "F", "S", "Cl")
@@ -35,12 +47,13 @@ def draw_decoys(targets: Targets, count: int, rng: np.random.Generator) -> list[
     cations = [(s, name) for name, (_, symbols) in FAMILIES.items() for s in symbols.split()]
     odds = np.array([FAMILIES[name][0] for _, name in cations])
     known = np.array([_telling(targets.bulk(name, rng)) for name in targets.names * 30])
+    anions, anion_odds = list(ANIONS), np.array(list(ANIONS.values()))
     decoys = []
     for _ in range(20 * count):
-        picks = rng.choice(len(cations), rng.choice([1, 2, 2, 3]), False, odds / odds.sum())
+        picks = rng.choice(len(cations), rng.choice([1, 1, 2, 2, 3]), False, odds / odds.sum())
         shares = np.sort(rng.dirichlet(np.full(len(picks), 2.0)))[::-1] + 0.01
         formula = "".join(f"{cations[p][0]}{s:.2f}" for p, s in zip(picks, shares, strict=True))
-        formula += ANIONS[rng.integers(len(ANIONS))]
+        formula += anions[rng.choice(len(anions), p=anion_odds / anion_odds.sum())]
         difference = abs(known - _telling(draw_composition(formula, rng))).sum(axis=1).min() / 2
         if difference > LEAST_DIFFERENCE:
             decoys.append((PREFIX + cations[picks[0]][1], formula))

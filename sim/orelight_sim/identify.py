@@ -19,6 +19,7 @@ from orelight_sim.peaks import find_peaks
 COMMON = "H C N O Li Na Mg Al Si Ar K Ca Ti Cr Mn Fe Cu Sr Ba"
 LIKELY = "Be B F Ne P S Cl V Co Ni Zn As Rb Y Zr Mo Ag Cd Sn Sb W Au Hg Pb Bi"
 
+GASES = ("N", "O", "Ar")  # more likely the atmosphere's than the target's, so they rank lower
 
 MAX_PEAKS = 600
 MAX_SHIFT_NM = 0.5
@@ -73,7 +74,8 @@ def identify(wavelength_nm: Floats, counts: Floats) -> Identification:
             named.append(NamedPeak(seen_nm, height, line))
     weights: dict[str, float] = defaultdict(float)
     for each in named:
-        weights[each.line.element] += each.height * evidence[each.line.element]
+        element = each.line.element
+        weights[element] += each.height * evidence[element] * (0.1 if element in GASES else 1)
     ranked = sorted(weights, key=weights.__getitem__, reverse=True)
     return Identification(ranked, named, shift_nm, matcher.tolerance_nm)
 

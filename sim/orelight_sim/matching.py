@@ -12,6 +12,7 @@ from orelight_sim.peaks import Peaks
 from orelight_sim.plasma import emit
 
 TESTED_LINES = 25
+BLIND_SHARE = 0.2  # of the pixels at either end, at most
 FARTHEST = 1.3  # a line further than this many reaches from every peak is missing
 MISSING_COST = 1.2  # in log odds
 
@@ -46,13 +47,18 @@ class Matcher:
     """Weighs how well a set of lines agrees with the peaks of one spectrum."""
 
     def __init__(self, axis_nm: Floats, peaks: Peaks) -> None:
-        self._axis_nm, self._peaks = axis_nm, peaks
+        self._peaks = peaks
         self._resolution_nm = peaks.resolution_nm()
         self.tolerance_nm = 0.35 * self._resolution_nm
         pixel_nm = np.interp(peaks.wavelength_nm, axis_nm[1:], np.diff(axis_nm))
         self.reach_nm = np.maximum(
             0.3 * peaks.fwhm_nm, np.maximum(self.tolerance_nm, 0.7 * pixel_nm)
         )
+        # Optics are often blind well before the axis ends, and a line there cannot be missed.
+        tall_nm = peaks.wavelength_nm[peaks.height > 0.002 * peaks.height.max()]
+        inner_nm = np.quantile(axis_nm, [BLIND_SHARE, 1 - BLIND_SHARE])
+        low_nm, high_nm = min(tall_nm[0] - 5, inner_nm[0]), max(tall_nm[-1] + 5, inner_nm[1])
+        self._axis_nm = axis_nm[(axis_nm >= low_nm) & (axis_nm <= high_nm)]
         # The chance that a random wavelength nearby would match a peak at least this tall.
         near = abs(peaks.wavelength_nm[:, None] - peaks.wavelength_nm) < 25
         rivals = near & (peaks.height >= 0.7 * peaks.height[:, None])

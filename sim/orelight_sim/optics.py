@@ -12,10 +12,10 @@ from orelight.arrays import Floats
 from orelight_sim.instrument import Instrument
 
 MARGIN_PIXELS = 128  # lines this far outside a channel still cast their wings on it
-NARROWEST_PIXELS = 0.25
+NARROWEST_PIXELS = 0.5
 RUNG_RATIO = 3.0
 RUNGS = 4  # on the pixels themselves, and as many again on a coarser grid
-COARSENING = 8
+COARSENING = 4
 
 
 @dataclass(frozen=True)

@@ -137,7 +137,7 @@ def load_targets(name_or_path: str | Path = "minerals") -> Targets:
 def _draw_shares(components: dict[str, Share], rng: np.random.Generator) -> Floats:
     """The host's share, then each component's."""
     shares = [rng.uniform(np.min(share), np.max(share)) for share in components.values()]
-    return np.array([max(1 - sum(shares), 0), *shares])
+    return np.array([max(1 - sum(shares), 0), *shares], float)
 
 
 def _check(targets: Targets) -> None:

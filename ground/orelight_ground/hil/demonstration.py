@@ -27,7 +27,7 @@ SCENES = [
     Scene("Kyanite under a coat of dust", "kyanite", dust=0.6),
     Scene("Chalcopyrite, and the laser misfires", "chalcopyrite", misfires=1),
     Scene("Hematite, which has the same elements as magnetite and goethite", "hematite"),
-    Scene("Gypsum stained with hematite", Material("gypsum", solution={"hematite": 0.25})),
+    Scene("An ore of sphalerite and galena", Material("galena", solution={"sphalerite": 0.45})),
     Scene("Rutile, which the model was never taught", "TiO2"),
 ]
 

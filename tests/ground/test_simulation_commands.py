@@ -1,0 +1,144 @@
+"""`simulate`, `inspect`, `calibrate`, `demo` and the simulated `hil`, as a user runs them."""
+
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from orelight.axis_correction import load_correction
+from orelight.errors import AxisError
+from orelight_sim.instrument import load_instrument
+from orelight_sim.simulator import Mishaps, Simulator
+from orelight_sim.targets import load_targets
+
+AVANTES = load_instrument("avantes")
+
+
+def records(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def save_csv(path, what, axis_nm=AVANTES.wavelength_nm):
+    simulator = Simulator(AVANTES, mishaps=Mishaps(dust=0, misfire=0))
+    simulator.aim(load_targets().specimen(what, np.random.default_rng(0)))
+    counts = np.mean([simulator.fire() for _ in range(10)], axis=0)
+    np.savetxt(path, np.c_[axis_nm, counts], "%.4f", ",")
+    return path
+
+
+def test_a_model_of_ones_own_minerals_on_ones_own_spectrometer(cli, tmp_path):
+    mine = tmp_path / "mine.toml"
+    mine.write_text('[targets]\nquartz = "SiO2"\nrutile = "TiO2"\nbarite = "BaSO4"\n')
+    spectrum = save_csv(tmp_path / "rutile.csv", "TiO2")
+    library, model = tmp_path / "mine.npz", tmp_path / "mine.orelight"
+    options = ["--specimens", 50, "--shots", 1, "--vary", "--decoys", 100]
+    cli("simulate", library, "--instrument", spectrum, "--targets", mine, *options)
+    with np.load(library) as saved:
+        assert saved["wavelength"] == pytest.approx(AVANTES.wavelength_nm, abs=1e-4)
+        assert saved["X"].shape == (250, 11_746) and saved["simulated"].all()
+        assert len(set(saved["group"])) == 250
+
+    (tmp_path / "measured" / "rutile").mkdir(parents=True)
+    spectrum = spectrum.rename(tmp_path / "measured" / "rutile" / "1.csv")
+    trained = cli("train", library, tmp_path / "measured", "--recipe", "simulated", "-o", model)
+    frames, simulated = re.search(r"(\d+) frames \((\d+) simulated", trained.stdout).groups()
+    assert int(frames) == int(simulated) + 1
+    visits = records(cli("hil", model, "--targets", mine, "--instrument", spectrum, "--json"))
+    assert sorted(v["label"] for v in visits if v["label"] == v["truth"]) == [
+        "barite",
+        "quartz",
+        "rutile",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--instrument", "eschelle"], "avantes, echelle"),
+        (["--shots", 0], "1 or more"),
+        (["--specimens", 10**9], "at most"),
+        (["--dust", 20], "from 0 to 1"),
+        (["--instrument", "old.npz"], "also an input"),
+    ],
+)
+def test_a_refused_simulation_harms_no_file(cli, tmp_path, options, cause):
+    (tmp_path / "old.npz").write_text("precious")
+    assert cause in cli("simulate", "old.npz", *options, status=1, cwd=tmp_path).stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
+
+
+def test_inspect_describes_a_file_and_plots_its_lines(cli, tmp_path):
+    spectrum = save_csv(tmp_path / "$ore_1$.csv", "galena")
+    (report,) = records(cli("inspect", spectrum, "--json", "--plot", tmp_path / "lines.svg"))
+    axis_nm, counts = np.loadtxt(spectrum, delimiter=",").T
+    assert (report["pixels"], report["frames"], report["elements"][0]) == (11_746, 1, "Pb")
+    assert (report["first_nm"], report["last_nm"]) == (185, 904)
+    assert (report["peak_counts"], report["peak_nm"]) == (counts.max(), axis_nm[counts.argmax()])
+    assert "Pb I 405.78" in (tmp_path / "lines.svg").read_text()
+    assert "Pb I 405.78" in cli("inspect", spectrum).stdout
+
+
+def test_calibrate_restores_each_channel_and_the_verdict(cli, tmp_path):
+    true_nm, wrong_nm = AVANTES.wavelength_nm, AVANTES.wavelength_nm.copy()
+    for channel, offset_nm in zip(AVANTES.channels, [-3, -2, -1.5, 1.8, 2.5, 3], strict=True):
+        across = np.linspace(-1, 1, len(true_nm[channel.pixels]))
+        wrong_nm[channel.pixels] += offset_nm + 0.1 * across + 0.05 * across**2
+    titanium = save_csv(tmp_path / "titanium.csv", "Ti", wrong_nm)
+    ore, axis = save_csv(tmp_path / "ore.csv", "chalcopyrite", wrong_nm), tmp_path / "axis.json"
+
+    channels = records(cli("calibrate", titanium, "--target", "Ti", "-o", axis, "--json"))
+    assert len(channels) == 6 and all(channel["lines"] > 10 for channel in channels)
+    error_nm = abs(load_correction(axis).apply(wrong_nm) - true_nm)
+    assert np.quantile(error_nm, 0.9) < 0.04
+    (before,) = records(cli("classify", "minerals", ore, "--json"))
+    (after,) = records(cli("classify", "minerals", ore, "--json", "--calibration", axis))
+    assert before["outcome"] != "identified"
+    assert (after["outcome"], after["label"]) == ("identified", "chalcopyrite")
+
+    with pytest.raises(AxisError, match="is for an axis of"):
+        load_correction(axis).apply(true_nm)
+    axis.write_text('{"format": 2}')
+    with pytest.raises(AxisError, match="format version 2"):
+        load_correction(axis)
+
+
+def test_calibrate_refuses_the_wrong_target(cli, tmp_path):
+    spectrum = save_csv(tmp_path / "iron.csv", "Fe")
+    np.savetxt(spectrum, np.loadtxt(spectrum, delimiter=",")[2000:5800], "%.4f", ",")
+    refused = cli("calibrate", spectrum, "--target", "HgAr", "-o", tmp_path / "axis.json", status=1)
+    assert "does not show the lines of HgAr" in refused.stderr
+    assert not (tmp_path / "axis.json").exists()
+
+
+def test_calibrate_finds_that_chemcam_reports_vacuum_wavelengths(cli, measured):
+    (mars,) = (measured / "formats").glob("CL5_*.csv")
+    channels = records(cli("calibrate", mars, "--target", "FeMgCaAlSi3O9", "--json"))
+    vacuum_nm = [-2.8e-4 * (channel["first_nm"] + channel["last_nm"]) / 2 for channel in channels]
+    assert [channel["add_nm"][0] for channel in channels] == pytest.approx(vacuum_nm, abs=0.08)
+
+
+@pytest.mark.parametrize("model", ["minerals", "minerals-uv"])
+def test_hil_flies_a_shipped_model_over_the_simulated_minerals(cli, model):
+    visits = records(cli("hil", model, "--json"))
+    identified = [visit for visit in visits if visit["outcome"] == "identified"]
+    assert sorted(visit["truth"] for visit in visits) == sorted(load_targets().names)
+    assert all(visit["fired"] == visit["shots"] for visit in visits)
+    assert len(identified) >= 13 and sum(v["label"] != v["truth"] for v in identified) <= 1
+    assert sum(visit["truth"] in visit["candidates"] for visit in visits) >= 23
+
+
+def test_the_demo_shows_every_kind_of_verdict_without_the_ground_extra():
+    blocked = "sys.modules.update(dict.fromkeys(['sklearn', 'scipy', 'matplotlib', 'onnx']))"
+    script = f"import sys; {blocked}; from orelight_ground.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", script, "demo"], capture_output=True, text=True)
+    easy, dusty, misfire, twins, mixture, unknown = re.findall("=> (.*)", done.stdout)
+    assert easy.startswith("identified after 1 shot: galena")
+    assert re.match(r"identified after \d+ shots: kyanite", dusty)
+    assert "shot 1: not used: no plasma" in done.stdout
+    assert misfire.startswith("identified after 2 shots: chalcopyrite")
+    assert twins.startswith("ambiguous") and "hematite" in twins and "magnetite" in twins
+    assert re.search(r"mixture of \d+% sphalerite and \d+% galena", mixture)
+    assert unknown.startswith("unknown")

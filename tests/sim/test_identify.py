@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from orelight_ground.readers import read_spectra
+from orelight_sim.identify import identify, line_at
+from orelight_sim.instrument import load_instrument
+from orelight_sim.simulator import Mishaps, Simulator
+from orelight_sim.targets import load_targets
+
+AVANTES = load_instrument("avantes")
+
+
+def frame_of(what):
+    simulator = Simulator(AVANTES, mishaps=Mishaps(dust=0, misfire=0))
+    simulator.aim(load_targets("paper-ink").specimen(what, np.random.default_rng(0)))
+    return simulator.fire()
+
+
+@pytest.mark.parametrize("metal", ["Al", "Ti", "Fe", "Cu", "Zr", "Mo", "Ag", "Sb", "W", "Bi"])
+def test_a_simulated_metal_comes_first(metal):
+    assert identify(AVANTES.wavelength_nm, frame_of(metal)).elements[0] == metal
+
+
+def test_the_measured_metals_come_first(measured):
+    right = 0
+    for path in (measured / "metals").glob("*.csv"):
+        spectra = read_spectra(path)
+        first = identify(spectra.wavelength_nm, spectra.counts[0]).elements[:1]
+        right += first == [path.name.partition("_")[0]]
+    assert right >= 12
+
+
+def test_peaks_are_named_despite_an_axis_error_and_whatever_the_unit():
+    found = identify(AVANTES.wavelength_nm + 0.3, frame_of("CaAl2O4") * 1e9)
+    assert found.shift_nm == pytest.approx(0.3, abs=0.04)
+    assert {"Ca II 393.37", "Al I 396.15"} <= {str(peak.line) for peak in found.peaks[:12]}
+
+
+def test_noise_names_no_element():
+    simulator = Simulator(AVANTES, mishaps=Mishaps(spike=1))
+    assert not any(identify(AVANTES.wavelength_nm, simulator.dark()).elements for _ in range(10))
+
+
+def test_the_line_at_a_wavelength_depends_on_the_elements_present():
+    assert str(line_at(394.4, 0.05)) == "Al I 394.40"
+    assert str(line_at(280.24, 0.08, ["Mg"])) == "Mg II 280.27"
+    assert str(line_at(280.24, 0.08, ["Pb"])) == "Pb I 280.20"
+    assert line_at(400, 0.05, ["H"]) is None
+
+
+@given(arrays("f4", st.integers(2, 60), elements=st.floats(width=32)))
+def test_no_frame_breaks_it(counts):
+    found = identify(np.linspace(300, 310, len(counts)), counts)
+    assert {peak.line.element for peak in found.peaks} == set(found.elements)
