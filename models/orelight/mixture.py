@@ -10,7 +10,7 @@ from orelight.calibration import Geometry
 from orelight.class_means import ClassMeans
 
 _DISTINCT = 0.9  # classes that share more of their light than this cannot be unmixed
-_SAME = 0.98  # classes that share this much are one as far as a mixture can show
+_SAME = 0.05  # classes that differ by less than this share of the usual are one family
 _LEFT_UNEXPLAINED = 0.95  # of what one class leaves unexplained
 _CLOSER = 0.9  # of the distance to the nearest single class
 _SMALLEST_SHARE = 0.1
@@ -38,7 +38,8 @@ class Unmixer:
         self._inverse = distinct / np.where(distinct, 1 - self._overlap**2, 1)
         self._spread = np.sqrt(self._inverse)
         self._pairs = np.nonzero(np.triu(distinct))
-        self._family = (self._overlap > _SAME).argmax(axis=1).tolist()
+        apart = 1 - self._overlap
+        self._family = (apart <= _SAME * np.median(apart)).argmax(axis=1).tolist()
         # A mean spectrum is smoother than any frame, so it lies a little off its class's centre.
         self._offsets = geometry.centres - np.array([embed(signal) for signal in self._signals])
 
