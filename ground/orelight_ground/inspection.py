@@ -7,8 +7,8 @@ import numpy as np
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
+from orelight.overlaps import ascending_pixels
 from orelight_ground.readers import Channel
-from orelight_ground.readers.axes import ascending_pixels
 from orelight_sim.identify import identify
 
 

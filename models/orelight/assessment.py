@@ -125,7 +125,7 @@ class Assessment:
         if belief is None:
             return Verdict(outcome, reason, shots=self.shots, saturated_shots=self._saturated)
         probabilities = dict(zip(classes, belief.probabilities.tolist(), strict=True))
-        label = classes[belief.probabilities.argmax()]
+        label = classes[int(belief.probabilities.argmax())]
         candidates, mass = [label], probabilities[label]
         if mass < self._candidate_mass:
             for name in sorted(classes, key=probabilities.__getitem__, reverse=True)[1:]:

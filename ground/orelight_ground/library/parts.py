@@ -7,10 +7,10 @@ import numpy as np
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats, Ints, Mask, Names
 from orelight.errors import OrelightError
+from orelight.overlaps import ascending_pixels
 from orelight_ground.library.listing import Entry
 from orelight_ground.library.stores import Shelf, Store
 from orelight_ground.readers import read_spectra
-from orelight_ground.readers.axes import ascending_pixels
 from orelight_ground.readers.contents import Tags
 from orelight_ground.readers.faults import NoSpectrum, naming
 from orelight_ground.readers.files import kind_of

@@ -1,4 +1,4 @@
-"""Check stored wavelengths, and turn overlapping or disordered ones into one ascending axis."""
+"""Tell wavelengths in nanometres from whatever else a file may hold in their place."""
 
 from typing import Any
 
@@ -63,43 +63,6 @@ def check_axis(wavelength_nm: Floats) -> None:
             "its wavelengths are whole numbers that repeat: they were rounded, or commas mark both "
             "decimals and columns. Export it again with decimals, and semicolons between columns"
         )
-
-
-def ascending_pixels(wavelength_nm: Floats) -> Ints:
-    """Choose the pixels, in order, that make a strictly ascending axis.
-
-    Interleaving two detectors would make a comb of their different responses. So where channels
-    overlap, each keeps the half nearer its own middle, and no count is altered.
-    """
-    if (np.diff(wavelength_nm) > 0).all():
-        return np.arange(len(wavelength_nm))
-    runs = _sweeps(wavelength_nm)
-    if len(runs) * MIN_PIXELS > len(wavelength_nm):  # shuffled rows, not channels
-        return np.unique(wavelength_nm, return_index=True)[1]
-    kept, *rest = sorted(runs, key=lambda run: (wavelength_nm[run[0]], -wavelength_nm[run[-1]]))
-    for run in rest:
-        old_nm, new_nm = wavelength_nm[kept], wavelength_nm[run]
-        if new_nm[-1] > old_nm[-1]:
-            seam_nm = (new_nm[0] + old_nm[-1]) / 2
-            kept = np.concatenate([kept[old_nm <= seam_nm], run[new_nm > seam_nm]])
-        else:  # one channel inside another: the finer one is the reason it was fitted
-            below, above = kept[old_nm < new_nm[0]], kept[old_nm > new_nm[-1]]
-            if len(below) + len(run) + len(above) > len(kept):
-                kept = np.concatenate([below, run, above])
-    return kept[np.unique(wavelength_nm[kept], return_index=True)[1]]
-
-
-def _sweeps(wavelength_nm: Floats) -> list[Ints]:
-    """Split the pixels wherever the axis turns back, and give each part in ascending order."""
-    signs = np.sign(np.diff(wavelength_nm))
-    moving = np.flatnonzero(signs)
-    turns = moving[1:][signs[moving][1:] != signs[moving][:-1]]
-    starts = [0]
-    for turn in turns.tolist():
-        if turn > starts[-1]:  # otherwise this is the first step of a new part
-            starts.append(turn + 1)
-    runs = np.split(np.arange(len(wavelength_nm)), starts[1:])
-    return [run if wavelength_nm[run[0]] <= wavelength_nm[run[-1]] else run[::-1] for run in runs]
 
 
 def as_float32(counts: NDArray[Any], pixels: Ints) -> Floats:

@@ -11,9 +11,10 @@ from typing import Literal
 import numpy as np
 
 from orelight.errors import OrelightError
+from orelight.overlaps import ascending_pixels
 from orelight_ground.readers.andor import read_sif
 from orelight_ground.readers.avasoft import read_avs, read_str
-from orelight_ground.readers.axes import as_float32, ascending_pixels, check_axis
+from orelight_ground.readers.axes import as_float32, check_axis
 from orelight_ground.readers.contents import Channel, Contents, Spectra, Tags
 from orelight_ground.readers.faults import MAX_FILE_BYTES, naming
 from orelight_ground.readers.npz import read_npz

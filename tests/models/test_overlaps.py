@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orelight_ground.readers.axes import ascending_pixels
+from orelight.overlaps import ascending_pixels
 
 CHANNELS = st.lists(
     st.tuples(st.floats(200, 800), st.floats(0.01, 2), st.integers(16, 60), st.booleans()),
