@@ -9,18 +9,8 @@ from collections.abc import Iterator
 from orelight.errors import BundleError
 
 OPERATORS = frozenset(
-    {
-        "ArrayFeatureExtractor",
-        "Cast",
-        "Gather",
-        "Identity",
-        "LinearClassifier",
-        "MatMul",
-        "Mul",
-        "Normalizer",
-        "Sub",
-    }
-    | {"Add", "Gemm", "Log", "Relu", "TreeEnsembleClassifier"}
+    {"Add", "Cast", "Gemm", "Identity", "Log", "MatMul", "Mul", "Relu", "Sub"}
+    | {"ArrayFeatureExtractor", "LinearClassifier", "Normalizer", "TreeEnsembleClassifier"}
 )
 MOST_NODES = 32
 MOST_BYTES = 24_000_000  # a forest takes some twenty times its size in memory while it loads
