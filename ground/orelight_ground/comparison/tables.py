@@ -42,7 +42,7 @@ def _accuracy(result: Result) -> str:
 
 def _fold_variance(result: Result) -> str:
     variance = result.validation[1]
-    return "-" if variance is None else f"{variance:.4f}"
+    return "-" if variance is None else f"{1e4 * variance:.1f}"  # in points squared
 
 
 MULTICLASS: dict[str, Column] = {

@@ -38,7 +38,7 @@ def study_section(page: Page, study: Study, classes: list[str]) -> None:
     leading = [*ranked[:1], *(grouped[at] for at in whole)]
     if study.one_against_rest:
         with page.folded("ACC, SEN and SPE for each class, by the random split"):
-            _class_table(page, study.of("random"), classes)
+            _class_tables(page, study.of("random"), classes)
     _heat_maps(page, [result for result in searched if result.grid])
     _confusions(page, leading, classes)
     if ranked[1:]:
@@ -80,19 +80,14 @@ def _accuracy_figure(page: Page, study: Study) -> None:
     )
 
 
-def _class_table(page: Page, results: list[Result], classes: list[str]) -> None:
-    columns = [one_against_rest(result.confusion) for result in results]
-    page.table(
-        ["Class", *(f"{result.method}: ACC / SEN / SPE" for result in results)],
-        [
-            [name]
-            + [
-                " / ".join("-" if np.isnan(v[at]) else f"{100 * v[at]:.0f}" for v in column)
-                for column in columns
-            ]
-            for at, name in enumerate(classes)
-        ],
-    )
+def _class_tables(page: Page, results: list[Result], classes: list[str]) -> None:
+    by_method = [one_against_rest(result.confusion) for result in results]
+    for measure, columns in zip(("ACC", "SEN", "SPE"), zip(*by_method, strict=True), strict=True):
+        rows = [
+            [name, *("-" if np.isnan(share) else f"{100 * share:.1f}" for share in shares)]
+            for name, *shares in zip(classes, *columns, strict=True)
+        ]
+        page.table([f"{measure} of class", *(str(result.method) for result in results)], rows)
 
 
 def _heat_maps(page: Page, results: list[Result]) -> None:
