@@ -90,7 +90,7 @@ def published(data, test):
         forest = RandomForestClassifier(200, n_jobs=-1, random_state=0)
         for head in (LogisticRegression(max_iter=500), forest):
             yield head.fit(features, labels).classes_, head.predict_proba(asked)
-        svm = SVC(kernel="linear").fit(features, labels)
+        svm = SVC(kernel="linear", max_iter=1_000_000).fit(features, labels)
         yield svm.classes_, softmax(svm.decision_function(asked), axis=1)
 
     single, pooled = [], []

@@ -1,7 +1,7 @@
 """Write a classifier as ONNX, and refuse it unless onnxruntime agrees with scikit-learn."""
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
 from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import FloatTensorType
 
@@ -47,6 +47,7 @@ def _graph(classifier: Classifier, bins: int) -> ModelProto:
         target_opset=OPSETS,
         options={"zipmap": False},
     ).graph
+    _drop_empty_votes(head)
     constants = {
         "selected": classifier.selected.astype(np.int64),
         "centre": classifier.centre,
@@ -90,3 +91,15 @@ def _graph(classifier: Classifier, bins: int) -> ModelProto:
     )
     opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
     return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets)
+
+
+def _drop_empty_votes(head: GraphProto) -> None:
+    """skl2onnx lists every class at every leaf, though a full-grown leaf votes for only one."""
+    for node in head.node:
+        lists = {a.name: a for a in node.attribute}
+        # The runtime reads a forest of two classes in another way.
+        if "class_weights" in lists and len(lists["classlabels_int64s"].ints) > 2:
+            votes = np.flatnonzero(lists["class_weights"].floats)
+            for name in ("class_weights", "class_ids", "class_nodeids", "class_treeids"):
+                values = lists[name].floats or lists[name].ints
+                values[:] = np.array(values)[votes].tolist()
