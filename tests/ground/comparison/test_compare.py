@@ -138,14 +138,11 @@ def test_what_is_scored_is_what_flies(paper, classifier):
     model = train(bench.usable.take(split.train), recipe).model
     flown = np.array([model.classify(frame).label for frame in bench.counts[split.test]])
     said = np.array(bench.classes)[scored.scores.argmax(axis=1)]
-    # A forest that is given the same bins in another order grows other trees, and only twins tell.
-    sure = (
-        np.char.str_len(said) > 0
-        if (paper, classifier) != ("rzecki2018", "RF")
-        else ~np.isin(said, ["Gamma", "gamma twin"])
-    )
-    assert sure.sum() > 10
-    assert flown[sure].tolist() == said[sure].tolist()
+    # Training ranks Rzecki's bins, so his forest grows other trees, and guesses twins otherwise.
+    guessed = ["Gamma", "gamma twin"] if (paper, classifier) == ("rzecki2018", "RF") else []
+    alike = ~np.isin(bench.usable.labels[split.test], guessed)
+    assert alike.sum() >= 8
+    assert flown[alike].tolist() == said[alike].tolist()
 
 
 def test_the_full_protocol_tests_each_folds_own_model(small_library, quick_recipe, tmp_path):

@@ -155,7 +155,7 @@ def test_rzecki_scales_each_spectrum_on_its_own():
 
 
 def test_wavelets_take_out_noise_and_baseline_and_leave_lines():
-    pixels = np.arange(4095)
+    pixels = np.arange(8193)
     line = 500 * np.exp(-0.5 * ((pixels - 2000) / 3) ** 2)
     frame = line + 1000 + 0.2 * pixels + np.random.default_rng(0).normal(0, 5, len(pixels))
     signal, noisy = (Wavelet(threshold=t).isolate(frame.astype(np.float32), []) for t in (5, 0))
