@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from orelight.arrays import Floats
+from orelight.axis import find_seams
 from orelight_ground.comparison.results import Selected
 from orelight_ground.library import Library
 from orelight_ground.line_plot import label_lines
@@ -74,7 +75,8 @@ class LibraryLines:
         }
         self._lines = seen_lines(self._nm, dict(list(means.items())[:_MOST_CLASSES]))
         mean = np.mean(list(means.values()), axis=0)
-        self._root = np.sqrt(np.maximum(mean - np.quantile(mean, 0.01), 0))
+        light = [part - np.quantile(part, 0.01) for part in np.split(mean, find_seams(self._nm))]
+        self._root = np.sqrt(np.maximum(np.concatenate(light), 0))
 
     def show(self, page: Page, selected: Selected, whose: str) -> None:
         _, selected_nm, importance = selected
