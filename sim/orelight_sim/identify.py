@@ -58,7 +58,7 @@ def identify(wavelength_nm: Floats, counts: Floats) -> Identification:
     peaks = find_peaks(wavelength_nm, counts).tallest(MAX_PEAKS)
     if len(peaks) < 3:  # with the axis free to shift, any one or two would match something
         return Identification([], [])
-    matcher = Matcher(wavelength_nm, peaks)
+    matcher = Matcher(_live(wavelength_nm, counts), peaks)
     elements = range(1, len(atoms().symbols))
     patterns = {(z, early): matcher.pattern(z, early) for z in elements for early in (True, False)}
     shift_nm = _best_shift(matcher, patterns)
@@ -78,6 +78,13 @@ def identify(wavelength_nm: Floats, counts: Floats) -> Identification:
         weights[element] += each.height * evidence[element] * (0.1 if element in GASES else 1)
     ranked = sorted(weights, key=weights.__getitem__, reverse=True)
     return Identification(ranked, named, shift_nm, matcher.tolerance_nm)
+
+
+def _live(wavelength_nm: Floats, counts: Floats) -> Floats:
+    """The axis less the stretches that were clipped or padded, where no line could show."""
+    flat = np.append(counts[1:] == counts[:-1], False)
+    live = np.convolve(flat, np.ones(201), "full")[100:-100] < 120
+    return wavelength_nm[live] if live.mean() > 0.25 else wavelength_nm
 
 
 def _best_shift(matcher: Matcher, patterns: Patterns) -> float:

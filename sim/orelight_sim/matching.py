@@ -50,7 +50,9 @@ class Matcher:
         self._peaks = peaks
         self._resolution_nm = peaks.resolution_nm()
         self.tolerance_nm = 0.35 * self._resolution_nm
-        pixel_nm = np.interp(peaks.wavelength_nm, axis_nm[1:], np.diff(axis_nm))
+        steps_nm = np.diff(axis_nm)
+        within = steps_nm < 10 * np.median(steps_nm)  # a gap is no pixel
+        pixel_nm = np.interp(peaks.wavelength_nm, axis_nm[1:][within], steps_nm[within])
         self.reach_nm = np.maximum(
             0.3 * peaks.fwhm_nm, np.maximum(self.tolerance_nm, 0.7 * pixel_nm)
         )

@@ -21,8 +21,12 @@ class Peaks:
     def __len__(self) -> int:
         return len(self.height)
 
-    def tallest(self, most: int) -> "Peaks":
-        kept = np.argsort(self.height)[-most:]
+    def tallest(self, most: int, stretches: int = 1) -> "Peaks":
+        """The tallest `most`, shared evenly among that many stretches of wavelength."""
+        order = np.argsort(self.height)
+        edges_nm = np.histogram_bin_edges(self.wavelength_nm, stretches)[1:-1]
+        stretch = np.searchsorted(edges_nm, self.wavelength_nm[order])
+        kept = np.concatenate([order[stretch == n][-most // stretches :] for n in range(stretches)])
         kept = kept[np.argsort(self.wavelength_nm[kept])]
         return Peaks(self.wavelength_nm[kept], self.height[kept], self.fwhm_nm[kept])
 
