@@ -22,6 +22,7 @@ class Bins(Section, frozen=True):
     pixels_per_bin: Count = 1
     min_bins: Count | None = None
     max_bins: Annotated[int, Meta(ge=32)] | None = None
+    finer_bins: Annotated[int, Meta(ge=32)] | None = None
     min_coverage: Share = 0.98
     seams_nm: list[float] | None = None
 

@@ -49,7 +49,11 @@ def choose(
 
 def _bundle_bytes(choice: Choice, examples: Examples) -> int:
     classes, features = len(examples.means.peaks), len(choice.classifier.selected)
-    large = zlib.compress(choice.onnx + examples.means.levels.tobytes(), 9)
-    return (
-        len(large) + 4 * examples.features.shape[1] + 8 * features + 8 * classes**2 + _OTHER_BYTES
-    )
+    envelope = choice.classifier.geometry.envelope
+    parts = [
+        choice.onnx,
+        examples.means.levels.tobytes(),
+        b"" if envelope is None else envelope.tobytes(),
+    ]
+    large = zlib.compress(b"".join(parts), 9)
+    return len(large) + 8 * features + 8 * classes**2 + _OTHER_BYTES

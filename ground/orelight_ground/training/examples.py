@@ -44,7 +44,8 @@ class Examples:
             seen = np.vstack([self.features[own], self.copies[np.isin(self.copy_of, own)]])
             tops.append(np.sort(seen, axis=0)[-1 - len(seen) // 50])
         envelope = np.full(self.features.shape[1], 1e30, dtype=np.float32)
-        envelope[self.selectable] = np.max(tops, axis=0)[self.selectable] + headroom
+        steps = np.round(np.max(tops, axis=0)[self.selectable] / headroom * 4)  # few, to compress
+        envelope[self.selectable] = (steps / 4 + 1) * headroom
         return envelope
 
 

@@ -59,9 +59,8 @@ def screen(library: Library, recipe: Recipe) -> Screened:
         for place, why in outliers(bins, lit, library.labels, sigmas).items():
             refusals[place] = why
     rows = np.flatnonzero([why is None for why in refusals])
-    for place, row in enumerate(
-        rows.tolist()
-    ):  # in place, because a library can fill most of memory
+    # In place, because a library can fill most of memory.
+    for place, row in enumerate(rows.tolist()):
         bins[place] = bins[row]
     return Screened(
         binning,

@@ -20,6 +20,7 @@ from orelight_ground.training.choice import choose
 from orelight_ground.training.classifiers import Fitter
 from orelight_ground.training.examples import make_examples
 from orelight_ground.training.folds import grouped_folds
+from orelight_ground.training.resolution import settle_resolution
 from orelight_ground.training.screening import screen
 from orelight_ground.training.validation import HeldOut, validate
 
@@ -48,6 +49,7 @@ def train(
     warnings: list[str] = []
     progress(f"Screening {len(library):,} frames")
     library = library.distinct(warnings.append)
+    recipe = settle_resolution(library, recipe, seed)
     screened = screen(library, recipe)
     rows = screened.rows
     classes, decoys = _usable_classes(library.labels, rows, recipe, warnings)
@@ -58,7 +60,7 @@ def train(
     progress(f"Preprocessing {len(rows):,} frames")
     examples = make_examples(screened, labels, len(classes), recipe, seed)
     offered = candidates(recipe, len(examples.selectable), len(number))
-    count = recipe.verdicts.folds or (3 if len(rows) >= 1000 else 5)
+    count = recipe.verdicts.folds or (3 if len(rows) >= 300 else 5)
     folds = grouped_folds(labels, groups, count, seed)
     scored = _scored(labels, simulated)
     results = validate(examples, folds, scored, offered, len(classes), recipe, seed, progress)
