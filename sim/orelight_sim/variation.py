@@ -52,9 +52,8 @@ def draw_laboratory(
     channels, seams = _draw_channels(instrument, rng)
     gas = unknowns.gases[rng.integers(len(unknowns.gases))] if unknowns.gases else instrument.gas
 
-    across = np.interp(
-        1 / axis_nm, 1 / axis_nm[[-1, 0]], [1, 0]
-    )  # response turns faster in the blue
+    # Steps are even in wavenumber, because a response turns faster in the blue.
+    across = np.interp(1 / axis_nm, 1 / axis_nm[[-1, 0]], [1, 0])
     slope = rng.normal(1, 1.2) * np.log(axis_nm)
     log_response = (_wander(across, rng.integers(3, 14), rng) + slope) * unknowns.response_scatter
     error_nm = np.empty(len(axis_nm))
