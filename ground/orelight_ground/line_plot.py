@@ -11,6 +11,7 @@ from orelight_sim.identify import Identification
 
 LABEL_POINTS = 7.5
 PANELS = 3
+FAINTEST_LABELLED = 0.02  # of its panel's height; the names of fainter peaks are often chance
 
 
 def label_lines(
@@ -52,7 +53,6 @@ def spectrum_figure(
     """The spectrum in a few stretches, one above another, each on its own scale."""
     figure = Figure(figsize=(13, 9), dpi=110)
     figure.subplots_adjust(left=0.07, right=0.985, top=0.94, bottom=0.06, hspace=0.14)
-    labels = [(peak.wavelength_nm, str(peak.line)) for peak in found.peaks]
     steps_nm = np.diff(wavelength_nm, append=wavelength_nm[-1])
     broken = np.where(steps_nm > 20 * np.median(steps_nm), np.nan, counts)  # leave gaps open
     stretches = np.array_split(np.arange(len(counts)), PANELS)
@@ -60,6 +60,8 @@ def spectrum_figure(
         axes.plot(wavelength_nm[pixels], broken[pixels], linewidth=0.6)
         axes.set_xlim(*wavelength_nm[pixels[[0, -1]]])
         axes.set_ylabel("counts")
+        least = FAINTEST_LABELLED * np.ptp(axes.get_ylim())
+        labels = [(p.wavelength_nm, str(p.line)) for p in found.peaks if p.height > least]
         label_lines(axes, wavelength_nm, counts, labels)
     axes.set_xlabel("wavelength (nm)")
     elements = ", ".join(found.elements) or "no element recognised"
