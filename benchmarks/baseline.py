@@ -34,7 +34,7 @@ def simulated(instrument, specimens, shots, seed, spectra=None):
 
 
 def wavelets(counts):
-    """The paper's preprocessing, fitted to a library. It keeps float32, which is faster."""
+    """The paper's preprocessing, fitted to a library. It keeps its input's precision."""
     steps = Wavelet(threshold=float(np.percentile(counts[:, :50].std(axis=1), 20)))
     return lambda frame: steps.isolate(frame, [])
 
@@ -65,4 +65,6 @@ class Stock:
         self._session = onnxruntime.InferenceSession(self.onnx, options)
 
     def __call__(self, frame):
-        return self._session.run(None, {"X": self._preprocess(frame)[None]})
+        return self._session.run(
+            None, {"X": self._preprocess(frame)[None].astype(np.float32, copy=False)}
+        )

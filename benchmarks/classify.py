@@ -38,7 +38,8 @@ def timings_us(works, frames):
 def row(name, classify, model, stock, frames):
     frames = frames[[classify(frame).label is not None for frame in frames]]  # misfires flatter
     with threadpool_limits(1):
-        ours, theirs, one_pass = timings_us([classify, stock, np.sum], frames)
+        works = [classify, lambda frame: stock(frame.astype(float)), stock, np.sum]
+        ours, plain, theirs, one_pass = timings_us(works, frames)
     median = np.median(ours)
     return [
         name,
@@ -46,6 +47,7 @@ def row(name, classify, model, stock, frames):
         f"{np.percentile(ours, 99):.0f}",
         f"{np.median(theirs):.0f}",
         f"{np.median(theirs) / median:.1f}x",
+        f"{np.median(plain) / median:.1f}x",
         f"{median / np.median(one_pass):.1f}",
         f"{len(model.data) / 1000:.0f}",
         f"{len(stock.onnx) / 1000:.0f}",
@@ -83,5 +85,15 @@ def rows():
 
 
 if __name__ == "__main__":
-    header = ["Frame", "Median µs", "p99 µs", "Stock µs", "Speed-up", "Passes", "KB", "Stock KB"]
+    header = [
+        "Frame",
+        "Median µs",
+        "p99 µs",
+        "Stock µs",
+        "Speed-up",
+        "On float64",
+        "Passes",
+        "KB",
+        "Stock KB",
+    ]
     table(header, list(rows()))

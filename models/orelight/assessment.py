@@ -129,9 +129,10 @@ class Assessment:
         candidates, mass = [label], probabilities[label]
         if mass < self._candidate_mass:
             for name in sorted(classes, key=probabilities.__getitem__, reverse=True)[1:]:
-                if mass < self._candidate_mass:
-                    candidates.append(name)
-                    mass += probabilities[name]
+                candidates.append(name)
+                mass += probabilities[name]
+                if mass >= self._candidate_mass:
+                    break
         nearest = belief.distances.argsort()[:_NEAREST].tolist() if outcome != "identified" else []
         shares = None
         if mixture := belief.mixture:

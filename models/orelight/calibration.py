@@ -6,7 +6,7 @@ from bisect import bisect_right
 import msgspec
 import numpy as np
 
-from orelight.arrays import Floats
+from orelight.arrays import Floats, repeated
 
 
 class Geometry(msgspec.Struct, frozen=True):
@@ -31,7 +31,8 @@ class Geometry(msgspec.Struct, frozen=True):
     def distances(self, embedding: Floats) -> Floats:
         """The distance to each class, in units of its radius."""
         offsets = self.centres - embedding
-        distances: Floats = np.sqrt(np.vecdot(offsets, offsets)) / self.radii
+        offsets *= offsets
+        distances: Floats = np.sqrt(offsets.dot(repeated((1.0,), len(embedding)))) / self.radii
         return distances
 
 
@@ -50,9 +51,7 @@ class Pooling(msgspec.Struct, frozen=True):
     floor: float = 1e-12
 
     def evidence(self, probabilities: Floats) -> Floats:
-        evidence = probabilities.astype(np.float64)
-        evidence += self.floor
-        np.log(evidence, evidence)
+        evidence: Floats = np.log(probabilities + np.float64(self.floor))
         return evidence
 
     def weight(self, distance: Floats | float) -> Floats | float:

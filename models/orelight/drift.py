@@ -47,10 +47,10 @@ class Aligner:
             parts = [part - part.mean() for part in parts]
             self._patterns.append([part / (np.linalg.norm(part) or 1) for part in parts])
 
-    def measure(self, root: Floats, like: int) -> list[float]:
-        """Each channel's shift in bins, given the square root of a signal that is like a class."""
+    def measure(self, root: Floats, light: float, like: int) -> list[float]:
+        """Each channel's shift in bins, from a signal's square root, its sum and its class."""
         patterns = zip(self._channels, self._patterns[like], strict=True)
-        return [self._shift(root[channel], pattern) for channel, pattern in patterns]
+        return [self._shift(root[channel], pattern, light) for channel, pattern in patterns]
 
     def undo(self, signal: Floats, shifts: Sequence[float]) -> Floats:
         padded = np.concatenate((self._margin, signal, self._margin))
@@ -64,15 +64,16 @@ class Aligner:
             parts.append(np.correlate(span, self._kernels[fraction]))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _shift(self, root: Floats, pattern: Floats) -> float:
+    def _shift(self, root: Floats, pattern: Floats, light: float) -> float:
         match: list[float] = np.correlate(root, pattern).tolist()
         best = max(match)
         at = match.index(best)
-        if not 0 < at < len(match) - 1:
+        if best <= 0 or not 0 < at < len(match) - 1:
             return 0.0
-        steps = root[1:] - root[:-1]
-        if best <= _SIGNIFICANT * math.sqrt(float(steps.dot(steps)) / (2 * len(steps))):
-            return 0.0
+        if best * best * len(root) <= _SIGNIFICANT**2 * light:  # else no noise could match so well
+            steps = root[1:] - root[:-1]
+            if best <= _SIGNIFICANT * math.sqrt(float(steps.dot(steps)) / (2 * len(steps))):
+                return 0.0
         before, after = match[at - 1], match[at + 1]
         shift = at - self._limit - 1 + 0.5 * (before - after) / (before - 2 * best + after)
         return max(-self._limit, min(self._limit, shift))

@@ -72,29 +72,31 @@ class Evidence:
         calibration = self._calibration
         limit = calibration.novelty_limit(self.frames)
         stray = math.exp(_STEEPNESS * self._log_stray / self.frames)
+        classes = len(distances)
+        known = score[:classes]
+        log_total = float(np.logaddexp.reduce(known))
+        known -= log_total
+        probabilities = np.exp(known)
+        entropy = abs(float(probabilities.dot(known)))
         decoys = 0.0
-        if len(score) > len(distances):  # the rest are decoys: things that are none of our classes
-            decoys = float(_normalised(score)[0][len(distances) :].sum())
-            score = score[: len(distances)]
-        probabilities, entropy = _normalised(score)
+        if len(score) > classes:  # the rest are decoys: things that are none of our classes
+            decoys = _logistic(float(np.logaddexp.reduce(score[classes:])) - log_total)
         # What lies between classes is more often new than what lies as far out beside one.
         limit /= (1 + entropy / _UNSURE) ** 0.1
         doubtful = distance > _ORDINARY * limit and decoys < _SURELY_DECOY and stray <= 1
         mixture = self._unmix(distance) if doubtful else None
         if mixture and mixture.distance <= limit:
-            lead = 1 / (1 + math.exp((0.5 - mixture.share) / _SHARE_ERROR))
+            lead = _logistic((mixture.share - 0.5) / _SHARE_ERROR)
             lead += decoys * (mixture.share - lead)  # it may be one compound, with neither in it
             rows = calibration.lookalikes.astype(np.float64)
             blend = lead * rows[mixture.dominant] + (1 - lead) * rows[mixture.second]
-            probabilities, entropy = _normalised(np.log(blend + 1e-12))
-            return Belief(
-                probabilities, entropy, max(mixture.distance / limit, stray), distances, mixture
-            )
+            novelty = max(mixture.distance / limit, stray)
+            return Belief(*_with_entropy(blend), novelty, distances, mixture)
 
         distance = float(distances[probabilities.argmax()])
         novelty = max(distance / limit, stray, decoys / calibration.decoy_limit)
         if calibration.twins is not None:
-            probabilities, entropy = _normalised(np.log(probabilities @ calibration.twins + 1e-12))
+            probabilities, entropy = _with_entropy(probabilities.dot(calibration.twins))
         return Belief(probabilities, entropy, novelty, distances, None)
 
     def _unmix(self, distance: float) -> Mixture | None:
@@ -106,13 +108,15 @@ class Evidence:
         return self._unmixer.find(signal, likeness, self.mean.embedding, distance)
 
 
-def _normalised(score: Floats) -> tuple[Floats, float]:
-    """The softmax of a score, and its entropy in nats."""
-    score = score - score[score.argmax()]
-    probabilities = np.exp(score)
-    total = math.fsum(probabilities.tolist())
-    probabilities /= total
-    return probabilities, math.log(total) - float(probabilities.dot(score))
+def _logistic(log_odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)
+
+
+def _with_entropy(weights: Floats) -> tuple[Floats, float]:
+    """Weights as probabilities, and their entropy in nats."""
+    weights += 1e-12
+    weights /= math.fsum(weights.tolist())
+    return weights, abs(float(weights.dot(np.log(weights))))
 
 
 def _towards(mean: Reading, new: Reading, step: float) -> Reading:

@@ -39,7 +39,8 @@ class FrontEnd:
             return Prepared(self._preprocess.compress(signal), signal, None, [])
         root = np.sqrt(signal)
         likeness = self._means.roots.dot(root)
-        likeness /= float(root.dot(root)) ** 0.5 or 1.0
-        shifts = self._aligner.measure(root, int(likeness.argmax()))
+        light = float(root.dot(root))
+        likeness /= light**0.5 or 1.0
+        shifts = self._aligner.measure(root, light, int(likeness.argmax()))
         signal = self._aligner.undo(signal, shifts)
         return Prepared(self._preprocess.compress(signal), signal, likeness, shifts)

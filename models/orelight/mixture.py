@@ -39,7 +39,9 @@ class Unmixer:
         self._spread = np.sqrt(self._inverse)
         self._pairs = np.nonzero(np.triu(distinct))
         apart = 1 - self._overlap
-        self._family = (apart <= _SAME * np.median(apart)).argmax(axis=1).tolist()
+        self._family = (
+            (apart <= _SAME * np.sort(apart, axis=None)[apart.size // 2]).argmax(axis=1).tolist()
+        )
         # A mean spectrum is smoother than any frame, so it lies a little off its class's centre.
         self._offsets = geometry.centres - np.array([embed(signal) for signal in self._signals])
 

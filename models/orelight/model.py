@@ -125,7 +125,9 @@ class Model:
         self._graph = Graph(bundle.onnx)
         self._unmixer = None
         if bundle.mixtures:
-            self._unmixer = Unmixer(bundle.means, bundle.geometry, self._embed)
+            self._unmixer = Unmixer(
+                bundle.means, bundle.geometry, partial(_embed, self._front_end, self._graph)
+            )
 
     def _binner(self, wavelength: ArrayLike | None) -> OwnAxis | OtherAxis:
         if wavelength is None:
@@ -141,6 +143,7 @@ class Model:
         self._last_axis = axis, binner
         return binner
 
+    @np.errstate(all="ignore")  # the gate refuses whatever overflows
     def _read(self, binner: OwnAxis | OtherAxis, counts: ArrayLike) -> tuple[Shot, Reading | None]:
         frame = _real(counts)
         if frame.shape != (binner.pixels,):
@@ -148,11 +151,10 @@ class Model:
                 f"the frame has {frame.size:,} pixels, but its axis has {binner.pixels:,}. "
                 "For another spectrometer than the model's, give its wavelengths too."
             )
-        with np.errstate(all="ignore"):  # the gate refuses whatever overflows
-            frame = frame.astype(np.float32, copy=False)
-            bins = binner(frame)
-            shot = self.bundle.gate.check(frame, bins)
-            return shot, None if shot.refusal else self._infer(bins)
+        frame = frame.astype(np.float32, copy=False)
+        bins = binner(frame)
+        shot = self.bundle.gate.check(frame, bins)
+        return shot, None if shot.refusal else self._infer(bins)
 
     def _infer(self, bins: Floats) -> Reading:
         features, signal, likeness, shifts = self._front_end.from_bins(bins)
@@ -160,10 +162,6 @@ class Model:
         shifts_nm = [shift * nm for shift, nm in zip(shifts, self._bin_widths_nm, strict=False)]
         stray = self.bundle.geometry.stray(features)
         return Reading(probabilities[0], embedding[0], stray, signal, likeness, shifts_nm)
-
-    def _embed(self, signal: Floats) -> Floats:
-        embedding: Floats = self._graph(self._front_end.from_signal(signal).features[None])[1][0]
-        return embedding
 
     def _self_test_frame(self, seed: int) -> Floats:
         """A class's mean spectrum with a ripple, which every platform computes alike."""
@@ -208,6 +206,11 @@ def load(model: str | os.PathLike[str]) -> Model:
         return Model(data)
     except BundleError as error:
         raise BundleError(f"{path}: {error}") from None
+
+
+def _embed(front_end: FrontEnd, graph: Graph, signal: Floats) -> Floats:
+    embedding: Floats = graph(front_end.from_signal(signal).features[None])[1][0]
+    return embedding
 
 
 def _real(counts: ArrayLike) -> Floats:

@@ -51,16 +51,19 @@ def _graph(classifier: Classifier, bins: int) -> ModelProto:
     constants = {
         "selected": classifier.selected.astype(np.int64),
         "centre": classifier.centre,
-        "scale": classifier.scale,
         "projection": classifier.projection,
     }
+    standardised = (classifier.scale != 1).any()
+    centred = "centred" if standardised else "scaled"
     nodes = [
         helper.make_node(
             "ArrayFeatureExtractor", [INPUT, "selected"], ["kept"], domain="ai.onnx.ml"
         ),
-        helper.make_node("Sub", ["kept", "centre"], ["centred"]),
-        helper.make_node("Mul", ["centred", "scale"], ["scaled"]),
+        helper.make_node("Sub", ["kept", "centre"], [centred]),
     ]
+    if standardised:
+        constants["scale"] = classifier.scale
+        nodes.append(helper.make_node("Mul", [centred, "scale"], ["scaled"]))
     if layer := classifier.hidden:
         constants |= {"levels": layer.levels, "step": layer.step, "bias": layer.bias}
         nodes += [

@@ -17,6 +17,7 @@ from orelight_ground.recipe import Bins, Quality, Recipe
 from orelight_ground.training.noise import outliers
 
 FEWEST_BINS = 32
+_VECTOR = 16
 _FEWEST_CHANNEL_BINS = 24
 
 
@@ -75,7 +76,10 @@ def screen(library: Library, recipe: Recipe) -> Screened:
 
 def plan_binning(pixels: int, settings: Bins) -> Binning:
     first, last = (round(share * pixels) for share in settings.crop)
-    width = max(settings.pixels_per_bin, math.ceil((last - first) / (settings.max_bins or pixels)))
+    width = math.ceil((last - first) / (settings.max_bins or pixels))
+    if width > _VECTOR:  # a long run is averaged fastest in whole vectors
+        width = math.ceil(width / _VECTOR) * _VECTOR
+    width = max(width, settings.pixels_per_bin)
     if settings.min_bins:
         width = max(min(width, (last - first) // settings.min_bins), 1)
     bins = (last - first) // width

@@ -1,10 +1,15 @@
 """Random-forest feature selection (RF-FS), and the balancing that may come before it."""
 
+import warnings
+
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from orelight.arrays import Floats, Ints
 from orelight_ground.recipe import Selection
+
+# A library with a spectrum or two a class looks to scikit-learn like a regression, in every tree.
+warnings.filterwarnings("ignore", "The number of unique classes", UserWarning)
 
 
 def importances(features: Floats, labels: Ints, settings: Selection, seed: int) -> Floats:
