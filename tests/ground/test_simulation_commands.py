@@ -136,7 +136,7 @@ def test_the_demo_shows_every_kind_of_verdict_without_the_ground_extra():
     done = subprocess.run([sys.executable, "-c", script, "demo"], capture_output=True, text=True)
     easy, dusty, misfire, twins, mixture, unknown = re.findall("=> (.*)", done.stdout)
     assert easy.startswith("identified after 1 shot: galena")
-    assert re.match(r"identified after \d+ shots: kyanite", dusty)
+    assert re.match(r"identified after \d+ shots: cassiterite", dusty)
     assert "shot 1: not used: no plasma" in done.stdout
     assert misfire.startswith("identified after 2 shots: chalcopyrite")
     assert twins.startswith("ambiguous") and "hematite" in twins and "magnetite" in twins

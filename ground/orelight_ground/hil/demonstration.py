@@ -24,7 +24,7 @@ class Scene:
 
 SCENES = [
     Scene("A clean crystal of galena", "galena"),
-    Scene("Kyanite under a coat of dust", "kyanite", dust=0.6),
+    Scene("Cassiterite under a coat of dust", "cassiterite", dust=0.6),
     Scene("Chalcopyrite, and the laser misfires", "chalcopyrite", misfires=1),
     Scene("Hematite, which has the same elements as magnetite and goethite", "hematite"),
     Scene("An ore of sphalerite and galena", Material("galena", solution={"sphalerite": 0.45})),
