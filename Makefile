@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: models kit test-arm test-install demo test lint clean
+.PHONY: demo test lint bench kit test-arm test-install models clean
 
 demo: $(VENV)/.base
 	$(BIN)/orelight demo
@@ -16,6 +16,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# About five minutes, on an idle machine. docs/figures.md has the slower benchmarks too.
+bench: $(VENV)/.dev
+	for name in classify daemon training commands; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 # An offline install kit, in dist/. docs/deployment.md explains the variables.
 ARCH = aarch64

@@ -3,7 +3,8 @@
 python benchmarks/accuracy.py DATA_FOLDER
 
 The sets' `lit` and `blank` masks only score Orelight. The published method gets two advantages:
-it sees lit frames only, and each of its figures is the best of three classifiers on the test set.
+it sees lit frames only, and each of its figures is the best on the test set of three
+classifiers at two depths of wavelet baseline.
 """
 
 import sys
@@ -77,11 +78,17 @@ def ours(data, test):
 
 
 def published(data, test):
-    prepare = wavelets(data["X"][data["lit"]])
-    known, tested = (np.array([prepare(x) for x in part["X"]]) for part in (data, test))
+    prepared = []
+    for knots in (8, 32):
+        prepare = wavelets(data["X"][data["lit"]], baseline_knots=knots)
+        prepared.append([np.array([prepare(x) for x in part["X"]]) for part in (data, test)])
     lit, truth = test["lit"], test["label"]
 
     def fit(rows):
+        for known, tested in prepared:
+            yield from fit_classifiers(known, tested, rows)
+
+    def fit_classifiers(known, tested, rows):
         """Each classifier's classes, and its probabilities for every test frame."""
         scaler = StandardScaler().fit(known[rows])
         features, labels = balanced(scaler.transform(known[rows]), data["label"][rows])

@@ -33,9 +33,9 @@ def simulated(instrument, specimens, shots, seed, spectra=None):
     return library.take(np.sort(np.random.default_rng(seed).permutation(len(library))[:spectra]))
 
 
-def wavelets(counts):
+def wavelets(counts, **settings):
     """The paper's preprocessing, fitted to a library. It keeps its input's precision."""
-    steps = Wavelet(threshold=float(np.percentile(counts[:, :50].std(axis=1), 20)))
+    steps = Wavelet(threshold=float(np.percentile(counts[:, :50].std(axis=1), 20)), **settings)
     return lambda frame: steps.isolate(frame, [])
 
 

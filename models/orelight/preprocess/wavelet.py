@@ -9,7 +9,6 @@ import numpy as np
 from orelight.arrays import Floats
 
 _Depth = Annotated[int, msgspec.Meta(ge=1, le=20)]
-_BASELINE_KNOTS = 32  # with fewer, the baseline cannot follow the continuum
 
 
 class Wavelet(
@@ -17,12 +16,14 @@ class Wavelet(
 ):
     """The paper gives no depths. Ours are cut to what a short frame allows.
 
+    baseline_knots: the fewest coefficients that the baseline keeps, to follow the continuum.
     threshold: the soft threshold in counts. Training derives it from the library if it is None.
     """
 
     wavelet: Annotated[str, msgspec.Meta(pattern=r"^(db|sym|coif)[2-9]$")] = "db4"
     denoise_depth: _Depth = 4
     baseline_depth: _Depth = 8
+    baseline_knots: Annotated[int, msgspec.Meta(ge=1)] = 32
     threshold: Annotated[float, msgspec.Meta(ge=0)] | None = None
 
     def isolate(self, bins: Floats, channels: Sequence[slice]) -> Floats:
@@ -36,7 +37,9 @@ class Wavelet(
             )
             details = [pywt.threshold(detail, self.threshold, "soft") for detail in details]
             spectrum = pywt.waverec([rough, *details], self.wavelet)[: len(bins)]
-        depth = min(self.baseline_depth, deepest, (len(bins) // _BASELINE_KNOTS).bit_length() - 1)
+        depth = min(
+            self.baseline_depth, deepest, (len(bins) // self.baseline_knots).bit_length() - 1
+        )
         rough, *details = pywt.wavedec(spectrum, self.wavelet, level=max(depth, 1))
         baseline = pywt.waverec([rough, *map(np.zeros_like, details)], self.wavelet)[: len(bins)]
         signal: Floats = np.maximum(spectrum - baseline, 0)
