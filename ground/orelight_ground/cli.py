@@ -1,5 +1,6 @@
 """The `orelight` command. A command's module is imported only when it runs."""
 
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -49,6 +50,8 @@ def build() -> App:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot carry every label
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build()()
     except KeyboardInterrupt:

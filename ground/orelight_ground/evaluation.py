@@ -84,13 +84,18 @@ def evaluate(model: Model, library: Library, policy: Policy = Policy()) -> Evalu
     truths = np.array([spelling.get(fold_label(name), name) for name in library.labels.tolist()])
     single = msgspec.structs.replace(policy, dust_shots=0)
     sizes = Counter(library.groups.tolist())
+    unread = sizes.copy()
     waiting: dict[str, list[Floats]] = {}
     frames, targets, target_rows, wrong = [], [], [], []
-    for row, frame in enumerate(frame for block in library.blocks() for frame in block):
+    for row, frame in enumerate(library.frames()):
         frames.append(model.classify(frame, library.wavelength_nm, single))
         group = str(library.groups[row])
+        size = min(policy.max_shots, sizes[group])
+        unread[group] -= 1
+        if unread[group] < sizes[group] % size:  # kept, a remainder would hold its block in memory
+            continue
         waiting.setdefault(group, []).append(frame)
-        if len(waiting[group]) == min(policy.max_shots, sizes[group]):
+        if len(waiting[group]) == size:
             shots = waiting.pop(group)
             targets.append(model.classify(shots, library.wavelength_nm, policy))
             target_rows.append(row)

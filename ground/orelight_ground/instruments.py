@@ -15,10 +15,12 @@ from orelight_sim.instrument import Instrument, load_instrument
 def choose_instrument(name_or_path: str) -> Instrument:
     """A shipped profile, a TOML profile, or a file of spectra to imitate."""
     path = Path(name_or_path)
-    if name_or_path in shipped("instruments") or path.suffix.lower() in ("", ".toml"):
+    is_name = name_or_path in shipped("instruments") or not (path.suffix or path.is_file())
+    if is_name or path.suffix.lower() == ".toml":
         return load_instrument(name_or_path)
     spectra = read_spectra(path)
-    brightest = spectra.counts[spectra.counts.std(axis=1).argmax()]
+    finite = np.nan_to_num(spectra.counts, posinf=0, neginf=0)
+    brightest = spectra.counts[finite.std(axis=1, dtype=np.float64).argmax()]
     return instrument_like(spectra.wavelength_nm, brightest, spectra.acquisition)
 
 

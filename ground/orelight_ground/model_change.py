@@ -113,8 +113,8 @@ def _score(models: Sequence[Model], frames: Library) -> list[dict[str, Count]]:
     """A frame counts if either model can use it, and is wrong for one that then refuses it."""
     scored: Counter[str] = Counter()
     right: list[Counter[str]] = [Counter() for _ in models]
-    rows = (frame for block in frames.blocks() for frame in block)
-    for truth, frame in zip(map(fold_label, frames.labels.tolist()), rows, strict=True):
+    truths = map(fold_label, frames.labels.tolist())
+    for truth, frame in zip(truths, frames.frames(), strict=True):
         labels = [model.classify(frame, frames.wavelength_nm).label for model in models]
         scored[truth] += any(labels)
         for tally, label in zip(right, labels, strict=True):

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from orelight.errors import OrelightError
 from orelight_flight.log.reader import Log, LoggedFrame
-from orelight_ground.campaign.tally import listed
-from orelight_ground.library import Library, fold_label, load_library, write_npz
-from orelight_ground.verdict_text import counted
+from orelight_ground.library import Library, load_library, write_npz
+from orelight_ground.verdict_text import counted, listed
 
 
 def export_recordings(
@@ -26,7 +25,7 @@ def export_recordings(
         raise OrelightError(f"no class or specimen is called {', '.join(sorted(strangers))}")
     reports = {r.target_id: r for r in everything if names[r.target_id].isdisjoint(without)}
     owed = {id: report.frames for id, report in reports.items()}
-    darkened: dict[bool, set[str]] = {True: set(), False: set()}
+    darkened: set[bool] = set()
 
     # Each run of like frames is a file, so that other axes and settings are treated just as
     # they are in any library.
@@ -37,7 +36,7 @@ def export_recordings(
             owed[id] -= len(shots)
             for _, run in groupby(shots.values(), _conditions):
                 frames = list(run)
-                darkened[bool(frames[0].setup.dark)].add(fold_label(report.label))
+                darkened.add(bool(frames[0].setup.dark))
                 parts.append(Path(folder, f"recording {len(parts) + 1}.npz"))
                 write_npz(
                     parts[-1],
@@ -54,7 +53,7 @@ def export_recordings(
                 f"{log.folder} has no recorded frames. Take some: "
                 "orelight ctl record LABEL --specimen NAME --shots N"
             )
-        if darkened[True] and darkened[False]:
+        if len(darkened) > 1:
             notice(
                 "a dark frame was subtracted from some frames and not from others, and a model "
                 "may learn that difference. Leave one kind out with --without"

@@ -1,5 +1,8 @@
 """The daemon's messages in words."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
 import msgspec
 
 from orelight.policy import Policy
@@ -44,6 +47,10 @@ def telemetry_line(message: Event | ShotReport | MoveRequest | Result) -> str:
         case DarkReport():
             line = f"dark: {message.frames} frames, with a mean of {message.mean_counts:.6g} counts"
     return f"{line}; interrupted: {message.interruption}" if message.interruption else line
+
+
+def damage_lines(damaged: Iterable[Path]) -> list[str]:
+    return [f"{path} is damaged, and only its sound records were read" for path in sorted(damaged)]
 
 
 def policy_text(policy: Policy) -> str:

@@ -10,7 +10,7 @@ import msgspec
 Progress = Callable[[str], None]
 
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?\W*\w{0,5}( ± .*)?|-?")
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?(%| [a-zA-Z]{1,5})?( ± .*)?|-?")
 
 
 def plain(text: object) -> str:
@@ -38,12 +38,17 @@ def emit(record: object) -> None:
     sys.stdout.buffer.flush()
 
 
+def holds_numbers(cells: Iterable[str]) -> bool:
+    """Whether a column is to be set to the right. A number may have a unit or a spread."""
+    return all(map(_NUMBER.fullmatch, cells))
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns, numbers to the right. No cell is ever cut short."""
     cells = [[plain(cell).replace("\n", " ") for cell in row] for row in (header, *rows)]
     columns = list(zip(*cells, strict=True))
     widths = [max(map(len, column)) for column in columns]
-    numeric = [all(map(_NUMBER.fullmatch, column[1:])) for column in columns]
+    numeric = [holds_numbers(column[1:]) for column in columns]
     for row in cells:
         padded = zip(row, widths, numeric, strict=True)
         say("  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in padded).rstrip())

@@ -1,5 +1,7 @@
 """Verdicts and scores in words, the same for every command."""
 
+from collections.abc import Sequence
+
 from orelight.verdict import Verdict
 
 _MOST_NAMES = 4
@@ -17,9 +19,8 @@ def describe(verdict: Verdict) -> str:
         )
     if verdict.outcome == "identified":
         return f"{verdict.label} ({_probability(verdict, verdict.label)})"
-    names = [f"{name} ({_probability(verdict, name)})" for name in verdict.candidates[:_MOST_NAMES]]
-    more = len(verdict.candidates) - _MOST_NAMES
-    return ", ".join(names) + (f" and {more} more" if more > 0 else "")
+    names = [f"{name} ({_probability(verdict, name)})" for name in verdict.candidates]
+    return listed(names, _MOST_NAMES)
 
 
 def percent(share: float | None) -> str:
@@ -30,6 +31,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
+def listed(names: Sequence[str], most: int) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
 def _probability(verdict: Verdict, name: str) -> str:
-    probability = verdict.probabilities[name]
+    probability = verdict.probabilities.get(name, 0.0)  # a downlink leaves out the least likely
     return ">99%" if probability > 0.99 else f"{probability:.0%}"

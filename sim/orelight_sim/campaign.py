@@ -14,7 +14,7 @@ from orelight_sim.simulator import Mishaps, Simulator
 from orelight_sim.targets import Targets
 from orelight_sim.variation import Laboratory, draw_laboratory
 
-MAX_FRAMES = 10_000_000
+MAX_FRAMES = 2_000_000  # as many as a library may have when it is read
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
-"""Name the elements in a spectrum, and the atomic line at a wavelength.
+"""Name the elements in a spectrum, and the atomic line of each peak.
 
 Almost every element has a line near any wavelength, so one match means nothing. An element is
 named when its strongest lines are all there, more often than chance would put peaks on them.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +22,7 @@ GASES = ("N", "O", "Ar")  # more likely the atmosphere's than the target's, so t
 
 MAX_PEAKS = 600
 MAX_SHIFT_NM = 0.5
+LEAST_EXPECTED = 0.03  # of a peak's height, for a line to give it its name
 SHIFT_COST = 3.0  # the first element must also pay for the freedom to shift the axis
 
 Patterns = dict[tuple[int, bool], Pattern]  # by atomic number, and whether the plasma is early
@@ -69,7 +69,7 @@ def identify(wavelength_nm: Floats, counts: Floats) -> Identification:
     named = []
     for peak in np.argsort(-peaks.height):
         seen_nm, height = float(peaks.wavelength_nm[peak]), float(peaks.height[peak])
-        line = _likeliest(seen_nm - shift_nm, 1.5 * matcher.reach_nm[peak], tallest / height, 0.03)
+        line = _likeliest(seen_nm - shift_nm, 1.5 * matcher.reach_nm[peak], tallest / height)
         if line is not None:
             named.append(NamedPeak(seen_nm, height, line))
     weights: dict[str, float] = defaultdict(float)
@@ -122,30 +122,14 @@ def _accept(
     return evidence, tallest
 
 
-def line_at(
-    wavelength_nm: float, tolerance_nm: float, elements: Iterable[str] | None = None
-) -> Line | None:
-    """The likeliest line within `tolerance_nm`, of these elements or else of the usual ones.
-
-    Pass the `elements` that `identify` found wherever there is a spectrum to look at.
-    """
-    symbols = atoms().symbols
-    tallest = np.zeros(len(symbols))
-    for place, symbol in enumerate(f"{COMMON} {LIKELY}".split() if elements is None else elements):
-        tallest[symbols.index(symbol)] = 1 / (1 + place / 3)
-    return _likeliest(wavelength_nm, tolerance_nm, tallest, 0.001)
-
-
-def _likeliest(
-    wavelength_nm: float, tolerance_nm: float, tallest: Floats, least: float
-) -> Line | None:
+def _likeliest(wavelength_nm: float, tolerance_nm: float, tallest: Floats) -> Line | None:
     """The line that should stand highest here, given the height of each element's tallest."""
     table = atoms()
     bounds_nm = np.array([wavelength_nm - tolerance_nm, wavelength_nm + tolerance_nm], np.float32)
     near = np.arange(*np.searchsorted(table.lines.wavelength_nm, bounds_nm))
     offset = (table.lines.wavelength_nm[near] - wavelength_nm) / tolerance_nm
     expected = tallest[table.lines.element[near]] * relative_heights()[near]
-    score = np.where(expected > least, expected * np.exp(-2 * offset**2), 0)
+    score = np.where(expected > LEAST_EXPECTED, expected * np.exp(-2 * offset**2), 0)
     if not score.any():
         return None
     line = near[score.argmax()]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from orelight_ground.readers import read_spectra
-from orelight_sim.identify import identify, line_at
+from orelight_sim.identify import identify
 from orelight_sim.instrument import load_instrument
 from orelight_sim.simulator import Mishaps, Simulator
 from orelight_sim.targets import load_targets
@@ -42,13 +42,6 @@ def test_peaks_are_named_despite_an_axis_error_and_whatever_the_unit():
 def test_noise_names_no_element():
     simulator = Simulator(AVANTES, mishaps=Mishaps(spike=1))
     assert not any(identify(AVANTES.wavelength_nm, simulator.dark()).elements for _ in range(10))
-
-
-def test_the_line_at_a_wavelength_depends_on_the_elements_present():
-    assert str(line_at(394.4, 0.05)) == "Al I 394.40"
-    assert str(line_at(280.24, 0.08, ["Mg"])) == "Mg II 280.27"
-    assert str(line_at(280.24, 0.08, ["Pb"])) == "Pb I 280.20"
-    assert line_at(400, 0.05, ["H"]) is None
 
 
 @given(arrays("f4", st.integers(2, 60), elements=st.floats(width=32)))

@@ -11,11 +11,11 @@ from matplotlib.ticker import MaxNLocator
 from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.groups import Group
 from orelight_ground.campaign.sources import Campaign
-from orelight_ground.campaign.tally import FINDS_HEADER, Tally, finds, listed, time_text
-from orelight_ground.line_plot import label_lines
+from orelight_ground.campaign.tally import FINDS_HEADER, Tally, finds, time_text
+from orelight_ground.reports.line_labels import label_lines, open_gaps
 from orelight_ground.reports.page import Page, report
 from orelight_ground.reports.style import BLUE, GOLD, GREY, ORANGE, PINK, new_figure
-from orelight_ground.verdict_text import counted, describe
+from orelight_ground.verdict_text import counted, describe, listed
 
 _COLOURS = {
     "identified": BLUE,
@@ -112,11 +112,10 @@ def _add_groups(page: Page, groups: Sequence[Group]) -> None:
 def _spectrum(group: Group, title: str) -> Figure:
     figure, axis_nm = new_figure(height=3.2), group.wavelength_nm
     axes = figure.subplots()
-    steps_nm = np.diff(axis_nm, append=axis_nm[-1])
-    gaps = np.where(steps_nm > 20 * np.median(steps_nm), np.nan, 0)
     for member in group.members[:_MOST_TRACES] if group.members[1:] else []:
-        axes.plot(axis_nm, member.mean_counts + gaps, color="0.8", linewidth=0.5, rasterized=True)
-    axes.plot(axis_nm, group.mean_counts + gaps, linewidth=0.7, rasterized=True)
+        curve = open_gaps(axis_nm, member.mean_counts)
+        axes.plot(axis_nm, curve, color="0.8", linewidth=0.5, rasterized=True)
+    axes.plot(axis_nm, open_gaps(axis_nm, group.mean_counts), linewidth=0.7, rasterized=True)
     axes.set(xlim=axis_nm[[0, -1]], xlabel="wavelength (nm)", ylabel="counts")
     axes.set_title(title, fontweight="bold")
     lines = [(peak.wavelength_nm, str(peak.line)) for peak in group.lines.peaks[:40]]
@@ -186,5 +185,5 @@ def _add_verdicts(page: Page, reports: Sequence[VerdictReport]) -> None:
     ]
     unknown = {at for at, each in enumerate(shown) if each.verdict.outcome == "unknown"}
     whole = len(shown) == len(reports)
-    with page.folded("Every verdict" if whole else f"The last {_MOST_ROWS:,}; --csv has them all"):
+    with page.folded("Every verdict" if whole else f"The last {_MOST_ROWS:,}; a .csv has them all"):
         page.table(["time (UTC)", "target", "outcome", "what", "shots"], rows, unknown)

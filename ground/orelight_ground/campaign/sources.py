@@ -17,6 +17,7 @@ from orelight_flight.downlink.selection import Claim, Sifter
 from orelight_flight.log.reader import Log, open_log
 from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.downlink_folder import PARTIAL, WHOLE, downlink_files, read_downlink
+from orelight_ground.telemetry_text import damage_lines
 from orelight_ground.verdict_text import counted
 
 Reports = dict[str, VerdictReport]
@@ -62,7 +63,7 @@ def open_campaign(path: Path) -> Campaign:
             "`orelight ctl downlink` filled"
         ) from None
     reports = {report.target_id: report for report in log.verdicts()}
-    gaps = [f"{file} is damaged, and only its sound records were read" for file in log.damaged]
+    gaps = damage_lines(log.damaged)
     return Campaign("the daemon's log", [*reports.values()], partial(_logged, log, reports), gaps)
 
 

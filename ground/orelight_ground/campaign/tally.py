@@ -72,11 +72,6 @@ def finds(reports: Sequence[VerdictReport]) -> list[list[object]]:
     return rows
 
 
-def listed(names: Sequence[str], most: int) -> str:
-    more = len(names) - most
-    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
-
-
 def time_text(report: VerdictReport) -> str:
     """By the board's clock, which may be anywhere."""
     return f"{_EPOCH + timedelta(seconds=report.time_ns // 10**9):%Y-%m-%d %H:%M:%S}"

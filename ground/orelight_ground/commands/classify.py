@@ -1,25 +1,22 @@
 """`orelight classify`."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 import orelight
-from orelight.arrays import Floats
-from orelight.errors import AxisError, OrelightError
-from orelight.policy import Policy
-from orelight.verdict import Verdict
+from orelight.errors import OrelightError
 from orelight_ground.commands.options import PolicyOptions
-from orelight_ground.commands.report_paths import check_plot
-from orelight_ground.terminal import emit, say, warn
+from orelight_ground.commands.outputs import PLOT, check_output
+from orelight_ground.terminal import emit, note, say, warn
 from orelight_ground.verdict_text import counted, describe
 
 if TYPE_CHECKING:
+    from orelight.arrays import Floats
+    from orelight.axis_correction import AxisCorrection
     from orelight.model import Model
 
-Judged = tuple[str, Floats, Floats, Verdict]  # a name, an axis, the frames weighed, their verdict
 _MOST_DRAWN = 12
 
 
@@ -51,65 +48,61 @@ def command(
     json
         Print one JSON object a verdict.
     """
+    from orelight.axis_correction import load_correction
+
     if not file:
         raise OrelightError("name at least one file: orelight classify MODEL FILE")
-    check_plot(plot, model, *file)
-    if plot:
+    check_output(plot, model, calibration, *file, suffixes=PLOT)
+    if plot:  # now, so that a missing extra is named before the work
         from orelight_ground.reports.verdict_plot import write_verdict_plot
     policy, loaded = rule.policy(), orelight.load(model)
+    if each and policy.dust_shots:
+        raise OrelightError("--dust-shots would leave --each no frame to judge. Give one of them")
+    correction = load_correction(calibration) if calibration else None
     width = max(len(str(path)) for path in file)
-    failures = []
-    drawn: list[Judged] = []
-    verdicts = 0
+    failures, drawn, verdicts = [], [], 0
     for path in file:
         try:
-            for judged in _classify(loaded, path, policy, each, json, width, calibration):
-                verdicts += 1
-                if plot and verdicts <= _MOST_DRAWN:
-                    drawn.append(judged)
-        except AxisError as error:
-            failures.append(f"{path}: {error}")
+            axis_nm, counts = _read(path, loaded, correction)
         except OrelightError as error:
             failures.append(str(error))
-        except FileNotFoundError as error:
+            continue
+        except OSError as error:
             failures.append(f"{path}: {error.strerror}")
+            continue
+        for number, shots in enumerate(counts[:, None] if each else [counts], 1):
+            verdict = loaded.classify(shots, axis_nm, policy)
+            if json:
+                where = {"file": str(path), "frame": number} if each else {"file": str(path)}
+                emit(where | msgspec.structs.asdict(verdict))
+            else:
+                which = f"{number:4}" if each else f"{counted(verdict.shots, 'shot'):>8}"
+                say(f"{path!s:{width}}  {which}  {verdict.outcome:10}  {describe(verdict)}")
+            verdicts += 1
+            if plot and verdicts <= _MOST_DRAWN:
+                name = f"{path.name}, frame {number}" if each else path.name
+                weighed = shots[min(policy.dust_shots, verdict.shots - 1) : verdict.shots]
+                drawn.append((name, axis_nm, weighed, verdict))
     if plot and drawn:
         write_verdict_plot(plot, loaded, drawn)
+        note(f"Wrote {plot}")
         if verdicts > len(drawn):
             warn(f"{plot} holds only the first {len(drawn)} of the {verdicts:,} verdicts")
     if failures:
         raise OrelightError("\n".join(failures))
 
 
-def _classify(
-    model: "Model",
-    path: Path,
-    policy: Policy,
-    each: bool,
-    json: bool,
-    width: int,
-    calibration: Path | None,
-) -> Iterator[Judged]:
-    from orelight.axis_correction import load_correction
+def _read(
+    path: Path, model: "Model", correction: "AxisCorrection | None"
+) -> tuple["Floats", "Floats"]:
+    """A file's axis, which suits the model, and its frames."""
     from orelight_ground.readers import read_spectra
+    from orelight_ground.readers.faults import naming
 
     spectra = read_spectra(path)
-    axis_nm = spectra.wavelength_nm
-    if calibration:
-        axis_nm = load_correction(calibration).apply(axis_nm)
-    model.check_axis(axis_nm)
+    with naming(path):
+        axis_nm = correction.apply(spectra.wavelength_nm) if correction else spectra.wavelength_nm
+        model.check_axis(axis_nm)
     for mismatch in spectra.acquisition.mismatches(model.acquisition):
         warn(f"{path}: {mismatch}")
-    for number, shots in enumerate(spectra.counts if each else [spectra.counts], 1):
-        verdict = model.classify(shots, axis_nm, policy)
-        if json:
-            where = {"file": str(path), "frame": number} if each else {"file": str(path)}
-            emit(where | msgspec.structs.asdict(verdict))
-        elif each:
-            say(f"{path!s:{width}}  {number:4}  {verdict.outcome:10}  {describe(verdict)}")
-        else:
-            spent = counted(verdict.shots, "shot")
-            say(f"{path!s:{width}}  {spent:>8}  {verdict.outcome:10}  {describe(verdict)}")
-        name = f"{path.name}, frame {number}" if each else path.name
-        fired = shots[None] if each else shots[: verdict.shots]
-        yield name, axis_nm, fired[min(policy.dust_shots, len(fired) - 1) :], verdict
+    return axis_nm, spectra.counts

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from orelight_ground.commands.report_paths import check_report
+from orelight_ground.commands.outputs import PAGE, check_output
 from orelight_ground.terminal import emit, note, progress, say, table, warn
 from orelight_ground.verdict_text import percent
 
@@ -63,7 +63,7 @@ def command(
     from orelight_ground.comparison.workers import workers
     from orelight_ground.library import load_library
 
-    check_report(report, library, *recipe or [])
+    check_output(report, library, *recipe or [], suffixes=PAGE)
     recipes = chosen_recipes(recipe or [])
     bench = set_up(load_library(library), mixture, seed)
     for warning in bench.warnings:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import orelight
 from orelight_ground.commands.options import PolicyOptions
-from orelight_ground.commands.report_paths import check_report
+from orelight_ground.commands.outputs import PAGE, check_output
 from orelight_ground.evaluation_text import class_table
 from orelight_ground.terminal import emit, note, say, table, warn
 from orelight_ground.verdict_text import percent
@@ -39,7 +39,9 @@ def command(
     from orelight_ground.evaluation import evaluate
     from orelight_ground.library import load_library
 
-    check_report(report, model, library)
+    check_output(report, model, library, suffixes=PAGE)
+    if report:  # now, so that a missing extra is named before the work
+        from orelight_ground.reports.model_reports import write_evaluation_report
     policy, loaded = rule.policy(), orelight.load(model)
     frames = load_library(library)
     for mismatch in frames.acquisition.mismatches(loaded.acquisition):
@@ -59,10 +61,8 @@ def command(
             }
         )
     else:
-        _show(result, "simulated" if frames.simulated.any() else "measured")
+        _show(result, frames.origin)
     if report:
-        from orelight_ground.reports.model_reports import write_evaluation_report
-
         write_evaluation_report(report, (Path(model).name, library.name), frames, result)
         note(f"Wrote {report}")
 

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from orelight.atomic_write import atomic_write
-from orelight.errors import OrelightError
-from orelight_ground.commands.options import check_output
+from orelight_ground.commands.outputs import PLOT, check_output
 from orelight_ground.terminal import emit, note, say, table
 
 LINES_SHOWN = 4
@@ -28,19 +26,15 @@ def command(file: Path, /, *, plot: Path | None = None, json: bool = False) -> N
     from orelight_ground.readers import read_channels
     from orelight_sim.identify import identify
 
-    if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise OrelightError(f"{plot}: name the plot .png, .svg or .pdf")
-    check_output(plot, file)
+    check_output(plot, file, suffixes=PLOT)
     channels = read_channels(file)
     reports = [describe(channel) for channel in channels]
     wavelength_nm, counts = mean_spectrum(channels)
     found = identify(wavelength_nm, counts)
     if plot is not None:
-        from orelight_ground.line_plot import spectrum_figure
+        from orelight_ground.reports.spectrum_plot import write_spectrum_plot
 
-        figure = spectrum_figure(wavelength_nm, counts, found, file.name)
-        with atomic_write(plot) as output:
-            figure.savefig(output, format=plot.suffix[1:].lower())
+        write_spectrum_plot(plot, file.name, wavelength_nm, counts, found)
         note(f"Wrote {plot}")
     if json:
         for report in reports:

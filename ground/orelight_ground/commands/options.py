@@ -1,12 +1,10 @@
 """Options that several commands share."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from orelight.errors import OrelightError
 from orelight.policy import Policy
 
 _DEFAULT = Policy()
@@ -31,15 +29,3 @@ class PolicyOptions:
 
     def policy(self) -> Policy:
         return Policy(**asdict(self))
-
-
-def check_output(output: Path | None, *inputs: Path | str) -> None:
-    """Refuse, before any work is done, an output that cannot be written or is also an input."""
-    if output is None:
-        return
-    if output.is_dir():
-        raise OrelightError(f"{output} is a folder. Give a file's name.")
-    if not output.parent.is_dir():
-        raise OrelightError(f"cannot write {output}: there is no folder {output.parent}.")
-    if output.exists() and any(Path(path).exists() and output.samefile(path) for path in inputs):
-        raise OrelightError(f"{output} is also an input, and would be lost. Choose another name.")

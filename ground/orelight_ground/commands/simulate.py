@@ -9,8 +9,9 @@ from typing import Literal
 import msgspec
 
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import check_output
+from orelight_ground.commands.outputs import LIBRARY, check_output
 from orelight_ground.terminal import progress, say
+from orelight_ground.verdict_text import counted
 
 
 def command(
@@ -70,9 +71,7 @@ def command(
     from orelight_sim.simulator import Mishaps
     from orelight_sim.targets import load_targets
 
-    if output.suffix.lower() != ".npz":
-        raise OrelightError(f"{output}: a simulated library is an .npz file, so name it that way")
-    check_output(output, instrument)
+    check_output(output, instrument, targets, suffixes=LIBRARY)
     chosen = choose_instrument(instrument)
     if gas is not None:
         unknowns = msgspec.structs.replace(chosen.unknowns, gases=[])
@@ -103,7 +102,8 @@ def command(
     )
     also = f" and {decoys:,} decoys" if decoys else ""
     say(
-        f"Wrote {output}: {len(labels):,} frames of {len(classes.names)} classes{also}, "
+        f"Wrote {output}: {counted(len(labels), 'frame')} of "
+        f"{counted(len(classes.names), 'class')}{also}, "
         f"{len(axis_nm):,} pixels over {axis_nm[0]:.0f}-{axis_nm[-1]:.0f} nm, "
         f"{size_bytes / 1e6:,.0f} MB"
     )

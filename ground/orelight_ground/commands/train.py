@@ -8,8 +8,7 @@ from cyclopts import Parameter
 
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import check_output
-from orelight_ground.commands.report_paths import check_report
+from orelight_ground.commands.outputs import PAGE, check_output
 from orelight_ground.terminal import emit, note, progress, say, warn
 from orelight_ground.verdict_text import counted, percent
 
@@ -52,6 +51,7 @@ def command(
     from orelight import load
     from orelight_ground import model_change
     from orelight_ground.library import load_library
+    from orelight_ground.readers import has_spectrum_suffix
     from orelight_ground.recipe import load_recipe
     from orelight_ground.training import train
 
@@ -59,9 +59,10 @@ def command(
         raise OrelightError("name at least one library: orelight train LIBRARY -o MODEL")
     if test and not against:
         raise OrelightError("--test is for --against. To score one model: orelight evaluate")
-    inputs: list[Path | str] = [*library, recipe, *(each for each in (against, test) if each)]
-    check_output(output, *inputs)
-    check_report(report, *inputs)
+    check_output(output, *library, recipe, against, test)
+    check_output(report, *library, recipe, against, test, suffixes=PAGE)
+    if output.exists() and has_spectrum_suffix(output):  # a folder or a manifest may hold it
+        raise OrelightError(f"{output} may be a spectrum, and would be lost. Name it .orelight")
     if report and report.resolve() == output.resolve():
         raise OrelightError(f"the model and the report cannot both be {output}.")
     settings = load_recipe(recipe)

@@ -76,9 +76,8 @@ class GridSearch:
         for key, attempts in zip(keys, run(f"Testing {self.recipe.name}", jobs), strict=True):
             split, smote, variant = key
             for pairing, attempt in attempts.items():
-                folds = self._accuracies[Choice(split, smote, pairing)][
-                    variant, wanted[key][pairing]
-                ]
+                accuracies = self._accuracies[Choice(split, smote, pairing)]
+                folds = accuracies[variant, wanted[key][pairing]]
                 words = ", ".join(filter(None, [describe(variant.setting), attempt.setting]))
                 found[self._method(pairing, smote)][split].append(
                     replace(attempt, setting=words, fold_accuracies=folds)
@@ -111,10 +110,9 @@ class GridSearch:
         results = run(f"Searching {self.recipe.name}", jobs)
         for (split, _, smote, variant), by_pairing in zip(work, results, strict=True):
             for pairing, by_setting in by_pairing.items():
+                accuracies = self._accuracies[Choice(split, smote, pairing)]
                 for setting, accuracy in by_setting.items():
-                    self._accuracies[Choice(split, smote, pairing)][variant, setting].append(
-                        accuracy
-                    )
+                    accuracies[variant, setting].append(accuracy)
 
     def _training_sets(self, split: Split) -> list[Split]:
         folds = self._folds[split]

@@ -7,7 +7,6 @@ from orelight_ground.comparison.mixtures import MixtureStudy
 from orelight_ground.comparison.results import Result
 from orelight_ground.comparison.splits import Kind
 from orelight_ground.comparison.studies import Study
-from orelight_ground.library import Library
 
 Table = tuple[list[str], list[list[str]]]
 Column = Callable[[Result], str]
@@ -20,15 +19,9 @@ LEGEND = (
 
 
 def frames_line(bench: Bench) -> str:
-    frames = f"{len(bench.usable):,} {origin(bench.usable)} frames of {len(bench.classes)} classes"
+    frames = f"{len(bench.usable):,} {bench.usable.origin} frames of {len(bench.classes)} classes"
     aside = len(bench.set_aside)
     return f"{frames}; the quality gate set {aside:,} more aside." if aside else f"{frames}."
-
-
-def origin(library: Library) -> str:
-    if library.simulated.all():
-        return "simulated"
-    return "measured and simulated" if library.simulated.any() else "measured"
 
 
 def _percent(measure: str, digits: int = 1) -> Column:

@@ -66,6 +66,17 @@ class Library:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def origin(self) -> str:
+        """The word that goes with any figure from these frames."""
+        if self.simulated.all():
+            return "simulated"
+        return "measured and simulated" if self.simulated.any() else "measured"
+
+    def frames(self) -> Iterator[Floats]:
+        """Yield the counts a frame at a time. Each keeps its whole block in memory."""
+        return (frame for block in self.blocks() for frame in block)
+
     def take(self, rows: ArrayLike | slice) -> "Library":
         """The library of these rows (numbers in any order, a mask or a slice). Nothing is read."""
         chosen = np.arange(len(self))[rows]  # type: ignore[index]

@@ -9,10 +9,10 @@ from orelight.arrays import Floats, Ints, Mask
 from orelight.errors import OrelightError
 from orelight_ground.library.parts import Part
 from orelight_ground.library.stores import Store, batches
+from orelight_ground.readers.axes import is_gap
 
 _SAME_AXIS_PIXELS = 0.05  # axes closer than this differ only by the rounding of an export
 _MIN_SHARED = 0.5
-_GAP_STEPS = 20  # a step this many times the usual one is a gap between channels
 
 
 @dataclass(frozen=True)
@@ -108,8 +108,7 @@ def _alike(one_nm: Floats, other_nm: Floats) -> bool:
 
 def _covered(wanted_nm: Floats, axis_nm: Floats) -> Mask:
     """Which of the wanted wavelengths lie within the axis, and in none of its gaps."""
-    steps_nm = np.diff(axis_nm)
-    gap = steps_nm > _GAP_STEPS * np.median(steps_nm)
+    gap = is_gap(axis_nm)
     left = np.clip(np.searchsorted(axis_nm, wanted_nm) - 1, 0, len(gap) - 1)
     in_gap = gap[left] & (wanted_nm > axis_nm[left]) & (wanted_nm < axis_nm[left + 1])
     covered: Mask = (wanted_nm >= axis_nm[0]) & (wanted_nm <= axis_nm[-1]) & ~in_gap

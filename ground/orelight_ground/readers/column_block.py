@@ -8,12 +8,13 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
-from orelight_ground.readers.dialect import Dialect, spread
+from orelight_ground.readers.dialect import SHEET_ERROR, Dialect, is_spoilt_number, spread
 from orelight_ground.readers.faults import NoTable
-from orelight_ground.readers.headings import names_wavelength
+from orelight_ground.readers.headings import LABEL, SPECIMEN, find_heading, names_wavelength
 
-_REMARK = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error, such as #REF!
+_REMARK = re.compile(f"(?!{SHEET_ERROR})#")
 _DIGIT = re.compile("[0-9]")
+_BARE = re.compile(r"[^\s:=(\[]*")  # no setting or unit
 _RUN = 3  # rows of numbers in succession, which a title that starts with a digit does not have
 
 
@@ -71,6 +72,7 @@ def parse_block(
     lines: list[str], dialect: Dialect, block: Block, headings: list[str]
 ) -> dict[int, Floats]:
     """Each column of numbers, by its position."""
+    _check_ends(lines, dialect, block)
     body = lines[block.start : block.stop]
     sample = [dialect.cells(text) for text in (body[0], *spread(body, 4), body[-1])]
     rows = [cells for cells in sample if cells and not _REMARK.match(cells[0])]
@@ -84,6 +86,22 @@ def parse_block(
     if not table.size:
         raise NoTable("it has no table of wavelengths and counts")
     return dict(zip(columns, table.T, strict=True))
+
+
+def _check_ends(lines: list[str], dialect: Dialect, block: Block) -> None:
+    """Refuse a first or last row that has lost its wavelength, and so passes for a note."""
+    counts = set(_numeric_columns(dialect.cells(lines[block.start]), dialect)) - {block.anchor}
+    for line in (block.start - 1, block.stop):
+        cells = dialect.cells(lines[line]) if 0 <= line < len(lines) else []
+        if not counts or set(_numeric_columns(cells, dialect)) != counts:
+            continue
+        cell = cells[block.anchor]
+        above = dialect.cells(lines[line - 1]) if 0 < line < block.start else []
+        # Under the heading of the wavelengths, only their unit or a row of names has a place.
+        headed = any(map(names_wavelength, above[block.anchor :][:1]))
+        stray = _BARE.fullmatch(cell) and find_heading([cell], [*LABEL, *SPECIMEN, "nm"]) is None
+        if is_spoilt_number(cell) or (stray and headed):
+            dialect.numbers([cell], line + 1)
 
 
 def _parse_regular(body: list[str], dialect: Dialect, columns: list[int]) -> Floats:

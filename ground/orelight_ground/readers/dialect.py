@@ -27,6 +27,8 @@ _PLAIN = {
     for decimal, grouping in (".,", ",.")
 }
 _NOT_FINITE = re.compile(r"[-+]?(nan|inf(inity)?|\u221e)", re.IGNORECASE)
+SHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"
+_SPOILT = re.compile(rf"{SHEET_ERROR}|(?=.*[.,]\d)(?=(?:\D*\d){{3}})[\d.,]*[^\d\s]{{1,2}}[\d.,]*")
 _SAMPLE_LINES = 24
 _SAMPLE_CHARACTERS = 3000
 
@@ -97,6 +99,11 @@ def find_dialect(lines: list[str]) -> Dialect:
     # Every mark has three digits after it. The first is in a wavelength, so it is a decimal one.
     first = re.search("[.,]", "".join(cells))
     return Dialect(separator, first[0] if first else ".")
+
+
+def is_spoilt_number(cell: str) -> bool:
+    """Whether a cell that is no number was plainly meant for one, such as #REF! or 39o.37."""
+    return len(cell) < 30 and _SPOILT.fullmatch(cell) is not None
 
 
 def spread(lines: list[str], count: int) -> list[str]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from orelight.errors import OrelightError
 
 MIN_PIXELS = 8
-MAX_PIXELS = 2_000_000
 MAX_FRAMES = 2_000_000
 MAX_FILE_BYTES = 1 << 30  # a file that is read whole; an .npz library streams and has no limit
 MAX_ARRAY_BYTES = 2 << 30  # one array of an .npz that is read whole

@@ -11,7 +11,7 @@ from orelight.errors import OrelightError
 from orelight_ground.readers import headings
 from orelight_ground.readers.axes import is_ordered
 from orelight_ground.readers.contents import Channel, Contents, Tags
-from orelight_ground.readers.dialect import Dialect
+from orelight_ground.readers.dialect import Dialect, is_spoilt_number
 from orelight_ground.readers.faults import MIN_PIXELS
 from orelight_ground.readers.settings import read_settings
 
@@ -53,6 +53,7 @@ def read_rows(lines: list[str], dialect: Dialect, header: RowHeader) -> Contents
     specimen = headings.find_heading(header.cells, headings.SPECIMEN, taken=label)
     width = len(header.cells)
     frames, notes = [], []
+    doubtful = _doubtful_columns(header)
     for line, cells in dialect.rows(lines, header.line + 1):
         cells += [""] * (width - len(cells))
         values = [cells[column] for column in header.columns]
@@ -66,6 +67,12 @@ def read_rows(lines: list[str], dialect: Dialect, header: RowHeader) -> Contents
                 f"line {line} has more cells than the header on line {header.line + 1}. "
                 "Give every column a heading, and quote text that holds the separator"
             )
+        for odd in doubtful:
+            if dialect.number(cells[odd]) is not None:
+                raise OrelightError(
+                    f"column {odd + 1} has counts, but its heading on line {header.line + 1} is "
+                    f'"{header.cells[odd][:40]}" and not a wavelength. Mend that heading'
+                )
         frames.append(dialect.numbers(values, line))
         notes.append({column: cells[column] for column in (label, specimen) if column is not None})
     if not frames:
@@ -78,3 +85,12 @@ def read_rows(lines: list[str], dialect: Dialect, header: RowHeader) -> Contents
         "", header.wavelength_nm, np.array(frames), read_settings(lines[: header.line])
     )
     return Contents([channel], Tags(column(label), column(specimen)))
+
+
+def _doubtful_columns(header: RowHeader) -> list[int]:
+    """Those among or beside the wavelengths whose headings seem to have been spoilt."""
+    first, last = header.columns[0], header.columns[-1]
+    among = sorted(set(range(first, last)) - set(header.columns))
+    beside = [c for c in (first - 1, last + 1) if 0 <= c < len(header.cells)]
+    interleaved = len(among) > len(header.columns) / 2  # such as a deviation after each mean
+    return [] if interleaved else among + [c for c in beside if is_spoilt_number(header.cells[c])]

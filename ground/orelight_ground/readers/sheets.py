@@ -1,5 +1,6 @@
 """A text file or a workbook as lines of text, so that one table reader serves both."""
 
+import re
 import warnings
 import zipfile
 from pathlib import Path
@@ -11,6 +12,10 @@ from orelight_ground.readers.faults import MAX_FILE_BYTES, parsing
 
 # Given every encoding to choose from, a detector misreads the odd accent in a page of digits.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
+_OPENS = re.compile(r'(^|[,;\t|] ?)"[^"]*$')
+_CLOSES = re.compile(r'[^"]*"($|[,;\t|])')
+_MOST_HEADING_LINES = 500
+_MOST_CELL_LINES = 5  # so that a stray quote cannot swallow the numbers
 
 
 def text_lines(path: Path) -> list[str]:
@@ -19,7 +24,9 @@ def text_lines(path: Path) -> list[str]:
     text = data.decode(found["encoding"] or "cp1252", "replace")
     # AvaSoft pads its header with NUL, and DOS programs end a file with Ctrl-Z.
     text = text.replace("\0", "").replace("\x1a", "")
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    _join_wrapped_headings(lines)
+    return lines
 
 
 def workbook_lines(path: Path) -> dict[str, list[str]]:
@@ -38,6 +45,18 @@ def workbook_lines(path: Path) -> dict[str, list[str]]:
                 sheet.reset_dimensions()  # some writers state a wrong size
                 sheets[sheet.title] = ["\t".join(map(_cell, row)) for row in sheet.values]
     return sheets
+
+
+def _join_wrapped_headings(lines: list[str]) -> None:
+    """Move a row that has line breaks in quoted cells onto its last line. No line is renumbered."""
+    for first in range(min(len(lines), _MOST_HEADING_LINES)):
+        if lines[first].count('"') % 2 and _OPENS.search(lines[first]):
+            for last in range(first + 1, min(first + _MOST_CELL_LINES, len(lines))):
+                if '"' in lines[last]:
+                    if _CLOSES.match(lines[last]):
+                        row = " ".join(lines[first : last + 1])
+                        lines[first : last + 1] = [""] * (last - first) + [row]
+                    break
 
 
 def _cell(value: object) -> str:

@@ -11,7 +11,6 @@ from orelight.model import Model
 from orelight_ground.comparison.grids import Setting
 from orelight_ground.comparison.metrics import accuracy
 from orelight_ground.comparison.results import Selected
-from orelight_ground.comparison.tables import origin
 from orelight_ground.evaluation import Evaluation
 from orelight_ground.evaluation_text import class_table
 from orelight_ground.library import Library
@@ -74,11 +73,8 @@ def write_evaluation_report(
         if frames.labelled:
             _test_section(page, result)
         refused = [row for row, verdict in enumerate(result.frames) if verdict.label is None]
-        shots = (
-            model.begin(library.wavelength_nm).add(frame)
-            for block in library.take(np.array(refused, dtype=int)).blocks()
-            for frame in block
-        )
+        unusable = library.take(np.array(refused, dtype=int)).frames()
+        shots = (model.begin(library.wavelength_nm).add(frame) for frame in unusable)
         set_aside = {row: str(shot.refusal) for row, shot in zip(refused, shots, strict=True)}
         _library_sections(page, model, library, set_aside, "this library's frames")
 
@@ -86,7 +82,7 @@ def write_evaluation_report(
 def _about(library: Library) -> str:
     first_nm, last_nm = library.wavelength_nm[[0, -1]]
     pixels = f"{len(library.wavelength_nm):,} pixels, {first_nm:.0f}-{last_nm:.0f} nm"
-    return f"{len(library):,} {origin(library)} frames of {pixels}"
+    return f"{len(library):,} {library.origin} frames of {pixels}"
 
 
 def _model_facts(page: Page, model: Model) -> None:

@@ -11,7 +11,6 @@ with report(path, "Title", "A line under it") as page:
 import base64
 import html
 import io
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -21,10 +20,9 @@ from matplotlib.figure import Figure
 
 from orelight.atomic_write import atomic_write
 from orelight_ground.reports.style import house_style
-from orelight_ground.terminal import plain
+from orelight_ground.terminal import holds_numbers, plain
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_FIGURE = re.compile(r"[-+\d.,%± e]*( \w{1,2})?")
 
 
 class Page:
@@ -59,7 +57,7 @@ class Page:
         """Columns of figures are set to the right, and the rows numbered in `marked` stand out."""
         cells = [[_text(cell) for cell in row] for row in (header, *rows)]
         kinds = [
-            ' class="number"' if all(map(_FIGURE.fullmatch, column[1:])) else ""
+            ' class="number"' if holds_numbers(column[1:]) else ""
             for column in zip(*cells, strict=True)
         ]
         lines = []

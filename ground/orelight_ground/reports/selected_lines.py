@@ -10,7 +10,7 @@ from orelight.arrays import Floats
 from orelight.axis import find_seams
 from orelight_ground.comparison.results import Selected
 from orelight_ground.library import Library
-from orelight_ground.line_plot import label_lines
+from orelight_ground.reports.line_labels import label_lines, open_gaps
 from orelight_ground.reports.page import Page
 from orelight_ground.reports.style import BLUE, ORANGE, panels
 from orelight_sim.identify import identify
@@ -86,10 +86,11 @@ class LibraryLines:
         figure, all_axes = panels(_PANELS, 1, 2.7)
         edges_nm = np.linspace(self._nm[0], self._nm[-1], _PANELS + 1)
         tops = np.array([self._top(nm, bin_nm) for nm in selected_nm])
+        curve = open_gaps(self._nm, self._root)
         sizes = 4 + 50 * shares / (shares.max() or 1)
         for axes, low_nm, high_nm in zip(all_axes, edges_nm, edges_nm[1:], strict=False):
             part, mine = ((nm >= low_nm) & (nm <= high_nm) for nm in (self._nm, selected_nm))
-            axes.plot(self._nm[part], self._root[part], color=BLUE, linewidth=0.5, rasterized=True)
+            axes.plot(self._nm[part], curve[part], color=BLUE, linewidth=0.5, rasterized=True)
             axes.scatter(
                 selected_nm[mine],
                 tops[mine],

@@ -4,12 +4,14 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
+from orelight.atomic_write import atomic_write
 from orelight_ground.terminal import plain
 
 # Told apart with any kind of colour blindness.
@@ -61,6 +63,12 @@ def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]
     across = min(count, columns)
     figure = new_figure(rows * height, PAGE_INCHES * across / columns)
     return figure, [figure.add_subplot(rows, across, at + 1) for at in range(count)]
+
+
+def save_plot(figure: Figure, path: Path) -> None:
+    """Write it in the format that the suffix names."""
+    with atomic_write(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
 
 
 def short(name: str, most: int = 28) -> str:

@@ -7,13 +7,20 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from orelight.arrays import Floats
-from orelight.atomic_write import atomic_write
 from orelight.model import Model
 from orelight.verdict import Verdict
 from orelight_ground.comparison.results import Selected
-from orelight_ground.line_plot import label_lines
+from orelight_ground.reports.line_labels import label_lines
 from orelight_ground.reports.selected_lines import seen_lines, weigh_lines
-from orelight_ground.reports.style import BLUE, GREY, ORANGE, house_style, new_figure, short
+from orelight_ground.reports.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    house_style,
+    new_figure,
+    save_plot,
+    short,
+)
 from orelight_ground.verdict_text import describe
 
 _MOST_NAMED = 30
@@ -30,8 +37,7 @@ def write_verdict_plot(
         rows = figure.subplots(stretches * len(targets), squeeze=False).reshape(len(targets), -1)
         for all_axes, target in zip(rows, targets, strict=True):
             _draw(list(all_axes), model, *target)
-        with atomic_write(path) as file:
-            figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
+        save_plot(figure, path)
 
 
 def deciding_lines(

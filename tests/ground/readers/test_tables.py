@@ -82,6 +82,9 @@ def test_any_way_of_saving_gives_the_clean_result(
 ONE_SHOT = {
     "no header": rows(AXIS, A),
     "SciAps": "wavelength,intensity\n" + rows(AXIS, A),
+    "wrapped headings": '"Wavelength\n(nm)","Dark\n\n(counts)","Counts\n"\n' + rows(AXIS, DARK, A),
+    "stray quote": 'Core, "5 inches\nwavelength,counts\n' + rows(AXIS, A),
+    "setting under the header": "wavelength,counts\nTime (ms),100\n" + rows(AXIS, A),
     "swapped": "intensity,wavelength\n" + rows(A, AXIS),
     "pandas index": ",0,1\n" + rows(range(40), AXIS, A),
     "pandas header": "0,1\n" + rows(AXIS, A),
@@ -129,6 +132,8 @@ TWO_SHOTS = {
     + across(40, '"CP-5, basalt"', 54.1, *A, 0.3)
     + across(55, "shale", "", *B, 0.2),
     "rows from R": across("id", *(f"X{nm}" for nm in AXIS)) + across(1, *A) + across(2, *B),
+    "rows, wrapped heading": across('"Shot\nnumber"', *AXIS) + across(1, *A) + across(2, *B),
+    "numbered specimens": "nm,a,b\nspecimen,7,8\n" + rows(AXIS, A, B),
     "bare rows": across(*AXIS) + across(*A) + across(*B),
     "rows with a mean": across("shot", *AXIS)
     + across("dark", *DARK)
@@ -186,6 +191,13 @@ def spoilt(column, row, cell):
         (rows(AXIS, spoilt(A, 1, "")), "line 2 has nothing"),
         (rows(AXIS, spoilt(A, 17, "1,234.5")), "line 18 has"),
         (rows(spoilt(AXIS, 1, "#REF!"), A), 'line 2 has "#REF!"'),
+        (rows(spoilt(AXIS, 0, "#REF!"), A), 'line 1 has "#REF!"'),
+        (rows(spoilt(AXIS, 0, "3o0.125"), A), 'line 1 has "3o0.125"'),
+        (rows(spoilt(AXIS, 39, "309.8.75"), A), 'line 40 has "309.8.75"'),
+        ("wavelength,counts\n" + rows(spoilt(AXIS, 0, "oops"), A), 'line 2 has "oops"'),
+        ("wavelength,counts\n" + rows(spoilt(AXIS, 0, ""), A), "line 2 has nothing"),
+        (across("id", *spoilt(AXIS, 9, "oops")) + across(1, *A), 'column 11 .* "oops"'),
+        (across("id", *spoilt(AXIS, 0, "#REF!")) + across(1, *A), 'column 2 .* "#REF!"'),
         (rows(AXIS, A) + "310.1", "line 41 has nothing"),
         (across("id", *AXIS) + across(1, *A) + across(2, *B[:20]), "line 3 has nothing"),
         ("wavelength,dark\n" + rows(AXIS, DARK), "no column of shots"),

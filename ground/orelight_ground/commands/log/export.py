@@ -7,8 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from orelight.errors import OrelightError
-from orelight_ground.commands.options import check_output
+from orelight_ground.commands.outputs import LIBRARY, check_output
 from orelight_ground.terminal import say, table, warn
 from orelight_ground.verdict_text import counted
 
@@ -30,9 +29,7 @@ def export(
     from orelight_flight.log.reader import open_log
     from orelight_ground.recordings import export_recordings
 
-    if output.suffix.lower() != ".npz":
-        raise OrelightError(f"{output}: an exported library is an .npz file, so name it that way")
-    check_output(output)
+    check_output(output, suffixes=LIBRARY)
     library = export_recordings(open_log(folder), output, without, warn)
     frames = Counter(library.labels.tolist())
     specimens = Counter(label for label, _ in set(zip(library.labels, library.groups, strict=True)))

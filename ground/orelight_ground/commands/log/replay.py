@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from orelight_ground.terminal import emit, note, say, warn
+from orelight_ground.verdict_text import counted
 
 
 def replay(folder: Path, /, *, model: str | None = None, json: bool = False) -> None:
@@ -20,7 +21,7 @@ def replay(folder: Path, /, *, model: str | None = None, json: bool = False) -> 
     from orelight import load
     from orelight_flight.log import replay as replaying
     from orelight_flight.log.reader import open_log
-    from orelight_ground.telemetry_text import verdict_line
+    from orelight_ground.telemetry_text import damage_lines, verdict_line
 
     log, other = open_log(folder), load(model) if model else None
     counts: Counter[str] = Counter()
@@ -43,9 +44,9 @@ def replay(folder: Path, /, *, model: str | None = None, json: bool = False) -> 
         elif each.verdict and not each.same:
             say(f"{logged.target}\n  logged:   {verdict_line(logged.verdict)}")
             say(f"  replayed: {verdict_line(each.verdict)}")
-    for path in sorted(log.damaged):
-        warn(f"{path} is damaged, and only its sound records were read")
+    for line in damage_lines(log.damaged):
+        warn(line)
     tally = "".join(f"; {count:,} {kind}" for kind, count in counts.most_common())
-    (note if json else say)(f"{counts.total():,} verdicts{tally}")
+    (note if json else say)(counted(counts.total(), "verdict") + tally)
     if counts[different] and not other:
         sys.exit(1)

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import check_output
+from orelight_ground.commands.outputs import PAGE, check_output
 from orelight_ground.terminal import say, table, warn
 from orelight_ground.verdict_text import counted
 
@@ -29,9 +29,7 @@ def report(
     from orelight_ground.campaign.verdict_table import write_csv
 
     for path in output:
-        if path.suffix.lower() not in (".html", ".htm", ".csv"):
-            raise OrelightError(f"{path}: end the name in .html for a report, or .csv for a table")
-        check_output(path, source)
+        check_output(path, source, suffixes=(*PAGE, ".csv"))
     campaign = open_campaign(source)
     for gap in campaign.gaps:
         warn(gap)

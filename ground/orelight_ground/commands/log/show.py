@@ -18,7 +18,7 @@ def show(folder: Path, /, *, verdicts: bool = False, json: bool = False) -> None
     """
     from orelight_flight.log.reader import open_log
     from orelight_flight.log.records import CommandRecord, RefusalRecord
-    from orelight_ground.telemetry_text import telemetry_line
+    from orelight_ground.telemetry_text import damage_lines, telemetry_line
 
     log = open_log(folder)
     for entry in log.verdicts() if verdicts else log.entries():
@@ -36,5 +36,5 @@ def show(folder: Path, /, *, verdicts: bool = False, json: bool = False) -> None
         else:
             text = telemetry_line(entry)
         say(f"{datetime.fromtimestamp(entry.time_ns / 1e9, UTC):%Y-%m-%d %H:%M:%SZ}  {text}")
-    for path in sorted(log.damaged):
-        warn(f"{path} is damaged, and only its sound records were read")
+    for line in damage_lines(log.damaged):
+        warn(line)

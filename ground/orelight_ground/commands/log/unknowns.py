@@ -8,10 +8,9 @@ from cyclopts import Parameter, validators
 
 from orelight.errors import OrelightError
 from orelight_flight.commands import check_name
-from orelight_ground.campaign.tally import listed
-from orelight_ground.commands.options import check_output
+from orelight_ground.commands.outputs import PAGE, check_output
 from orelight_ground.terminal import emit, note, say, table, warn
-from orelight_ground.verdict_text import counted
+from orelight_ground.verdict_text import counted, listed
 
 _MOST_ELEMENTS = 6
 
@@ -37,9 +36,7 @@ def unknowns(
     from orelight_ground.campaign.groups import OUTCOMES, find_groups
     from orelight_ground.campaign.sources import open_campaign
 
-    if output and output.suffix.lower() not in (".html", ".htm"):
-        raise OrelightError(f"{output}: the page is an .html file, so name it that way")
-    check_output(output, source)
+    check_output(output, source, suffixes=PAGE)
     campaign = open_campaign(source)
     for gap in campaign.gaps:
         warn(gap)
