@@ -1,6 +1,7 @@
 """A bundle, verified and ready to classify."""
 
 import hashlib
+import math
 import os
 from collections.abc import Iterable
 from functools import partial
@@ -22,6 +23,7 @@ from orelight.front_end import FrontEnd, channel_slices
 from orelight.inference import Graph
 from orelight.mixture import Unmixer
 from orelight.policy import Policy
+from orelight.quality import NOT_FINITE
 from orelight.verdict import Shot, Verdict
 
 SHIPPED = Path(__file__).with_name("shipped")
@@ -154,7 +156,12 @@ class Model:
         frame = frame.astype(np.float32, copy=False)
         bins = binner(frame)
         shot = self.bundle.gate.check(frame, bins)
-        return shot, None if shot.refusal else self._infer(bins)
+        if shot.refusal:
+            return shot, None
+        reading = self._infer(bins)
+        # Only a recipe that keeps the counts' unit can overflow, on frames in a far larger one.
+        finite = math.isfinite(reading.embedding.dot(reading.embedding))
+        return (shot, reading) if finite else (NOT_FINITE, None)
 
     def _infer(self, bins: Floats) -> Reading:
         features, signal, likeness, shifts = self._front_end.from_bins(bins)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from orelight import OrelightError, Policy
 from orelight_ground.library import Library
-from orelight_ground.recipe import Bins, Forest, Logistic, Selection, load_recipe
+from orelight_ground.recipe import Bins, Forest, Logistic, Prepare, Selection, load_recipe
 from orelight_ground.training import export, train
 from orelight_ground.training.folds import NEVER_HELD_OUT, grouped_folds
 from tests.toy import DARK, WAVELENGTH_NM, toy_frames, toy_library
@@ -160,3 +160,31 @@ def test_folds_never_split_a_specimen_nor_hold_out_a_whole_class(frames, count):
             assert len(set(zip(own, specimens, strict=True))) == len(set(specimens))
         else:
             assert (np.diff(own) >= 0).all()  # blocks of time
+
+
+def test_a_frame_that_overflows_the_classifier_is_refused():
+    recipe = replace(load_recipe("saeidfirozeh2026"), selection=Selection([50], 10), forest=None)
+    model = train(toy_library(("alpha", "beta"), specimens=2), recipe).model
+    verdict = model.classify(toy_frames("alpha") * 1e24)
+    assert (verdict.outcome, verdict.novelty) == ("no_signal", None)
+    assert "not finite" in verdict.reason
+
+
+def test_finer_bins_are_used_only_where_narrow_lines_part_the_classes(quick):
+    recipe = replace(quick, bins=Bins(max_bins=160, finer_bins=640))
+    assert train(toy_library(("alpha", "beta")), recipe).model.bundle.binning.width == 4
+    frames = {"even": toy_frames("alpha", 90, 1), "odd": toy_frames("alpha", 90, 2)}
+    frames["even"][:, [320, 323]] += 60
+    frames["odd"][:, [321, 322]] += 60
+    model = train(library_of(frames), replace(recipe, prepare=Prepare())).model
+    assert model.bundle.binning.width == 1
+    assert model.provenance.validation_accuracy > 0.9
+
+
+def test_lines_that_no_class_has_make_a_target_unknown(quick):
+    model = train(toy_library(("alpha", "beta")), quick).model
+    laced = toy_frames("alpha", 5, 9) + 0.3 * (toy_frames("zeta", 5) - DARK)
+    assert model.classify(laced).outcome == "unknown"
+    spiked = toy_frames("alpha", 5, 9)
+    spiked[0, 333] += 30_000
+    assert model.classify(spiked).outcome == "identified"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from orelight.arrays import Ints, Mask, Names
 from orelight.axis import Knots
@@ -46,6 +47,11 @@ def train(
     """The same library, recipe and seed give the same bundle, byte for byte."""
     if not 0 <= seed < 2**32:
         raise OrelightError(f"the seed must be from 0 to {2**32 - 1}, not {seed}.")
+    with threadpool_limits(1):  # on matrices this small, BLAS threads only contend
+        return _train(library, recipe, seed, progress)
+
+
+def _train(library: Library, recipe: Recipe, seed: int, progress: Progress) -> Training:
     warnings: list[str] = []
     progress(f"Screening {len(library):,} frames")
     library = library.distinct(warnings.append)
