@@ -24,6 +24,8 @@ MAX_PEAKS = 600
 MAX_SHIFT_NM = 0.5
 LEAST_EXPECTED = 0.03  # of a peak's height, for a line to give it its name
 SHIFT_COST = 3.0  # the first element must also pay for the freedom to shift the axis
+BEND_COST = 1.5  # and a later one for each tolerance that it lies from there, on a bent axis
+_BENDS = np.array([0, -1, 1, -2, 2])
 
 Patterns = dict[tuple[int, bool], Pattern]  # by atomic number, and whether the plasma is early
 
@@ -62,14 +64,14 @@ def identify(wavelength_nm: Floats, counts: Floats) -> Identification:
     elements = range(1, len(atoms().symbols))
     patterns = {(z, early): matcher.pattern(z, early) for z in elements for early in (True, False)}
     shift_nm = _best_shift(matcher, patterns)
-    evidence, tallest = _accept(matcher, patterns, shift_nm)
+    evidence, tallest, shifts_nm = _accept(matcher, patterns, shift_nm)
     if not evidence:
         return Identification([], [])
 
     named = []
     for peak in np.argsort(-peaks.height):
         seen_nm, height = float(peaks.wavelength_nm[peak]), float(peaks.height[peak])
-        line = _likeliest(seen_nm - shift_nm, 1.5 * matcher.reach_nm[peak], tallest / height)
+        line = _likeliest(seen_nm, shifts_nm, 1.5 * matcher.reach_nm[peak], tallest / height)
         if line is not None:
             named.append(NamedPeak(seen_nm, height, line))
     weights: dict[str, float] = defaultdict(float)
@@ -99,36 +101,44 @@ def _best_shift(matcher: Matcher, patterns: Patterns) -> float:
 
 def _accept(
     matcher: Matcher, patterns: Patterns, shift_nm: float
-) -> tuple[dict[str, float], Floats]:
-    """The evidence for each element that has enough, and the height of its tallest line.
+) -> tuple[dict[str, float], Floats, Floats]:
+    """The evidence for each element that has enough, its tallest line's height, and its shift.
 
     The best supported goes first, and claims its peaks, which then count for no other.
     """
     evidence: dict[str, float] = {}
     tallest = np.zeros(len(atoms().symbols))
+    shifts_nm = np.full(len(tallest), shift_nm)
+    trials_nm = shift_nm + matcher.tolerance_nm * _BENDS
     unclaimed = np.ones(len(matcher.reach_nm), bool)
     while patterns:
-        margins = {
-            key: matcher.evidence(pattern, np.array([shift_nm]), unclaimed)[0] - _needed(key[0])
-            for key, pattern in patterns.items()
-        }
+        costs = BEND_COST * abs(_BENDS) if evidence else np.where(_BENDS, np.inf, 0)
+        odds = {key: matcher.evidence(each, trials_nm, unclaimed) for key, each in patterns.items()}
+        margins = {key: (odds[key] - costs).max() - _needed(key[0]) for key in patterns}
         element, early = best = max(margins, key=margins.__getitem__)
         if margins[best] < (0 if evidence else SHIFT_COST):
             break
         evidence[atoms().symbols[element]] = margins[best] + _needed(element)
-        claimed, tallest[element] = matcher.claim(element, early, shift_nm)
+        shifts_nm[element] = trials_nm[(odds[best] - costs).argmax()]
+        claimed, tallest[element] = matcher.claim(element, early, shifts_nm[element])
         unclaimed[claimed] = False
-        patterns = {k: p for k, p in patterns.items() if k[0] != element and margins[k] >= 0}
-    return evidence, tallest
+        hopeful = [key for key in patterns if odds[key].max() >= _needed(key[0])]
+        patterns = {key: patterns[key] for key in hopeful if key[0] != element}
+    return evidence, tallest, shifts_nm
 
 
-def _likeliest(wavelength_nm: float, tolerance_nm: float, tallest: Floats) -> Line | None:
-    """The line that should stand highest here, given the height of each element's tallest."""
+def _likeliest(
+    seen_nm: float, shifts_nm: Floats, tolerance_nm: float, tallest: Floats
+) -> Line | None:
+    """The line that should stand highest here, given each element's shift and tallest."""
     table = atoms()
-    bounds_nm = np.array([wavelength_nm - tolerance_nm, wavelength_nm + tolerance_nm], np.float32)
-    near = np.arange(*np.searchsorted(table.lines.wavelength_nm, bounds_nm))
-    offset = (table.lines.wavelength_nm[near] - wavelength_nm) / tolerance_nm
-    expected = tallest[table.lines.element[near]] * relative_heights()[near]
+    bounds_nm = (
+        np.array([-shifts_nm.max() - tolerance_nm, tolerance_nm - shifts_nm.min()]) + seen_nm
+    )
+    near = np.arange(*np.searchsorted(table.lines.wavelength_nm, bounds_nm.astype(np.float32)))
+    elements = table.lines.element[near]
+    offset = (table.lines.wavelength_nm[near] + shifts_nm[elements] - seen_nm) / tolerance_nm
+    expected = tallest[elements] * relative_heights()[near] * (abs(offset) <= 1)
     score = np.where(expected > LEAST_EXPECTED, expected * np.exp(-2 * offset**2), 0)
     if not score.any():
         return None

@@ -33,6 +33,22 @@ def test_the_measured_metals_come_first(measured):
     assert right >= 12
 
 
+def test_zinc_is_named_in_the_measured_brasses(measured):
+    """Their axis is out by +0.2 nm at one end and -0.4 nm at the other."""
+    with np.load(measured / "alloys" / "train.npz") as alloys:
+        counts, axis_nm, labels = alloys["X"], alloys["wavelength"], alloys["label"]
+    zinc = {"31X78358": True, "31XB23": True, "C6871": True, "C1220": False, "C5191": False}
+    for label, expected in zinc.items():
+        elements = identify(axis_nm, counts[labels == label].mean(axis=0)).elements
+        assert (elements[0], "Zn" in elements) == ("Cu", expected)
+
+
+def test_an_element_is_named_where_the_axis_is_bent():
+    axis_nm = AVANTES.wavelength_nm
+    found = identify(axis_nm + np.interp(axis_nm, [450, 500], [0, 0.1]), frame_of("Fe9Na"))
+    assert {"Na I 589.00", "Na I 589.59"} <= {str(peak.line) for peak in found.peaks}
+
+
 def test_peaks_are_named_despite_an_axis_error_and_whatever_the_unit():
     found = identify(AVANTES.wavelength_nm + 0.3, frame_of("CaAl2O4") * 1e9)
     assert found.shift_nm == pytest.approx(0.3, abs=0.04)
