@@ -18,7 +18,7 @@ class ChannelReport(msgspec.Struct, frozen=True):
     frames: int
     first_nm: float
     last_nm: float
-    peak_counts: float  # the largest count of any frame, as stored
+    peak_counts: float  # the largest count of any frame, as stored; in JSON, null if none is finite
     peak_nm: float
     elements: list[str]  # likeliest first
     shift_nm: float
@@ -27,7 +27,7 @@ class ChannelReport(msgspec.Struct, frozen=True):
 
 def describe(channel: Channel) -> ChannelReport:
     axis_nm, counts = channel.wavelength_nm, channel.counts
-    highest = counts.max(axis=0, where=np.isfinite(counts), initial=np.finfo(np.float32).min)
+    highest = counts.max(axis=0, where=np.isfinite(counts), initial=-np.inf)
     found = identify(*mean_spectrum([channel]))
     return ChannelReport(
         channel=channel.name,

@@ -45,13 +45,16 @@ def holds_numbers(cells: Iterable[str]) -> bool:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns, numbers to the right. No cell is ever cut short."""
+    from rich.cells import cell_len  # a Chinese character takes two columns
+
     cells = [[plain(cell).replace("\n", " ") for cell in row] for row in (header, *rows)]
     columns = list(zip(*cells, strict=True))
-    widths = [max(map(len, column)) for column in columns]
+    widths = [max(map(cell_len, column)) for column in columns]
     numeric = [holds_numbers(column[1:]) for column in columns]
     for row in cells:
-        padded = zip(row, widths, numeric, strict=True)
-        say("  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in padded).rstrip())
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        padded = zip(row, pads, numeric, strict=True)
+        say("  ".join(pad + c if right else c + pad for c, pad, right in padded).rstrip())
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """`simulate`, `inspect`, `calibrate`, `demo` and the simulated `hil`, as a user runs them."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -79,6 +80,24 @@ def test_inspect_describes_a_file_and_plots_its_lines(cli, tmp_path):
     assert (report["peak_counts"], report["peak_nm"]) == (counts.max(), axis_nm[counts.argmax()])
     assert "Pb I 405.78" in (tmp_path / "lines.svg").read_text()
     assert "Pb I 405.78" in cli("inspect", spectrum).stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
+def test_names_that_are_not_unicode_or_not_ascii_break_no_output(cli, tmp_path):
+    folder = tmp_path / "library" / os.fsdecode(b"gr\xfcn")
+    folder.mkdir(parents=True)
+    spectrum = save_csv(folder / "方鉛鉱.csv", "galena")
+    assert records(cli("classify", "minerals", spectrum, "--json"))[0]["label"] == "galena"
+    assert records(cli("evaluate", "minerals", folder.parent, "--json"))[0]["unseen_classes"]
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "galena" in cli("classify", "minerals", spectrum, env=narrow).stdout
+    assert "Warning" not in cli("inspect", spectrum, "--plot", tmp_path / "lines.png").stderr
+
+
+def test_a_model_never_replaces_a_spectrum_of_its_library(cli, tmp_path):
+    (tmp_path / "galena").mkdir()
+    spectrum = save_csv(tmp_path / "galena" / "1.csv", "galena")
+    assert "would be lost" in cli("train", tmp_path, "-o", spectrum, status=1).stderr
 
 
 def test_calibrate_restores_each_channel_and_the_verdict(cli, tmp_path):

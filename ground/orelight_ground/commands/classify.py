@@ -9,7 +9,7 @@ import orelight
 from orelight.errors import OrelightError
 from orelight_ground.commands.options import PolicyOptions
 from orelight_ground.commands.outputs import PLOT, check_output
-from orelight_ground.terminal import emit, note, say, warn
+from orelight_ground.terminal import emit, note, plain, say, warn
 from orelight_ground.verdict_text import counted, describe
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def command(
         for number, shots in enumerate(counts[:, None] if each else [counts], 1):
             verdict = loaded.classify(shots, axis_nm, policy)
             if json:
-                where = {"file": str(path), "frame": number} if each else {"file": str(path)}
+                where = {"file": plain(path)} | ({"frame": number} if each else {})
                 emit(where | msgspec.structs.asdict(verdict))
             else:
                 which = f"{number:4}" if each else f"{counted(verdict.shots, 'shot'):>8}"

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
 from orelight_ground.commands.outputs import PAGE, check_output
-from orelight_ground.terminal import emit, note, progress, say, warn
+from orelight_ground.terminal import emit, note, plain, progress, say, warn
 from orelight_ground.verdict_text import counted, percent
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def command(
 def _summary(training: "Training", output: Path) -> dict[str, object]:
     model = training.model
     return {
-        "model": str(output),
+        "model": plain(output),
         "id": model.id,
         "bytes": len(model.data),
         "classes": model.classes,

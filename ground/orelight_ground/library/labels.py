@@ -18,8 +18,7 @@ def first_spellings(names: Names) -> Names:
     spelling: dict[str, str] = {}
     texts = names.tolist()
     spelt = {
-        text: spelling.setdefault(fold_label(text), " ".join(text.split()))
-        for text in dict.fromkeys(texts)
+        text: spelling.setdefault(fold_label(text), _tidied(text)) for text in dict.fromkeys(texts)
     }
     return np.array([spelt[text] for text in texts], dtype=str)
 
@@ -31,3 +30,8 @@ def distinct_groups(labels: Names, specimens: Names) -> Names:
     return np.array(
         [name if classes[name] == 1 else f"{label}/{name}" for label, name in pairs], dtype=str
     )
+
+
+def _tidied(name: str) -> str:
+    """A folder's name need not be valid Unicode, as whatever is stored must be."""
+    return " ".join(name.split()).encode(errors="backslashreplace").decode()

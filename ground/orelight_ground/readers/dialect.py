@@ -28,7 +28,11 @@ _PLAIN = {
 }
 _NOT_FINITE = re.compile(r"[-+]?(nan|inf(inity)?|\u221e)", re.IGNORECASE)
 SHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"
-_SPOILT = re.compile(rf"{SHEET_ERROR}|(?=.*[.,]\d)(?=(?:\D*\d){{3}})[\d.,]*[^\d\s]{{1,2}}[\d.,]*")
+_SPOILT = re.compile(
+    rf"{SHEET_ERROR}|(?i:n/?a|nan|inf)"
+    r"|.*\d{3}[.,\uff0e]\d.*"  # a wavelength with something beside it
+    r"|(?=.*[.,]\d)(?=(?:\D*\d){3})[\d.,]*[^\d\s]{1,2}[\d.,]*"  # or with a slip within it
+)
 _SAMPLE_LINES = 24
 _SAMPLE_CHARACTERS = 3000
 

@@ -93,4 +93,7 @@ def _doubtful_columns(header: RowHeader) -> list[int]:
     among = sorted(set(range(first, last)) - set(header.columns))
     beside = [c for c in (first - 1, last + 1) if 0 <= c < len(header.cells)]
     interleaved = len(among) > len(header.columns) / 2  # such as a deviation after each mean
-    return [] if interleaved else among + [c for c in beside if is_spoilt_number(header.cells[c])]
+    cells = header.cells
+    # Only the first columns, which number or time the rows, may go without a heading.
+    spoilt = [c for c in beside if (is_spoilt_number(cells[c]) if cells[c] else any(cells[:c]))]
+    return [] if interleaved else among + spoilt

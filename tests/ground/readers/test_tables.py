@@ -198,6 +198,8 @@ def spoilt(column, row, cell):
         ("wavelength,counts\n" + rows(spoilt(AXIS, 0, ""), A), "line 2 has nothing"),
         (across("id", *spoilt(AXIS, 9, "oops")) + across(1, *A), 'column 11 .* "oops"'),
         (across("id", *spoilt(AXIS, 0, "#REF!")) + across(1, *A), 'column 2 .* "#REF!"'),
+        (across("id", *spoilt(AXIS, 0, "")) + across(1, *A), 'column 2 .* ""'),
+        (rows(spoilt(AXIS, 0, "about 300.1"), A), 'line 1 has "about 300.1"'),
         (rows(AXIS, A) + "310.1", "line 41 has nothing"),
         (across("id", *AXIS) + across(1, *A) + across(2, *B[:20]), "line 3 has nothing"),
         ("wavelength,dark\n" + rows(AXIS, DARK), "no column of shots"),
