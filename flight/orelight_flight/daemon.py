@@ -18,6 +18,7 @@ from orelight_flight.commands import MOST_CHUNK_BYTES
 from orelight_flight.config import Config
 from orelight_flight.downlink.outbox import Outbox
 from orelight_flight.events import EventCode
+from orelight_flight.footprint import release_spare_memory
 from orelight_flight.housekeeping import Housekeeping
 from orelight_flight.laser import Laser
 from orelight_flight.links.interface import Captured, Connected, Disconnected, Lost
@@ -153,6 +154,7 @@ class Daemon:
         except (OSError, OrelightError) as error:
             self._announcer.event(EventCode.DISK_FAULT, str(error))
         self._announcer.publish(self._status(now))
+        release_spare_memory()
 
     def _wait(self) -> None:
         wake_at = min(
