@@ -26,6 +26,8 @@ def main() -> None:
     economise()
     try:
         _run(arguments.config, arguments.check, arguments.new_counter)
+    except KeyboardInterrupt:  # before the daemon has begun to catch signals
+        sys.exit(130)
     except OrelightError as error:
         sys.exit("error: " + str(error).replace("\n", "\n       "))
     except OSError as error:

@@ -84,12 +84,15 @@ class Client:
 
     def send(self, command: Command) -> Outcome:
         """Have any command obeyed at most once, or raise Refused, NoAnswer or Restarted."""
+        try:
+            body = msgspec.Raw(msgspec.msgpack.encode(command))
+        except OverflowError:
+            raise OrelightError("a number in the command is far too large") from None
         timeless = isinstance(command, commands.GetStatus | commands.Stop)
         if not timeless and time.monotonic() > self._replied_at + _CLOCK_GOOD_S:
             self._clock = PeerClock()
             self.status()  # to learn the daemon's run and clock
         run, expires_s = self._run, self._clock.at(time.monotonic()) + self._timeout_s
-        body = msgspec.Raw(msgspec.msgpack.encode(command))
         reply = self._exchange(Order(secrets.token_hex(8), run, expires_s, body))
         if reply.run != run:
             self._run, self._clock = reply.run, PeerClock()

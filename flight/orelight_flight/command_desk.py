@@ -1,6 +1,5 @@
 """Turns each order into one reply: screens it, logs it, and obeys it."""
 
-import gc
 import time
 from contextlib import suppress
 from typing import assert_never
@@ -58,7 +57,7 @@ class CommandDesk:
     def _handle(self, order: Order, command: Command, now: float) -> Outcome:
         if isinstance(command, commands.GetStatus | commands.FetchDownlink):
             return self._obey(command, now)
-        if repeated := self._gate.recall(order, now - self._started_at):
+        if repeated := self._gate.recall(order, command, now - self._started_at):
             return repeated
         refusal = self._gate.refusal(order, command, now - self._started_at)
         try:
@@ -71,8 +70,6 @@ class CommandDesk:
         if outcome.error:
             with suppress(OSError):
                 self._targets.log.write(RefusalRecord(time.time_ns(), order.id, outcome.error))
-        if outcome.model:
-            gc.collect()  # a discarded model is megabytes, in a cycle that Python is slow to find
         self._gate.remember(order, outcome, now - self._started_at)
         return outcome
 

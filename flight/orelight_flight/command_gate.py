@@ -1,6 +1,7 @@
 """Decides whether an order is obeyed: no I/O, and time is passed in."""
 
 import heapq
+import zlib
 
 from orelight_flight.commands import (
     MOST_VALIDITY_S,
@@ -21,14 +22,19 @@ class CommandGate:
 
     def __init__(self, run: str) -> None:
         self._run = run
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: dict[str, tuple[int, Outcome]] = {}  # with the command's CRC-32
         self._expiries: list[tuple[float, str]] = []
         self._forgotten_s = 0.0  # orders that expire by this time may have been forgotten
 
-    def recall(self, order: Order, clock_s: float) -> Outcome | None:
-        """What this order did the first time, if it is a repeat."""
+    def recall(self, order: Order, command: Command, clock_s: float) -> Outcome | None:
+        """The answer to an order whose id has been used. A stop is obeyed even so."""
         self._forget(clock_s)
-        return self._outcomes.get(order.id)
+        if order.id not in self._outcomes or isinstance(command, Stop):
+            return None
+        crc, outcome = self._outcomes[order.id]
+        if crc != zlib.crc32(order.command):
+            return Outcome("another command had this id, so this one was not obeyed")
+        return outcome
 
     def refusal(self, order: Order, command: Command, clock_s: float) -> str | None:
         """Why a new order may not be obeyed, if it may not."""
@@ -45,7 +51,7 @@ class CommandGate:
     def remember(self, order: Order, outcome: Outcome, clock_s: float) -> None:
         if order.id not in self._outcomes:
             valid = clock_s < order.expires_s <= clock_s + MOST_VALIDITY_S
-            self._outcomes[order.id] = outcome
+            self._outcomes[order.id] = zlib.crc32(order.command), outcome
             heapq.heappush(self._expiries, (order.expires_s if valid else clock_s, order.id))
 
     def _forget(self, clock_s: float) -> None:

@@ -1,5 +1,6 @@
 """The daemon's one TOML file. docs/daemon.md explains each key."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated
@@ -61,20 +62,24 @@ def load_config(path: Path) -> Config:
     """Read and check a config. Relative paths in it start from its own folder."""
     folder = path.absolute().parent
 
-    def resolve(_: type, name: str) -> Path:
-        return folder / Path(name).expanduser()
+    def resolve(_: type, name: object) -> Path:
+        if not isinstance(name, str) or "\0" in name:
+            raise ValueError("expected a path, in quotes")
+        return folder / os.path.expanduser(name)  # noqa: PTH111  (Path's raises for an unknown user)
 
     try:
         config = msgspec.toml.decode(path.read_text("utf-8-sig"), type=Config, dec_hook=resolve)
+        if config.state.is_file():
+            raise OrelightError(f"`state` must name a folder, and {config.state} is a file")
         config.link.check()
         config.commands.check()
         config.laser.cap(config.policy)
         if config.calibration:
             load_correction(config.calibration)
+        if config.model and not re.fullmatch(r"[\w-]+", config.model):  # a path, not a shipped name
+            config = msgspec.structs.replace(config, model=str(resolve(Path, config.model)))
     except (ValueError, msgspec.DecodeError) as error:
         raise OrelightError(f"{path}: {_explain(str(error))}") from error
-    if config.model and not re.fullmatch(r"[\w-]+", config.model):  # a path, not a shipped name
-        return msgspec.structs.replace(config, model=str(resolve(Path, config.model)))
     return config
 
 

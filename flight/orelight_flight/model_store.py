@@ -13,7 +13,7 @@ from orelight.errors import BundleError, OrelightError
 from orelight.model import Model, load
 from orelight_flight.announcer import Announcer
 from orelight_flight.events import EventCode
-from orelight_flight.state_file import StateError, read_state, write_state
+from orelight_flight.state_file import StateError, pack, read_state, write_state
 
 
 class Index(msgspec.Struct, frozen=True):
@@ -171,11 +171,12 @@ class ModelStore:
             file.write(model.data)
 
     def _commit(self, index: Index) -> None:
+        path = self._folder / "index"
         try:
-            write_state(self._folder / "index", index)
+            write_state(path, index)
         except OSError:
             # If only the last sync failed, a restart would find the new index: so it counts.
-            if read_state(self._folder / "index", Index) != index:
+            if not path.exists() or path.read_bytes() != pack(index):
                 raise
         self.index = index
 

@@ -1,6 +1,7 @@
 """Gets each result onto the disk before anyone hears of it, and picks up after a crash."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 
 from orelight.arrays import Floats
@@ -10,7 +11,7 @@ from orelight.policy import Policy
 from orelight_flight.announcer import Announcer
 from orelight_flight.events import EventCode
 from orelight_flight.laser_budget import OpenTarget
-from orelight_flight.log.reader import Log, Shots
+from orelight_flight.log.reader import Log, LoggedFrame
 from orelight_flight.log.writer import LogWriter
 from orelight_flight.shot_counter import ShotCounter
 from orelight_flight.state_file import sync_data
@@ -62,12 +63,14 @@ class Results:
     def restore(
         self, target: OpenTarget, model: Model | None, policy: Policy, wavelength_nm: Floats | None
     ) -> Identification | Recording:
-        """The task as it stood, from its logged frames. A shot without one counts as lost."""
-        shots: Shots = {}
-        with suppress(OSError, OrelightError):
-            shots = Log(self._log.folder).latest_shots(target.id)
-        if wavelength_nm is None:
-            wavelength_nm = next((frame.wavelength_nm for frame in shots.values()), None)
+        """The task as it stood, from its logged frames. A shot without one counts as lost.
+
+        They are read one at a time, since a long recording would not fit in memory.
+        """
+        frames = self._logged_frames(target.id)
+        frame = next(frames, None)
+        if wavelength_nm is None and frame:
+            wavelength_nm = frame.wavelength_nm
         task: Identification | Recording
         if target.label is not None:
             task = Recording(target.id, target.label, target.name, target.shots + 1)
@@ -80,11 +83,17 @@ class Results:
         for number in range(1, target.shots + 1):
             if isinstance(task, Identification) and task.next == "move":
                 task.moved()  # it must have, for there to be another shot
-            if (frame := shots.get(number)) and frame.setup.axis == axis:
+            while frame and frame.record.shot < number:
+                frame = next(frames, None)
+            if frame and frame.record.shot == number and frame.setup.axis == axis:
                 task.add(frame.counts, frame.acquisition)
             else:
                 task.lose()
         return task
+
+    def _logged_frames(self, target_id: str) -> Iterator[LoggedFrame]:
+        with suppress(OSError, OrelightError):
+            yield from Log(self._log.folder).latest_frames(target_id)
 
     def _find_latest(self) -> list[Result]:
         try:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn, Self
 
 import zmq
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from orelight.errors import OrelightError
@@ -69,6 +70,11 @@ class Server:
         self._backlog += self._receive()
         while self._backlog:
             request = self._backlog.popleft()
+            if (
+                isinstance(request, wire.Acquire)
+                and replace(request, deadline_ms=0) in self._backlog
+            ):
+                continue  # it was cancelled while it waited
             answer = self._responder.answer(request, time.monotonic())
             if isinstance(answer, wire.Frame):
                 # Repeats that came during a slow shot would each cost a whole frame on the line.

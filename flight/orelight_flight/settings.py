@@ -7,6 +7,7 @@ import msgspec
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
+from orelight.atomic_write import sync_folder
 from orelight.errors import OrelightError
 from orelight.policy import Policy
 from orelight_flight.announcer import Announcer
@@ -62,6 +63,7 @@ class Settings:
 
     def clear_dark(self) -> None:
         self._dark_path.unlink(missing_ok=True)
+        sync_folder(self._dark_path.parent)
         self.dark = None
 
     def setup(self, acquisition: Acquisition | None) -> tuple[SetupRecord, str | None]:

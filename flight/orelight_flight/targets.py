@@ -43,6 +43,7 @@ class Targets:
         policy, suspended = self.settings.policy, self.results.suspended
         if suspended and suspended.name == name and suspended.label is None:
             self._require_shots(0, now)
+            model.check_axis(wavelength_nm)  # with no model to stop it, it would fire on and on
             resumed = self.results.restore(suspended, model, policy, wavelength_nm)
             self.results.suspended = None
             self.announcer.event(EventCode.TARGET_RESUMED, f"{name}, at shot {resumed.shots}")

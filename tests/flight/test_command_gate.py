@@ -5,16 +5,16 @@ import pytest
 
 from orelight_flight import command_gate
 from orelight_flight.command_gate import CommandGate
-from orelight_flight.commands import Abort, Arm, Disarm, Order, Outcome
+from orelight_flight.commands import Abort, Arm, Disarm, Identify, Order, Outcome
 from orelight_flight.events import EventCode, EventLimiter
 
 
-def order(id="a", run="this", expires_s=10.0):
-    return Order(id, run, expires_s, msgspec.Raw(b""))
+def order(id="a", run="this", expires_s=10.0, body=b""):
+    return Order(id, run, expires_s, msgspec.Raw(body))
 
 
 def obeyed(gate, order, clock_s, command=None):
-    if gate.recall(order, clock_s):
+    if gate.recall(order, command or Arm(), clock_s):
         return False
     refusal = gate.refusal(order, command or Arm(), clock_s)
     gate.remember(order, Outcome(refusal), clock_s)
@@ -33,6 +33,14 @@ def test_a_late_arm_is_refused_but_a_late_stop_is_obeyed(late):
     assert not obeyed(CommandGate("this"), late, 5)
     assert obeyed(CommandGate("this"), late, 5, Disarm())
     assert obeyed(CommandGate("this"), late, 5, Abort())
+
+
+def test_an_id_that_is_used_again_neither_hides_a_stop_nor_passes_for_success():
+    gate = CommandGate("this")
+    assert obeyed(gate, order(body=b"arm"), 0)
+    assert obeyed(gate, order(body=b"disarm"), 1, Disarm())
+    assert "another command" in gate.recall(order(body=b"identify"), Identify("rock"), 2).error
+    assert gate.recall(order(body=b"arm"), Arm(), 3) == Outcome()
 
 
 def test_an_order_cannot_be_valid_for_ever():

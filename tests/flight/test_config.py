@@ -45,12 +45,22 @@ def test_the_config_in_the_manual_is_valid_and_shows_the_defaults(tmp_path, pyte
         ('[commands]\naddress = "tcp://0.0.0.0:7461"', "needs CURVE keys"),
         ('[commands]\ntelemetry = "tcp://*:7462"', "needs CURVE keys"),
         ('[link]\nkind = "zmq"\naddress = "tcp://spectrometer.invalid:7460"', "needs CURVE keys"),
+        ('[link]\nkind = "zmq"\naddress = "tcp://127.0.0.1:*"', "one host and port"),
+        ("calibration = 5", "a path, in quotes - at `calibration`"),
+        ('model = "a\\u0000"', "a path"),
+        ('[commands]\nkeys = "~no-such-user/keys"', "ctl keygen"),
         ("[laser", "d.toml"),
     ],
 )
 def test_a_mistake_is_an_error_that_names_it(tmp_path, text, words):
     with pytest.raises(OrelightError, match=words):
         load(tmp_path, text)
+
+
+def test_a_file_is_no_state_folder(tmp_path):
+    (tmp_path / "state").touch()
+    with pytest.raises(OrelightError, match="must name a folder"):
+        load(tmp_path, "")
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::1]"])

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from orelight import Acquisition, Policy
+from orelight import Acquisition, OrelightError, Policy
 from orelight_flight.client import Client, NoAnswer, Refused
 from orelight_flight.commands import ClearDark, Record
 from orelight_flight.log.replay import replay
@@ -58,6 +58,8 @@ def test_thresholds_are_checked_and_outlast_a_restart(bench):
     for wrong in ({"max_shots": 101}, {"max_shots": 1}, {"error_rate": 2}, {"colour": 1}):
         with pytest.raises(Refused):
             daemon.set_policy(**wrong)
+    with pytest.raises(OrelightError, match="too large"):
+        daemon.set_policy(max_shots=10**30)
     daemon = bench.start()
     assert daemon.status().policy == Policy(max_shots=7, dust_shots=1)
     daemon.set_policy(reset=True)

@@ -78,6 +78,21 @@ def test_a_target_resumes_after_a_crash_with_its_shots_and_its_frames(bench):
     assert list(bench.log.verdicts()) == [report]
 
 
+def test_a_target_does_not_resume_on_an_instrument_that_the_model_cannot_read(bench):
+    bench.frames = bench.blank
+    bench.start()
+    bench.hold(Identify("rock"), shot=2)
+    bench.kill()
+    bench.release.set()
+    bench.spectrometer.wavelength_nm = np.linspace(1500, 1600, 640)
+    bench.serve()
+    daemon = bench.start()
+    daemon.arm()
+    with pytest.raises(Refused, match="1500"):
+        daemon.identify("rock")
+    assert (daemon.status().suspended, bench.fired) == ("rock", 2)
+
+
 def test_a_target_that_is_not_resumed_still_gets_its_verdict(bench):
     bench.frames = bench.blank
     bench.start()
@@ -201,6 +216,7 @@ def test_malformed_commands_are_refused_and_the_daemon_carries_on(bench, raw):
 
 def test_a_second_daemon_on_the_same_state_refuses_to_start(bench):
     daemon = bench.start()
+    (bench.state / "lock").unlink(missing_ok=True)  # as people do when a program will not start
     second = bench.launch()
     assert second.wait(60) == 1
     assert "another daemon" in second.stderr.read()

@@ -1,16 +1,23 @@
 """The log's files, its quota, and replay."""
 
 import json
+import tracemalloc
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 from mcap.reader import make_reader
 
+from orelight import Acquisition, Policy
 from orelight.errors import OrelightError
 from orelight_flight.config import LogTable
+from orelight_flight.laser_budget import OpenTarget
 from orelight_flight.log import series
 from orelight_flight.log.reader import Log
-from orelight_flight.log.records import CommandRecord
+from orelight_flight.log.records import CommandRecord, FrameRecord, SetupRecord
 from orelight_flight.log.writer import LogWriter
+from orelight_flight.results import Results
+from orelight_flight.shot_counter import ShotCounter
 from orelight_flight.telemetry import Event
 
 EVENTS = [Event(time_ns, 1, "started", "some words") for time_ns in range(3)]
@@ -52,6 +59,43 @@ def test_a_newer_log_is_refused_by_name(tmp_path, monkeypatch):
     written(tmp_path)
     with pytest.raises(OrelightError, match="log format 2"):
         list(Log(tmp_path).entries())
+
+
+def log_frames(writer, target_id, shots):
+    """Each is 100 kB."""
+    setup = SetupRecord.of(np.arange(25_000))
+    for shot in shots:
+        writer.prepare_frame(setup)
+        frame = FrameRecord(0, target_id, shot, True, setup.id, "f4", bytes(100_000), Acquisition())
+        writer.write_frame(frame, setup)
+    writer.close()
+
+
+def test_a_lower_quota_makes_room_on_a_full_disk(tmp_path, monkeypatch):
+    log_frames(LogWriter(tmp_path, LogTable(frames_quota_mb=4, min_free_mb=1)), "old", range(20))
+
+    def free_mb(_):
+        return 3 - sum(path.stat().st_size for path in tmp_path.glob("frames/*")) / 1e6
+
+    monkeypatch.setattr(LogWriter, "free_mb", free_mb)
+    with pytest.raises(OSError, match="min_free_mb"):
+        log_frames(LogWriter(tmp_path, LogTable(frames_quota_mb=9, min_free_mb=1)), "new", [1])
+    log_frames(LogWriter(tmp_path, LogTable(frames_quota_mb=1, min_free_mb=1)), "new", [1])
+    assert list(Log(tmp_path).frames())[-1].record.target_id == "new"
+
+
+def test_a_long_recording_is_picked_up_after_a_crash_in_little_memory(tmp_path):
+    writer = LogWriter(tmp_path, LogTable(frames_quota_mb=24, min_free_mb=1))
+    log_frames(writer, "earlier", [1, 2, 3])
+    log_frames(writer, "long", [*range(2, 50), *range(51, 100)])
+    results = Results(writer, ShotCounter(tmp_path / "counter", 0), Mock(), 0)
+    tracemalloc.start()
+    task = results.restore(OpenTarget("long", "specimen", "label", 100), None, Policy(), None)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    report = task.result("a crash", 0)
+    assert (report.shots, report.frames) == (100, 97)
+    assert peak_bytes < 3e6
 
 
 def test_the_quota_deletes_only_old_frames_and_replay_counts_them(bench, cli, twin, tmp_path):

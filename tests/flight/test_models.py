@@ -2,11 +2,13 @@
 
 import hashlib
 from itertools import count
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from benchmarks.soak import Soak, update
+from orelight_flight import model_store
 from orelight_flight.client import Refused
 from orelight_flight.commands import Identify, Upload
 from orelight_sim.rig.mishaps import bad_line
@@ -88,6 +90,14 @@ def test_a_new_model_in_the_config_takes_over_unless_an_operator_chose_one(bench
     assert (status.model, status.staged_model) == (toy_model.id, third.id)
     (bench.state / "models" / "index").write_bytes(b"")
     assert bench.start({"model": first}).status().model == toy_model.id
+
+
+def test_a_damaged_index_on_a_failing_disk_does_not_stop_the_daemon(
+    tmp_path, toy_files, toy_model, monkeypatch
+):
+    (tmp_path / "index").write_bytes(b"rubbish")
+    monkeypatch.setattr(model_store, "write_state", Mock(side_effect=OSError("disk full")))
+    assert model_store.ModelStore(tmp_path, str(toy_files.model), Mock()).model.id == toy_model.id
 
 
 @pytest.mark.parametrize("failure", ["kill", "error"])

@@ -5,11 +5,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
+from itertools import chain
+from unittest.mock import Mock
 
 import numpy as np
 
 from orelight_flight.links.interface import Captured, Connected, LinkHealth
 from orelight_flight.links.packet_link import PacketLink
+from orelight_flight.links.ports import DealerPort
+from orelight_flight.links.wire import Codec
 from orelight_flight.serve import Server, Spectrometer, open_port
 from orelight_flight.sockets import make_keys
 from orelight_sim.rig.pseudo_terminal import Cable, CablePort
@@ -45,19 +50,51 @@ def test_the_example_in_the_manual_serves_a_daemon(bench, pytestconfig, tmp_path
     assert (dark.counts[0], shot.counts[0], shot.acquisition.gain) == (7, 500, 180)
 
 
+def next_event(link, server):
+    while not (events := link.poll(time.monotonic())):
+        server.poll(0.01)
+    return events[0]
+
+
+def test_a_request_that_is_cancelled_while_the_instrument_is_busy_does_not_fire():
+    health, fire, port = LinkHealth(), Mock(), open_port("tcp://127.0.0.1:*")
+    link = PacketLink(DealerPort(port.address, None), health, timeout_s=60, listen=False)
+    with Server(Spectrometer([1, 2, 3], fire), port) as server, closing(link):
+        assert isinstance(next_event(link, server), Connected)
+        link.request(time.monotonic(), fire=True)
+        waiting = []
+        while not waiting:
+            waiting += port.receive()
+        link.cancel(time.monotonic())
+        while len(waiting) < 2:
+            waiting += port.receive()
+        port.receive = Mock(side_effect=chain([waiting], iter(port.receive, None)))
+        assert "expired" in next_event(link, server).reason
+    fire.assert_not_called()
+
+
+def test_a_request_that_is_cancelled_during_an_outage_is_never_delivered(bench):
+    address = f"ipc://{bench.stack.enter_context(tempfile.TemporaryDirectory())}/pc"
+    link = PacketLink(port := DealerPort(address, None), LinkHealth(), timeout_s=60, listen=False)
+    with closing(link):
+        with Server(Spectrometer([1, 2, 3], Mock()), open_port(address)) as server:
+            assert isinstance(next_event(link, server), Connected)
+        port.reset()  # so that it is sure to know that nobody is there
+        link.request(time.monotonic(), fire=True)
+        link.cancel(time.monotonic())
+        with closing(open_port(address)) as instrument:
+            while not (packets := instrument.receive()):
+                time.sleep(0.01)
+    assert Codec(LinkHealth()).unpack(packets[0]).deadline_ms == 0
+
+
 def test_a_serial_device_can_be_served(tmp_path):
     cable = Cable(tmp_path / "tty")
     link = PacketLink(CablePort(cable), LinkHealth(), timeout_s=60, listen=False)
     spectrometer = Spectrometer([1, 2, 3], lambda: np.array([0xC0, 0xDB, 10], np.uint16))
     with Server(spectrometer, open_port(str(cable.device))) as server:
-
-        def next_event():
-            while not (events := link.poll(time.monotonic())):
-                server.poll(0.01)
-            return events[0]
-
-        assert isinstance(next_event(), Connected)
+        assert isinstance(next_event(link, server), Connected)
         link.request(time.monotonic(), fire=True)
-        frame = next_event()
+        frame = next_event(link, server)
     link.close()
     assert isinstance(frame, Captured) and frame.counts.tolist() == [0xC0, 0xDB, 10]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from orelight.errors import OrelightError
 from orelight_flight.links.avaspec.tables import AvaSpecSerialTable, AvaSpecUsbTable
 from orelight_flight.links.interface import Link, LinkHealth
 from orelight_flight.links.packet_link import PacketLink
@@ -16,6 +17,8 @@ class ZmqTable(LinkTable, frozen=True, tag="zmq"):
 
     def check(self) -> None:
         check_address(self.address, self.keys)
+        if "*" in self.address:
+            raise OrelightError(f"link.address must name one host and port, not {self.address}")
         if self.keys:
             read_keys(self.keys, me="daemon", peer="instrument")
 

@@ -39,6 +39,7 @@ class PacketLink:
         self._flush()
 
     def cancel(self, now: float) -> None:
+        self._port.reset()  # a request that is queued behind an outage would fire when it ended
         self._requester.cancel(now)
         self._flush()
 

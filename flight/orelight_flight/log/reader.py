@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -111,19 +111,15 @@ class Log:
                 return results, path
         return None
 
-    def latest_shots(self, target_id: str) -> Shots:
+    def latest_frames(self, target_id: str) -> Iterator[LoggedFrame]:
         """The frames of the target that the log ends with, without reading the whole log."""
-        shots: Shots = {}
+        paths: list[Path] = []
         for path in reversed(numbered_files(self.folder / FRAMES)):
-            reached_start = False
-            for frame in self._frames_in(path):
-                if frame.record.target_id == target_id:
-                    shots[frame.record.shot] = frame
-                else:
-                    reached_start = True
-            if reached_start:
+            paths.insert(0, path)
+            if any(f.record.target_id != target_id for f in islice(self._frames_in(path), 1)):
                 break
-        return shots
+        for path in paths:
+            yield from (f for f in self._frames_in(path) if f.record.target_id == target_id)
 
     def _frames_in(self, path: Path) -> Iterator[LoggedFrame]:
         setup = None

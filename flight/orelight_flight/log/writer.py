@@ -53,9 +53,11 @@ class LogWriter:
 
     def prepare_frame(self, setup: SetupRecord) -> None:
         """Make sure that a frame can be logged, and that room would be left for its verdict."""
-        if (free_mb := self.free_mb()) < self._table.min_free_mb:
-            reserve = f"log.min_free_mb is {self._table.min_free_mb:g}"
-            raise OSError(errno.ENOSPC, f"{free_mb:.0f} MB is free, and {reserve}")
+        if self.free_mb() < self._table.min_free_mb:
+            self._enforce_quota()  # it may have been lowered to make room
+            if (free_mb := self.free_mb()) < self._table.min_free_mb:
+                reserve = f"log.min_free_mb is {self._table.min_free_mb:g}"
+                raise OSError(errno.ENOSPC, f"{free_mb:.0f} MB is free, and {reserve}")
         if self._frames.make_room():
             self._setup_id = None
             self._enforce_quota()
@@ -87,7 +89,7 @@ class LogWriter:
             self._verdicts.close()
 
     def _enforce_quota(self) -> None:
-        """Delete the oldest files of frames until the one just begun has room to fill."""
+        """Delete the oldest files of frames until the newest has room to fill."""
         sizes = {path: path.stat().st_size for path in numbered_files(self.folder / FRAMES)[:-1]}
         excess = sum(sizes.values()) + self._frame_file_bytes - self._table.frames_quota_mb * _MB
         for path, size in sizes.items():

@@ -31,8 +31,8 @@ class LinkCheck(msgspec.Struct, frozen=True):
 def check_link(config: Config) -> LinkCheck:
     """A running daemon is only asked, since a second connection would break its own."""
     with ExitStack() as stack:
-        # A lock that this user made could shut the daemon's user out.
-        if (config.state / "lock").exists():
+        # A folder that this user made could shut the daemon's user out.
+        if config.state.exists():
             try:
                 stack.enter_context(locked(config.state))
             except OrelightError:
