@@ -15,7 +15,7 @@ MOST_LOST_IN_A_ROW = 5
 class Timing:
     """rest_s: the least time from the end of one shot to the request for the next.
     outage_s: how long a target waits for a link that is down.
-    move_s: how long it waits for the answer to a move request.
+    move_s: how long it waits for the answer to a move request. With 0, none is made.
     quiet_s: in listen-only mode, the silence that ends an identification. Otherwise None.
     """
 
@@ -103,7 +103,7 @@ class Sequencer:
         return None
 
     def _await_move(self, now: float) -> Step | None:
-        if not self._move_asked:
+        if self._timing.move_s and not self._move_asked:
             self._since, self._move_asked = now, True
             return "ask_move"
         if not self._reached(self._since + self._timing.move_s, now):

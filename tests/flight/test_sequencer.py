@@ -1,5 +1,7 @@
 """The sequencer, in time that the test controls."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
@@ -51,6 +53,13 @@ def test_an_instrument_that_loses_every_frame_does_not_use_up_the_budget():
         now, shots = now + 1, shots + 1
     assert shots == MOST_LOST_IN_A_ROW
     assert "interlock open" in sequencer.interruption
+
+
+@pytest.mark.parametrize(("move_s", "step"), [(10, "ask_move"), (0, "finish")])
+def test_a_laser_that_cannot_move_is_not_asked_to(move_s, step):
+    sequencer = Sequencer(Timing(rest_s=0, outage_s=30, move_s=move_s))
+    sequencer.begin(Mock(Identification, next="move"), now=100)
+    assert sequencer.step(100) == step
 
 
 def test_a_listener_never_fires_and_ends_a_target_after_a_silence():
