@@ -49,6 +49,11 @@ def test_the_summary_gives_accuracy_and_shots_saved(cli, toy_files, tmp_path):
     assert "2 reproduced" in cli("log", "replay", tmp_path / "log").stdout
 
 
+def test_a_log_that_cannot_be_kept_is_refused_before_the_run(cli, toy_files):
+    arguments = "--replay", toy_files.test, "--log", toy_files.model / "log"
+    assert cli("hil", toy_files.model, *arguments, status=1).stdout == ""
+
+
 def test_targets_are_cut_from_each_group_and_the_remainder_is_dropped(library):
     first, second = (library.groups == group for group in (library.groups[0], library.groups[-1]))
     rows = [*first.nonzero()[0][:19], *second.nonzero()[0], *second.nonzero()[0][:1]]

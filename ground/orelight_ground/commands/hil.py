@@ -71,6 +71,8 @@ def command(
     for mismatch in traverse.source.acquisition.mismatches(loaded.acquisition):
         warn(mismatch)
 
+    if log:
+        log.parent.mkdir(parents=True, exist_ok=True)  # a bad path should fail before the run
     visits, width = [], max(map(len, loaded.classes))
     line = bad_line(seed) if faults else None
     config = {f"policy.{key}": value for key, value in msgspec.structs.asdict(policy).items()}
