@@ -40,12 +40,19 @@ def left_out(data):
     return [np.unique(data["label"])[start::3] for start in range(3)]
 
 
+def handful(data):
+    """Five lit frames of each class, evenly spaced along its runs."""
+    own = [np.flatnonzero(data["lit"] & (data["label"] == name)) for name in set(data["label"])]
+    picks = [rows[np.linspace(0, len(rows) - 1, 5).astype(int)] for rows in own if len(rows)]
+    return np.unique(np.concatenate(picks))
+
+
 def ours(data, test):
     def fit(rows):
         arrays = data["X"][rows], data["wavelength"], data["label"][rows], data["group"][rows]
         return train(Library.from_arrays(*arrays), load_recipe("default")).model
 
-    def error(frames):
+    def error(model, frames):
         return np.mean(
             [model.classify(x).label != label for x, label in zip(frames, truth, strict=True)]
         )
@@ -53,7 +60,9 @@ def ours(data, test):
     model = fit(slice(None))
     lit, truth = test["X"][test["lit"]], test["label"][test["lit"]]
     pixels = np.arange(lit.shape[1])
-    shifted = [error([np.interp(pixels - by, pixels, x) for x in lit]) for by in SHIFTS_PIXELS]
+    shifted = [
+        error(model, [np.interp(pixels - by, pixels, x) for x in lit]) for by in SHIFTS_PIXELS
+    ]
     targets = [
         (model.classify(test["X"][rows]), test["label"][rows[0]]) for rows in lit_targets(test)
     ]
@@ -65,7 +74,8 @@ def ours(data, test):
         novelty = [partial.classify(x).novelty or 0.0 for x in lit]
         aurocs.append(roc_auc_score(~np.isin(truth, partial.classes), novelty))
     return {
-        "Single-shot error": f"{error(lit):.1%}",
+        "Single-shot error": f"{error(model, lit):.1%}",
+        "  trained on five frames a class": f"{error(fit(handful(data)), lit):.1%}",
         "Worst error under a shift of up to 2 pixels": f"{max(shifted):.1%}",
         "Error over targets": f"{np.mean([v.label != label for v, label in targets]):.1%}",
         "Mean shots a target": f"{np.mean([v.shots for v, _ in targets]):.2f}",
@@ -107,6 +117,7 @@ def published(data, test):
             (probabilities[rows[lit[rows]]].sum(axis=0), rows[0]) for rows in lit_targets(test)
         ]
         pooled.append(np.mean([classes[vote.argmax()] != truth[row] for vote, row in votes]))
+    few = [np.mean(names[p[lit].argmax(axis=1)] != truth[lit]) for names, p in fit(handful(data))]
     aurocs = [
         [
             roc_auc_score(~np.isin(truth[lit], classes), entr(probabilities[lit]).sum(axis=1))
@@ -116,6 +127,7 @@ def published(data, test):
     ]
     return {
         "Single-shot error": f"{min(single):.1%}",
+        "  trained on five frames a class": f"{min(few):.1%}",
         "Error over targets": f"{min(pooled):.1%}",
         "Mean shots a target": f"{SHOTS:.2f}",
         "AUROC for unseen classes": f"{np.mean(aurocs, axis=0).max():.3f}",

@@ -66,8 +66,11 @@ class OtherAxis:
         at = np.interp(sample_nm, source_nm, np.arange(len(source_nm)))
         left = np.minimum(at.astype(np.int64), len(source_nm) - 2)
         cell = np.arange(len(at)) // (binning.width * samples) * len(source_nm) + left
+        firsts = np.flatnonzero(np.diff(cell, prepend=-1))  # merged first, to sort far fewer
+        right, cell = np.add.reduceat(at - left, firsts), cell[firsts]
         cells, term = np.unique(np.r_[cell, cell + 1], return_inverse=True)
-        weight = np.bincount(term, np.r_[1 - (at - left), at - left]) / (binning.width * samples)
+        shares = np.r_[np.diff(firsts, append=len(at)) - right, right]
+        weight = np.bincount(term, shares) / (binning.width * samples)
 
         self._index = order[cells % len(source_nm)]
         self._weight = weight.astype(np.float32)

@@ -29,7 +29,8 @@ class StoppingRule:
         if belief.novelty > self.max_novelty:
             return "unknown" if self._frames >= _FRAMES_FOR_UNKNOWN else None
         if belief.entropy <= self.max_entropy:
-            return "identified"
+            # A mixture in the first frame is often a coating, which the next shot gets through.
+            return None if belief.mixture and self._frames == 1 else "identified"
         if belief.entropy < _PROGRESS * self._best:
             self._best, self._stalled = belief.entropy, 0
             return None

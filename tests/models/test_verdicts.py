@@ -152,3 +152,10 @@ def test_single_shots_under_a_model_of_accumulations_are_reported():
     trained = Acquisition(delay_ns=50, gain=180, accumulations=20)
     (note,) = Acquisition(delay_ns=50, gate_ns=1000, accumulations=1).mismatches(trained)
     assert "sums of 20 shots" in note
+
+
+def test_a_coating_that_looks_like_a_mixture_gets_another_shot(toy_model):
+    coated = toy_frames({"beta": 0.8, "alpha": 0.2})
+    assert toy_model.classify(coated).label == "beta"
+    verdict = toy_model.classify(np.vstack([coated, toy_frames("alpha", 9)]))
+    assert (verdict.outcome, verdict.label) == ("identified", "alpha")

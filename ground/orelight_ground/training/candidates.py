@@ -23,6 +23,16 @@ class Candidate(NamedTuple):
         return f"logistic regression on {inputs} ({self.weights}{whitened})"
 
     @property
+    def daring(self) -> tuple[bool, bool, bool, float]:
+        """Sorts candidates by how much they ask of a small library, the least first."""
+        return (
+            self.kind == "forest",
+            self.shaped,
+            self.c is not None,
+            abs((self.shrinkage or 0) - 0.5),
+        )
+
+    @property
     def weights(self) -> str:
         """How a logistic head gets its weights."""
         if self.c is not None:
@@ -31,7 +41,6 @@ class Candidate(NamedTuple):
 
 
 def candidates(recipe: Recipe, bins: int, classes: int) -> list[Candidate]:
-    """The simpler come first, and so win a tie."""
     sizes = sorted({min(size, bins) for size in recipe.selection.features})
     found = []
     if logistic := recipe.logistic:

@@ -14,6 +14,7 @@ from orelight_ground.training.candidates import Candidate
 from orelight_ground.training.classifiers import Classifier, Fitter, thinned
 from orelight_ground.training.examples import Examples
 from orelight_ground.training.folds import NEVER_HELD_OUT, Folds
+from orelight_ground.verdict_text import counted
 
 FOREST_FLOOR = 0.002  # a forest's zero only means that no tree voted for the class
 _MOST_TRAINING_FRAMES = 12_000  # enough to rank the candidates; the final fit uses every frame
@@ -60,7 +61,7 @@ def validate(
     outputs: dict[Candidate, list[tuple[Floats, Floats, Geometry]]] = {c: [] for c in offered}
     strays: list[float] = []
     for step, fold in enumerate(numbers, 1):
-        progress(f"Validating {len(offered)} candidates: fold {step} of {len(numbers)}")
+        progress(f"Validating {counted(len(offered), 'candidate')}: fold {step} of {len(numbers)}")
         rows = thinned(
             np.flatnonzero(folds.of_frame != fold), examples.labels, _MOST_TRAINING_FRAMES
         )
@@ -100,7 +101,9 @@ def validate(
                 loss=float(np.average(brier + ~hits, weights=say)),
             )
         )
-    return sorted(results, key=lambda result: result.loss)
+    # Among flawless candidates the loss is only noise, and the simplest is the safest.
+    flawless = sorted((r for r in results if r.accuracy == 1), key=lambda r: r.candidate.daring)
+    return flawless + sorted((r for r in results if r.accuracy < 1), key=lambda r: r.loss)
 
 
 def modest_temperature(classifier: Classifier, features: Floats) -> float:
