@@ -45,7 +45,7 @@ def test_zinc_is_named_in_the_measured_brasses(measured):
 
 def test_an_element_is_named_where_the_axis_is_bent():
     axis_nm = AVANTES.wavelength_nm
-    found = identify(axis_nm + np.interp(axis_nm, [450, 500], [0, 0.1]), frame_of("Fe9Na"))
+    found = identify(axis_nm + np.interp(axis_nm, [450, 500], [0, 0.15]), frame_of("Fe9Na"))
     assert {"Na I 589.00", "Na I 589.59"} <= {str(peak.line) for peak in found.peaks}
 
 

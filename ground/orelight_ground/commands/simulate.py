@@ -105,5 +105,5 @@ def command(
         f"Wrote {output}: {counted(len(labels), 'frame')} of "
         f"{counted(len(classes.names), 'class')}{also}, "
         f"{len(axis_nm):,} pixels over {axis_nm[0]:.0f}-{axis_nm[-1]:.0f} nm, "
-        f"{size_bytes / 1e6:,.0f} MB"
+        f"{size_bytes / 1e6:,.1f} MB"
     )

@@ -12,12 +12,13 @@ from orelight_ground.comparison.classifiers import fit
 from orelight_ground.comparison.grids import Setting, classifier_grids, describe, feasible
 from orelight_ground.comparison.metrics import accuracy
 from orelight_ground.comparison.points import Points
-from orelight_ground.comparison.results import Attempt, Selected
+from orelight_ground.comparison.results import Attempt
 from orelight_ground.comparison.selectors import TrainingFold
 from orelight_ground.comparison.splits import Split
 from orelight_ground.library import Library
 from orelight_ground.recipe import Recipe
 from orelight_ground.recipe_search import Grids, Selector
+from orelight_ground.selected_bins import Selected
 from orelight_ground.training import train
 from orelight_ground.training.classifiers import thinned
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from orelight.arrays import Floats, Ints
-from orelight.model import Model
 from orelight_ground.comparison import metrics
 from orelight_ground.comparison.grids import Setting
 from orelight_ground.comparison.mixtures import MixtureStudy
 from orelight_ground.comparison.splits import Kind
+from orelight_ground.selected_bins import Selected
 
 
 class Method(NamedTuple):
@@ -35,18 +35,6 @@ class Method(NamedTuple):
             self.classifier if self.selector == "none" else f"{self.selector} + {self.classifier}"
         )
         return steps + (", SMOTE" if self.smote else "")
-
-
-class Selected(NamedTuple):
-    """The bins that RF-FS kept, out of all `bins_nm`."""
-
-    bins_nm: Floats
-    wavelength_nm: Floats
-    importance: Floats
-
-    @classmethod
-    def by(cls, model: Model) -> "Selected":
-        return cls(model.bins_nm, model.selected_nm, model.importance)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ import numpy as np
 from orelight.model import Model
 from orelight_ground.comparison.grids import Setting
 from orelight_ground.comparison.metrics import accuracy
-from orelight_ground.comparison.results import Selected
 from orelight_ground.evaluation import Evaluation
 from orelight_ground.evaluation_text import class_table
 from orelight_ground.library import Library
@@ -21,6 +20,7 @@ from orelight_ground.reports.page import Page, report
 from orelight_ground.reports.score_figures import scores_section
 from orelight_ground.reports.selected_lines import LibraryLines
 from orelight_ground.reports.style import new_figure
+from orelight_ground.selected_bins import Selected
 from orelight_ground.training import Training
 from orelight_ground.verdict_text import percent
 

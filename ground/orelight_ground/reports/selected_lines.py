@@ -8,11 +8,11 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight.axis import find_seams
-from orelight_ground.comparison.results import Selected
 from orelight_ground.library import Library
 from orelight_ground.reports.line_labels import label_lines, open_gaps
 from orelight_ground.reports.page import Page
 from orelight_ground.reports.style import BLUE, ORANGE, panels
+from orelight_ground.selected_bins import Selected
 from orelight_sim.identify import identify
 
 _MOST_CLASSES = 60  # naming a spectrum's lines takes some 30 ms

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from orelight.arrays import Floats
 from orelight.model import Model
 from orelight.verdict import Verdict
-from orelight_ground.comparison.results import Selected
 from orelight_ground.reports.line_labels import label_lines
 from orelight_ground.reports.selected_lines import seen_lines, weigh_lines
 from orelight_ground.reports.style import (
@@ -21,6 +20,7 @@ from orelight_ground.reports.style import (
     save_plot,
     short,
 )
+from orelight_ground.selected_bins import Selected
 from orelight_ground.verdict_text import describe
 
 _MOST_NAMED = 30
