@@ -26,7 +26,7 @@ class Geometry(msgspec.Struct, frozen=True):
             return 0.0
         excess = np.maximum(features, self.envelope)
         excess -= self.envelope
-        return float(excess.dot(excess)) ** 0.5
+        return math.sqrt(excess.dot(excess))
 
     def distances(self, embedding: Floats) -> Floats:
         """The distance to each class, in units of its radius."""

@@ -211,7 +211,7 @@ def _limits(trials: list[Trial], targets: int, cautious: bool) -> list[Limits]:
     for rate in ERROR_RATES:
         # Either the targets prove the rate, or they hold few errors and verdicts get a margin.
         kept = (doubts <= 2 * rate) & (bound <= rate) & (not cautious)
-        kept |= (doubts <= rate / 2) & (errors <= count * rate / 2)
+        kept |= (doubts <= rate / (10 if cautious else 2)) & (errors <= count * rate / 2)
         at = int(np.flatnonzero(kept)[-1]) if kept.any() else 0
         covered = min((1 - rate) * (1 + 1 / targets), 1.0)
         mass = max(float(np.quantile(ahead[:, at], covered, method="higher")) + 1e-9, 1 - rate)

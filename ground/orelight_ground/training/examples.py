@@ -113,11 +113,11 @@ def _drifted(bins: Floats, max_shift: int, rng: np.random.Generator) -> Floats:
     reach = max(max_shift - 0.5, 0.5)
     shifted = np.interp(at - rng.uniform(-reach, reach), at, bins)
     shifted[1:-1] += rng.uniform(*_BROADENING) * np.diff(shifted, 2)
-    return shifted
+    return np.asarray(shifted)
 
 
 def _faded(bins: Floats, dark_noise: float, rng: np.random.Generator) -> Floats:
     """Signal fades as a crater deepens. Once brightness is divided out, that is more noise."""
     added = dark_noise * np.sqrt(_FADING ** rng.uniform(0, 2) - 1)
     added = min(added, _MOST_ADDED_NOISE * _brightness(bins))
-    return (bins + added * rng.standard_normal(len(bins))).astype(np.float32)
+    return np.array(bins + added * rng.standard_normal(len(bins)), dtype=np.float32)
