@@ -14,7 +14,7 @@ from orelight_ground.training.classifiers import Classifier
 # Pinned, so that a new exporter on the ground cannot outrun the runtime on a board.
 IR_VERSION = 8
 OPSETS = {"": 15, "ai.onnx.ml": 1}
-TOLERANCE = 5e-3  # the runtime works in float32
+TOLERANCE = 2e-3  # the runtime works in float32
 
 
 def export(classifier: Classifier, sample: Floats) -> bytes:
