@@ -1,6 +1,5 @@
 """Run jobs on this machine's cores, or on a Dask cluster."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
@@ -55,7 +54,6 @@ def workers(
 
 def _alone(number: int, function: Callable[..., Any], *arguments: Any) -> tuple[int, Any]:
     """Jobs fill the cores already. One thread each also makes results the same everywhere."""
-    warnings.filterwarnings("ignore", "The number of unique classes")  # in a small library
     with parallel_config("sequential"), threadpool_limits(1):
         return number, function(*arguments)
 
