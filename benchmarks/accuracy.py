@@ -21,7 +21,7 @@ from sklearn.svm import SVC
 
 from orelight_ground.library import Library
 from orelight_ground.recipe import load_recipe
-from orelight_ground.terminal import say, table
+from orelight_ground.text.terminal import say, table
 from orelight_ground.training import train
 
 SHOTS = 20

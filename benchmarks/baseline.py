@@ -13,11 +13,11 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from orelight.preprocess.wavelet import Wavelet
+from orelight.frame.preprocess import Wavelet
 from orelight_ground.library import Library
-from orelight_sim.campaign import Campaign
-from orelight_sim.instrument import load_instrument
-from orelight_sim.targets import load_targets
+from orelight_sim.library_plan import LibraryPlan
+from orelight_sim.spectrometer.instrument import load_instrument
+from orelight_sim.targets.materials import load_targets
 
 FEATURES = 600
 
@@ -25,7 +25,7 @@ FEATURES = 600
 def simulated(instrument, specimens, shots, seed, spectra=None):
     """A library of the 25 minerals, cut at random to `spectra` frames if that is given."""
     instrument = load_instrument(instrument) if isinstance(instrument, str) else instrument
-    campaign = Campaign(instrument, load_targets("minerals"), specimens, shots, seed=seed)
+    campaign = LibraryPlan(instrument, load_targets("minerals"), specimens, shots, seed=seed)
     counts = np.stack(list(campaign.frames()))
     library = Library.from_arrays(
         counts, instrument.wavelength_nm, campaign.labels(), campaign.groups()

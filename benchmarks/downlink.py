@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from orelight import load
-from orelight_flight.commands import MOST_DOWNLINK_BYTES, PackDownlink
+from orelight_flight.commands import MAX_DOWNLINK_BYTES, PackDownlink
 from orelight_flight.downlink.codec import compress, expand
 from orelight_flight.downlink.format import Verdicts, encode
 from orelight_flight.downlink.outbox import data_path
@@ -34,7 +34,7 @@ def simulated(name: str) -> None:
     with Rig(traverses[0].source, name) as rig, tempfile.TemporaryDirectory() as folder:
         reports = [v.report for v in drive(rig, [s for each in traverses for s in each.stops])]
         started = time.process_time()
-        order = PackDownlink("00", MOST_DOWNLINK_BYTES, model.classes)
+        order = PackDownlink("00", MAX_DOWNLINK_BYTES, model.classes)
         pack(open_log(rig.state), Path(folder), order)
         packing_s = time.process_time() - started
         frames = read_downlink(data_path(Path(folder), order.id)).frames

@@ -12,16 +12,16 @@ from time import process_time
 
 import numpy as np
 
-from orelight_ground.evaluation import Score
+from orelight_ground.evaluation.scores import Score
 from orelight_ground.library import Library, write_npz
 from orelight_ground.recipe import load_recipe
-from orelight_ground.terminal import note, table
+from orelight_ground.text.terminal import note, table
+from orelight_ground.text.verdicts import percent
 from orelight_ground.training import train
-from orelight_ground.verdict_text import percent
-from orelight_sim.campaign import Campaign
-from orelight_sim.instrument import load_instrument
-from orelight_sim.simulator import Mishaps
-from orelight_sim.targets import load_targets
+from orelight_sim.library_plan import LibraryPlan
+from orelight_sim.simulator import Artefacts
+from orelight_sim.spectrometer.instrument import load_instrument
+from orelight_sim.targets.materials import load_targets
 
 # The instrument, specimens a class, frames a specimen, and frames in all.
 LIBRARIES = {"minerals": ("echelle", 6, 3, 417), "paper-ink": ("avantes", 10, 10, 3000)}
@@ -37,8 +37,8 @@ TWINS = (
 
 def simulated(targets: str, instrument: str, specimens: int, shots: int, seed: int) -> Library:
     """As in a laboratory: clean samples, and a fresh spot for every frame."""
-    spectrometer, clean = load_instrument(instrument), Mishaps(dust=0, misfire=0)
-    campaign = Campaign(
+    spectrometer, clean = load_instrument(instrument), Artefacts(dust=0, misfire=0)
+    campaign = LibraryPlan(
         spectrometer, load_targets(targets), specimens, shots, shots, seed, mishaps=clean
     )
     counts = np.array(list(campaign.frames()))

@@ -12,11 +12,11 @@ from sklearn.metrics import roc_auc_score
 
 import orelight
 from orelight_ground.readers import read_spectra
-from orelight_ground.terminal import table
-from orelight_sim.campaign import Campaign
-from orelight_sim.instrument import load_instrument
-from orelight_sim.simulator import Mishaps
-from orelight_sim.targets import load_targets
+from orelight_ground.text.terminal import table
+from orelight_sim.library_plan import LibraryPlan
+from orelight_sim.simulator import Artefacts
+from orelight_sim.spectrometer.instrument import load_instrument
+from orelight_sim.targets.materials import load_targets
 
 IRON = {"hematite", "magnetite", "goethite", "pyrite"}
 TWINS = [IRON, {"olivine", "serpentine"}]
@@ -24,7 +24,7 @@ FELDSPARS = {"adularia", "microcline", "orthoclase", "plagioclase"}
 UNLIKE = ["apatite", "pentlandite", "quartz", "sphene", "spodumene"]
 UNLIKE_METALS = ["Co", "Mn", "Ni", "Ti", "V"]
 FRACTIONS = np.linspace(0.025, 0.975, 20)
-CLEAN = Mishaps(dust=0, misfire=0)
+CLEAN = Artefacts(dust=0, misfire=0)
 SEED = 7  # the models were trained on seeds 0 and 1
 
 
@@ -63,7 +63,7 @@ def measured_scores(model, folder):
 
 
 def simulated_scores(model, instrument, vary):
-    campaign = Campaign(instrument, load_targets(), 20, 1, 1, SEED, vary, CLEAN, decoys=300)
+    campaign = LibraryPlan(instrument, load_targets(), 20, 1, 1, SEED, vary, CLEAN, decoys=300)
     verdicts = [model.classify(frame, instrument.wavelength_nm) for frame in campaign.frames()]
     pairs = list(zip(campaign.labels().tolist(), verdicts, strict=True))
     known = [pair for pair in pairs if pair[0] in model.classes]
@@ -96,7 +96,7 @@ def measured_mixtures(model, folder):
 
 def simulated_mixtures(model, instrument):
     targets = replace(load_targets(), names=["hematite", "gypsum"])
-    frames = list(Campaign(instrument, targets, 20, 1, seed=SEED, mishaps=CLEAN).frames())
+    frames = list(LibraryPlan(instrument, targets, 20, 1, seed=SEED, mishaps=CLEAN).frames())
     pairs = zip(frames[:20], frames[20:], strict=True)
     return mixture_scores(model, instrument.wavelength_nm, pairs)
 

@@ -7,16 +7,16 @@ from time import process_time
 
 from threadpoolctl import threadpool_limits
 
-from orelight_ground.terminal import table
-from orelight_sim.campaign import Campaign
-from orelight_sim.instrument import load_instrument
-from orelight_sim.simulator import Mishaps
-from orelight_sim.targets import load_targets
+from orelight_ground.text.terminal import table
+from orelight_sim.library_plan import LibraryPlan
+from orelight_sim.simulator import Artefacts
+from orelight_sim.spectrometer.instrument import load_instrument
+from orelight_sim.targets.materials import load_targets
 
 
 def rate(name, **settings):
-    campaign = Campaign(
-        load_instrument(name), load_targets(), mishaps=Mishaps(misfire=0), **settings
+    campaign = LibraryPlan(
+        load_instrument(name), load_targets(), mishaps=Artefacts(misfire=0), **settings
     )
     start = process_time()
     frames = sum(1 for _ in campaign.frames())

@@ -23,7 +23,7 @@ from orelight_flight.log.replay import replay
 from orelight_ground.hil.traverse import replay_traverse
 from orelight_ground.library import load_library
 from orelight_sim.rig.child import ChildGone
-from orelight_sim.rig.mishaps import Mishaps, bad_line
+from orelight_sim.rig.faults import Faults, bad_line
 from orelight_sim.rig.rig import Rig
 
 CALM_SHARE = 0.3  # the end of each run has no kills, so that one process's memory can be watched
@@ -58,7 +58,7 @@ def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets
     config = {"log.frames_quota_mb": 100_000, "recheck_s": 1}
     with (
         Rig(traverse.source, model_path, link, bad_line(seed, line_rate), config) as rig,
-        closing(Mishaps(rig, seed)) as mishaps,
+        closing(Faults(rig, seed)) as mishaps,
     ):
         reports, spans, charged = [], [], 0
         gentle = cycle([kind for kind in mishaps.kinds if kind not in FATAL])

@@ -20,7 +20,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 
 from orelight_ground.recipe import load_recipe
-from orelight_ground.terminal import say, table
+from orelight_ground.text.terminal import say, table
 from orelight_ground.training import train
 
 # The paper does not list its grid. This is a small one over the two settings that it searched.

@@ -40,8 +40,8 @@ def _run(path: Path, check: bool, shots: int | None) -> None:
     from orelight.model import load
     from orelight_flight.config import load_config
     from orelight_flight.daemon import run
-    from orelight_flight.shot_counter import ShotCounter
-    from orelight_flight.state_lock import locked
+    from orelight_flight.laser.counter import ShotCounter
+    from orelight_flight.state.files import locked
 
     config = load_config(path)
     if check:

@@ -23,23 +23,23 @@ from orelight_flight.peer_clock import PeerClock
 from orelight_flight.sockets import COMMAND_ADDRESS, Sockets
 from orelight_flight.telemetry import (
     VERSION,
-    Bulletin,
     DarkReport,
     Event,
     RecordingReport,
     Result,
     Status,
     Telemetry,
+    TelemetryPacket,
     VerdictReport,
 )
 
 R = TypeVar("R", VerdictReport, RecordingReport, DarkReport)
-T = TypeVar("T", Reply, Bulletin)
+T = TypeVar("T", Reply, TelemetryPacket)
 Watcher = Callable[[Telemetry], None]
 
 _TRIES = 3  # sendings of one order, within its timeout
 _CLOCK_GOOD_S = 30.0
-_MOST_BYTES = 16 << 20
+_MAX_BYTES = 16 << 20
 
 
 class Refused(OrelightError):
@@ -60,13 +60,13 @@ class Client:
     def __init__(
         self, address: str = COMMAND_ADDRESS, keys: str | Path | None = None, timeout_s: float = 5.0
     ) -> None:
-        if not 0 < timeout_s < commands.MOST_VALIDITY_S:
+        if not 0 < timeout_s < commands.MAX_VALIDITY_S:
             raise OrelightError(
-                f"the timeout must be under {commands.MOST_VALIDITY_S:g} s, and above 0"
+                f"the timeout must be under {commands.MAX_VALIDITY_S:g} s, and above 0"
             )
         self._address, self._timeout_s = address, timeout_s
         self._sockets = Sockets(Path(keys) if keys else None, me="operator", peer="daemon")
-        self._orders = self._sockets.connect(zmq.DEALER, address, _MOST_BYTES, 16)
+        self._orders = self._sockets.connect(zmq.DEALER, address, _MAX_BYTES, 16)
         self._stream: zmq.Socket[bytes] | None = None
         self._run, self._clock = "", PeerClock()
         self._replied_s, self._replied_at = 0.0, -math.inf  # on the daemon's clock, and on ours
@@ -173,7 +173,7 @@ class Client:
         address = self.status().telemetry_address
         if self._address.startswith("tcp://") and address.startswith("tcp://"):
             address = f"{self._address.rpartition(':')[0]}:{address.rpartition(':')[2]}"
-        self._stream = self._sockets.connect(zmq.SUB, address, _MOST_BYTES, 1000)
+        self._stream = self._sockets.connect(zmq.SUB, address, _MAX_BYTES, 1000)
         self._stream.subscribe(b"")
         give_up_at = time.monotonic() + self._timeout_s
         while message := self.receive(give_up_at - time.monotonic()):
@@ -188,7 +188,7 @@ class Client:
             return self.subscribe()
         if not self._stream.poll(math.ceil(1000 * max(timeout_s, 0))):
             return None
-        bulletin = self._decode(self._stream.recv(), Bulletin)
+        bulletin = self._decode(self._stream.recv(), TelemetryPacket)
         if bulletin.run != self._run:
             return self.subscribe()
         if self._sequence is not None:
@@ -233,7 +233,7 @@ class Client:
                 if reply.id == order.id:
                     return reply
         self._orders.close()  # with the copies that are still queued
-        self._orders = self._sockets.connect(zmq.DEALER, self._address, _MOST_BYTES, 16)
+        self._orders = self._sockets.connect(zmq.DEALER, self._address, _MAX_BYTES, 16)
         raise NoAnswer(
             f"no answer from {self._address} in {self._timeout_s:g} s. "
             "Is orelightd running there, with the same keys?"

@@ -6,23 +6,23 @@ from typing import Annotated, Literal
 import msgspec
 
 from orelight.errors import OrelightError
-from orelight.policy import MOST_SHOTS
+from orelight.policy import MAX_SHOTS
 from orelight_flight.telemetry import VERSION, Status
 
-MOST_NAME_BYTES = 128
-MOST_CHUNK_BYTES = 1 << 16
-MOST_UPLOAD_BYTES = 16_000_000
-FEWEST_DOWNLINK_BYTES, MOST_DOWNLINK_BYTES = 500, 16_000_000
-MOST_VALIDITY_S = 3600.0
+MAX_NAME_BYTES = 128
+MAX_CHUNK_BYTES = 1 << 16
+MAX_UPLOAD_BYTES = 16_000_000
+MIN_DOWNLINK_BYTES, MAX_DOWNLINK_BYTES = 500, 16_000_000
+MAX_VALIDITY_S = 3600.0
 
 _HEX = r"^[0-9a-f]{1,64}\Z"
 Hex = Annotated[str, msgspec.Meta(pattern=_HEX)]
 
 
 def check_name(name: str) -> None:
-    if not (name.strip() and name.isprintable() and len(name.encode()) <= MOST_NAME_BYTES):
+    if not (name.strip() and name.isprintable() and len(name.encode()) <= MAX_NAME_BYTES):
         raise OrelightError(
-            f"a name must be printable text of 1 to {MOST_NAME_BYTES} bytes, not {name[:200]!r}"
+            f"a name must be printable text of 1 to {MAX_NAME_BYTES} bytes, not {name[:200]!r}"
         )
 
 
@@ -65,8 +65,8 @@ class Record(_Command, frozen=True):
     def __post_init__(self) -> None:
         check_name(self.label)
         check_name(self.specimen)
-        if not 1 <= self.shots <= MOST_SHOTS:
-            raise OrelightError(f"shots must be from 1 to {MOST_SHOTS:,}, not {self.shots}")
+        if not 1 <= self.shots <= MAX_SHOTS:
+            raise OrelightError(f"shots must be from 1 to {MAX_SHOTS:,}, not {self.shots}")
 
 
 class TakeDark(_Command, frozen=True):
@@ -75,8 +75,8 @@ class TakeDark(_Command, frozen=True):
     frames: int = 10
 
     def __post_init__(self) -> None:
-        if not 1 <= self.frames <= MOST_SHOTS:
-            raise OrelightError(f"frames must be from 1 to {MOST_SHOTS:,}, not {self.frames}")
+        if not 1 <= self.frames <= MAX_SHOTS:
+            raise OrelightError(f"frames must be from 1 to {MAX_SHOTS:,}, not {self.frames}")
 
 
 class ClearDark(_Command, frozen=True):
@@ -101,9 +101,9 @@ class Upload(_Command, frozen=True):
     """One chunk of a bundle. It is kept only if `offset` is what the daemon has so far."""
 
     sha256: Hex
-    size: Annotated[int, msgspec.Meta(ge=1, le=MOST_UPLOAD_BYTES)]
+    size: Annotated[int, msgspec.Meta(ge=1, le=MAX_UPLOAD_BYTES)]
     offset: int = 0
-    data: Annotated[bytes, msgspec.Meta(max_length=MOST_CHUNK_BYTES)] = b""
+    data: Annotated[bytes, msgspec.Meta(max_length=MAX_CHUNK_BYTES)] = b""
 
 
 class Activate(_Command, frozen=True):
@@ -134,7 +134,7 @@ class PackDownlink(_Command, frozen=True):
     """Start to pack what the downlink `after` and its forebears lacked, under a new `id`."""
 
     id: Hex
-    budget_bytes: Annotated[int, msgspec.Meta(ge=FEWEST_DOWNLINK_BYTES, le=MOST_DOWNLINK_BYTES)]
+    budget_bytes: Annotated[int, msgspec.Meta(ge=MIN_DOWNLINK_BYTES, le=MAX_DOWNLINK_BYTES)]
     wanted: Annotated[list[str], msgspec.Meta(max_length=100)] = []
     after: Hex | None = None
 
@@ -147,11 +147,11 @@ class FetchDownlink(_Command, frozen=True):
     """Read part of a downlink. It changes nothing, so it is neither logged nor remembered."""
 
     id: Hex
-    offset: Annotated[int, msgspec.Meta(ge=0, le=MOST_DOWNLINK_BYTES)]
-    length: Annotated[int, msgspec.Meta(ge=0, le=MOST_CHUNK_BYTES)]
+    offset: Annotated[int, msgspec.Meta(ge=0, le=MAX_DOWNLINK_BYTES)]
+    length: Annotated[int, msgspec.Meta(ge=0, le=MAX_CHUNK_BYTES)]
 
 
-class Parcel(msgspec.Struct, frozen=True, array_like=True):
+class Chunk(msgspec.Struct, frozen=True, array_like=True):
     """Part of a downlink of `size` bytes. One that is gone has a `cause` if packing failed."""
 
     state: Literal["packing", "ready", "gone"]
@@ -200,7 +200,7 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     target_id: str | None = None
     received: int | None = None
     model: str | None = None
-    parcel: Parcel | None = None
+    parcel: Chunk | None = None
 
 
 class Reply(msgspec.Struct, frozen=True):

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import msgspec
 
-from orelight.axis_correction import load_correction
+from orelight.axis.correction import load_correction
 from orelight.errors import OrelightError
 from orelight.policy import Policy
-from orelight_flight.laser_budget import Limits
+from orelight_flight.laser.budget import Limits
 from orelight_flight.links.kinds import AnyLinkTable, ZmqTable
 from orelight_flight.links.table import Seconds
 from orelight_flight.sockets import COMMAND_ADDRESS, check_address, read_keys

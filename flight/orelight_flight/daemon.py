@@ -12,27 +12,27 @@ import zmq
 from msgspec.structs import asdict
 
 from orelight.errors import OrelightError
-from orelight_flight.announcer import Announcer
-from orelight_flight.command_desk import CommandDesk
-from orelight_flight.commands import MOST_CHUNK_BYTES
+from orelight_flight.commands import MAX_CHUNK_BYTES
 from orelight_flight.config import Config
+from orelight_flight.control.dispatcher import Dispatcher
+from orelight_flight.control.executive import Executive
+from orelight_flight.control.publisher import Publisher
+from orelight_flight.control.results import Results
+from orelight_flight.control.status import Housekeeping
+from orelight_flight.control.targets import Targets
 from orelight_flight.downlink.outbox import Outbox
 from orelight_flight.events import EventCode
 from orelight_flight.footprint import release_spare_memory
-from orelight_flight.housekeeping import Housekeeping
-from orelight_flight.laser import Laser
+from orelight_flight.laser.arming import Laser
+from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.links.interface import Captured, Connected, Disconnected, Lost
 from orelight_flight.log.writer import LogWriter
-from orelight_flight.model_store import ModelStore
-from orelight_flight.results import Results
-from orelight_flight.settings import Settings
-from orelight_flight.shot_counter import ShotCounter
 from orelight_flight.sockets import Sockets, drain
-from orelight_flight.state_lock import locked
-from orelight_flight.station import Station
+from orelight_flight.state.files import locked
+from orelight_flight.state.model_store import ModelStore
+from orelight_flight.state.settings import Settings
+from orelight_flight.state.uploads import Uploads
 from orelight_flight.systemd import Supervisor
-from orelight_flight.targets import Targets
-from orelight_flight.uploads import Uploads
 
 _COMMANDS_A_PASS = 32
 _HOUSEKEEPING_S = 1.0
@@ -56,14 +56,14 @@ class Daemon:
 
         table = config.commands
         sockets = stack.enter_context(closing(Sockets(table.keys, me="daemon", peer="operator")))
-        self._commands = sockets.bind(zmq.ROUTER, table.address, 2 * MOST_CHUNK_BYTES, 64)
+        self._commands = sockets.bind(zmq.ROUTER, table.address, 2 * MAX_CHUNK_BYTES, 64)
         self._telemetry = sockets.bind(zmq.XPUB, table.telemetry_address, 4096, 500)
         self._telemetry.xpub_verbose = True
         self._telemetry.linger = 200  # so that the last verdict gets out
 
         self._log = log = LogWriter(config.state / "log", config.log)
         stack.callback(self._close_log)
-        self._announcer = announcer = Announcer(run_id, self._telemetry.send, log)
+        self._announcer = announcer = Publisher(run_id, self._telemetry.send, log)
         limits = ", ".join(f"{key} {value}" for key, value in asdict(config.laser).items())
         announcer.event(EventCode.STARTED, f"disarmed, with laser limits {limits}")
         if not log.quota_fits():
@@ -75,7 +75,7 @@ class Daemon:
         models = ModelStore(config.state / "models", config.model, announcer)
         settings = Settings(config, announcer)
         results = Results(log, counter, announcer, now)
-        self._station = station = Station(config, link, laser, settings, log, results, announcer)
+        self._station = station = Executive(config, link, laser, settings, log, results, announcer)
         self._targets = targets = Targets(
             config.link.listen_only, station, laser, models, settings, results, log, announcer
         )
@@ -87,7 +87,7 @@ class Daemon:
         self._status = housekeeping.status
         uploads = Uploads(config.state / "uploads")
         outbox = stack.enter_context(closing(Outbox(config.state / "downlinks", log.folder)))
-        self._desk = CommandDesk(run_id, targets, uploads, outbox, housekeeping)
+        self._desk = Dispatcher(run_id, targets, uploads, outbox, housekeeping)
         self._supervisor = Supervisor()
         self._housekeeping_at = now
         self._running_time_at, self._recheck_at = now + _RUNNING_TIME_S, now + config.recheck_s

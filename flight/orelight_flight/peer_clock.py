@@ -2,7 +2,7 @@
 
 import math
 
-_MOST_DRIFT = 1e-3  # ten times that of a poor crystal
+_MAX_DRIFT = 1e-3  # ten times that of a poor crystal
 
 
 class PeerClock:
@@ -17,4 +17,4 @@ class PeerClock:
         self._peer_s, self._heard_at = max(peer_s, self.at(now)), now
 
     def at(self, now: float) -> float:
-        return self._peer_s + (now - self._heard_at) * (1 - _MOST_DRIFT)
+        return self._peer_s + (now - self._heard_at) * (1 - _MAX_DRIFT)

@@ -7,7 +7,7 @@ import msgspec
 from orelight.acquisition import Acquisition
 from orelight.policy import Policy
 from orelight.verdict import Verdict
-from orelight_flight.laser_budget import Limits
+from orelight_flight.laser.budget import Limits
 from orelight_flight.links.interface import LinkHealth
 
 VERSION = 1  # of commands and telemetry together
@@ -155,7 +155,7 @@ class Status(_Message, frozen=True):
 Telemetry = Event | ShotReport | MoveRequest | Result | Status
 
 
-class Bulletin(msgspec.Struct, frozen=True):
+class TelemetryPacket(msgspec.Struct, frozen=True):
     """A published message. A gap in `sequence` shows that a slow subscriber missed some."""
 
     run: str

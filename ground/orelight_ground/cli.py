@@ -59,7 +59,7 @@ def main() -> None:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (OrelightError, OSError, ImportError) as error:
-        from orelight_ground.terminal import note
+        from orelight_ground.text.terminal import note
 
         note("error: " + _explain(error).replace("\n", "\n       "))
         sys.exit(1)

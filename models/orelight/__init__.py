@@ -14,7 +14,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
     from orelight.acquisition import Acquisition
-    from orelight.assessment import Assessment
+    from orelight.decision.assessment import Assessment
     from orelight.errors import OrelightError
     from orelight.model import Model, load
     from orelight.policy import Policy
@@ -31,7 +31,12 @@ __all__ = [
     "load",
 ]
 
-_HOMES = {"OrelightError": "errors", "Shot": "verdict", "load": "model"}
+_HOMES = {
+    "Assessment": "decision.assessment",
+    "OrelightError": "errors",
+    "Shot": "verdict",
+    "load": "model",
+}
 
 
 def __getattr__(name: str) -> object:

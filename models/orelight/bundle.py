@@ -9,18 +9,18 @@ import numpy as np
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats, Ints
-from orelight.axis import Knots
-from orelight.binning import Binning
-from orelight.calibration import Calibration, Geometry
-from orelight.class_means import ClassMeans
-from orelight.drift import Drift
+from orelight.axis.binning import Binning
+from orelight.axis.channels import Knots
+from orelight.decision.thresholds import Calibration, Geometry
 from orelight.errors import BundleError
-from orelight.preprocess import Preprocess
-from orelight.quality import Gate
+from orelight.frame.class_means import ClassMeans
+from orelight.frame.drift import Drift
+from orelight.frame.preprocess import Preprocess
+from orelight.frame.quality import QualityCheck
 
 FORMAT_VERSION = 1
-MOST_BYTES = 16_000_000
-_MOST_UNPACKED_BYTES = 64_000_000
+MAX_BYTES = 16_000_000
+_MAX_UNPACKED_BYTES = 64_000_000
 _MAGIC = b"ORELIGHT"
 _HEADER = struct.Struct("<8sHI32s")  # magic, format version, body length, SHA-256 of the body
 _DTYPES = ("<f4", "<i4", "|u1")
@@ -54,7 +54,7 @@ class Bundle(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     axis: Knots
     binning: Binning
     seams: list[int]  # the first bin of each channel after the first
-    gate: Gate
+    gate: QualityCheck
     preprocess: Preprocess
     drift: Drift | None
     means: ClassMeans
@@ -77,8 +77,8 @@ def pack(bundle: Bundle) -> bytes:
 def unpack(data: bytes) -> Bundle:
     if not data or not _MAGIC.startswith(data[: len(_MAGIC)]):
         raise BundleError("it is not an Orelight model. Make one with: orelight train")
-    if len(data) > MOST_BYTES:
-        raise BundleError(f"it is larger than the limit of {MOST_BYTES // 10**6} MB")
+    if len(data) > MAX_BYTES:
+        raise BundleError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB")
     if len(data) < _HEADER.size:
         raise BundleError(f"it is cut short at {len(data)} bytes. Copy it again")
     _, version, length, digest = _HEADER.unpack_from(data)
@@ -94,7 +94,7 @@ def unpack(data: bytes) -> Bundle:
     if version == 0 or len(body) != length or hashlib.sha256(body).digest() != digest:
         raise BundleError("its checksum is wrong, so it was altered or damaged. Copy it again")
     try:
-        content = zlib.decompressobj().decompress(body, _MOST_UNPACKED_BYTES)
+        content = zlib.decompressobj().decompress(body, _MAX_UNPACKED_BYTES)
         return msgspec.msgpack.decode(content, type=Bundle, dec_hook=_decode_array)
     except (zlib.error, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise BundleError(f"its content is malformed: {error}") from None

@@ -13,17 +13,17 @@ from numpy.typing import ArrayLike
 
 from orelight import bundle as bundles
 from orelight.arrays import Floats
-from orelight.assessment import Assessment
-from orelight.axis import checked_axis
-from orelight.binning import OtherAxis, OwnAxis
+from orelight.axis.binning import OtherAxis, OwnAxis
+from orelight.axis.channels import checked_axis
 from orelight.bundle import Bundle, SelfTest
+from orelight.decision.assessment import Assessment
+from orelight.decision.evidence import Evidence, Reading
+from orelight.decision.mixture import Unmixer
 from orelight.errors import AxisError, BundleError, OrelightError
-from orelight.evidence import Evidence, Reading
-from orelight.front_end import FrontEnd, channel_slices
-from orelight.inference import Graph
-from orelight.mixture import Unmixer
+from orelight.frame.front_end import FrontEnd, channel_slices
+from orelight.frame.quality import NOT_FINITE
+from orelight.graph import Graph
 from orelight.policy import Policy
-from orelight.quality import NOT_FINITE
 from orelight.verdict import Shot, Verdict
 
 SHIPPED = Path(__file__).with_name("shipped")
@@ -208,7 +208,7 @@ def load(model: str | os.PathLike[str]) -> Model:
             raise BundleError(f"{path} is neither a model file nor a shipped model ({names}).")
         path = shipped[str(model)]
     with path.open("rb") as file:
-        data = file.read(bundles.MOST_BYTES + 1)
+        data = file.read(bundles.MAX_BYTES + 1)
     try:
         return Model(data)
     except BundleError as error:

@@ -4,7 +4,7 @@ import msgspec
 
 from orelight.errors import OrelightError
 
-MOST_SHOTS = 10_000
+MAX_SHOTS = 10_000
 
 
 class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,8 +25,8 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     dust_shots: int = 0
 
     def __post_init__(self) -> None:
-        if not 1 <= self.max_shots <= MOST_SHOTS:
-            raise OrelightError(f"max_shots must be from 1 to {MOST_SHOTS}, not {self.max_shots}")
+        if not 1 <= self.max_shots <= MAX_SHOTS:
+            raise OrelightError(f"max_shots must be from 1 to {MAX_SHOTS}, not {self.max_shots}")
         if not 0 < self.error_rate < 1:
             raise OrelightError(f"error_rate must be between 0 and 1, not {self.error_rate}")
         if self.max_entropy is not None and not self.max_entropy >= 0:

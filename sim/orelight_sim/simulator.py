@@ -6,13 +6,13 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
-from orelight_sim.atoms import atoms
-from orelight_sim.conditions import CONDITIONS, Conditions
-from orelight_sim.instrument import Instrument
-from orelight_sim.optics import Optics
-from orelight_sim.plasma import continuum, emit, prominence
-from orelight_sim.profile import MAX_ACCUMULATIONS
-from orelight_sim.targets import Specimen
+from orelight_sim.physics.atoms import atoms
+from orelight_sim.physics.conditions import CONDITIONS, Conditions
+from orelight_sim.physics.plasma import continuum, emit, prominence
+from orelight_sim.spectrometer.instrument import Instrument
+from orelight_sim.spectrometer.optics import Optics
+from orelight_sim.spectrometer.profile import MAX_ACCUMULATIONS
+from orelight_sim.targets.materials import Specimen
 
 BASALT = {"O": 61, "Si": 17, "Al": 5, "Fe": 5, "Mg": 5, "Ca": 3, "Na": 2, "K": 0.3, "Ti": 0.3}
 DUST = BASALT | {"S": 2, "H": 3, "Cl": 0.5}
@@ -27,7 +27,7 @@ FAINTEST = 5.0  # photons a second for each atom in the plasma; O I 777 nm gives
 
 
 @dataclass(frozen=True)
-class Mishaps:
+class Artefacts:
     """The chance of a dusty spot, of a shot with no plasma, and of a cosmic ray in a frame."""
 
     dust: float = 0.2
@@ -50,7 +50,7 @@ class Simulator:
         self,
         instrument: Instrument,
         seed: int | np.random.Generator = 0,
-        mishaps: Mishaps | None = None,
+        mishaps: Artefacts | None = None,
         conditions: Conditions | None = None,
         line_factors: Floats | None = None,
     ) -> None:
@@ -60,7 +60,7 @@ class Simulator:
         if not 1 <= self._pulses <= MAX_ACCUMULATIONS:
             raise OrelightError(f"accumulations must be from 1 to {MAX_ACCUMULATIONS}")
         self._rng = np.random.default_rng(seed)
-        self._mishaps = mishaps or Mishaps()
+        self._mishaps = mishaps or Artefacts()
         self._line_factors = line_factors
         self._usual = conditions or CONDITIONS[instrument.gas].delayed(
             instrument.acquisition.delay_ns

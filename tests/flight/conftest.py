@@ -12,9 +12,9 @@ import pytest
 
 import orelight
 from orelight_flight.client import Client
+from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.log.reader import open_log
 from orelight_flight.serve import Server, Spectrometer, open_port
-from orelight_flight.shot_counter import ShotCounter
 from orelight_flight.telemetry import Event
 from orelight_ground.library import load_library
 from orelight_sim.rig.rig import config_text

@@ -3,9 +3,9 @@ import math
 import msgspec
 import pytest
 
-from orelight_flight import command_gate
-from orelight_flight.command_gate import CommandGate
 from orelight_flight.commands import Abort, Arm, Disarm, Identify, Order, Outcome
+from orelight_flight.control import admission as command_gate
+from orelight_flight.control.admission import CommandGate
 from orelight_flight.events import EventCode, EventLimiter
 
 
@@ -48,7 +48,7 @@ def test_an_order_cannot_be_valid_for_ever():
 
 
 def test_an_order_pushed_out_of_memory_is_refused_rather_than_repeated(monkeypatch):
-    monkeypatch.setattr(command_gate, "_MOST_REMEMBERED", 3)
+    monkeypatch.setattr(command_gate, "_MAX_REMEMBERED", 3)
     gate, orders = CommandGate("this"), [order(str(n), expires_s=10 + n) for n in range(9)]
     assert all(obeyed(gate, each, 0) for each in orders)
     assert not any(obeyed(gate, each, 1) for each in orders)

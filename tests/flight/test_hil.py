@@ -15,7 +15,7 @@ from orelight_ground.hil.traverse import replay_traverse
 from orelight_ground.library import load_library
 from orelight_ground.recipe import load_recipe
 from orelight_ground.training import train
-from orelight_sim.rig.mishaps import Mishaps, bad_line
+from orelight_sim.rig.faults import Faults, bad_line
 from orelight_sim.rig.rig import Rig
 
 
@@ -91,7 +91,7 @@ def test_a_frame_lost_to_an_outage_is_charged_and_never_fired_again(toy_files, l
     stack = next(iter(traverse.stops)).target
     with Rig(traverse.source, toy_files.model, link, bad_line(seed=0, rate=0)) as rig:
         for outage in ("silence", "unplugging", "instrument restart"):
-            Mishaps(rig, seed=0).strike(outage)
+            Faults(rig, seed=0).strike(outage)
             measured = rig.measure(outage, stack)
             assert measured.report.verdict.usable_shots
             assert measured.report.steps.count("f") <= measured.fired

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orelight.errors import OrelightError
-from orelight_flight import state_file
-from orelight_flight.commands import MOST_NAME_BYTES
-from orelight_flight.laser_budget import HOUR_S, MOST_COUNTED, Ledger, Limits, OpenTarget
-from orelight_flight.shot_counter import ShotCounter
+from orelight_flight.commands import MAX_NAME_BYTES
+from orelight_flight.laser.budget import HOUR_S, MAX_COUNTED, Ledger, Limits, OpenTarget
+from orelight_flight.laser.counter import ShotCounter
+from orelight_flight.state import files as state_file
 
 TARGET = OpenTarget("id", "rock")
 
@@ -96,5 +96,5 @@ def test_a_newer_format_is_refused_by_name(path, monkeypatch):
 
 
 def test_the_largest_ledger_fits_in_one_sector():
-    target = OpenTarget("f" * 16, "n" * MOST_NAME_BYTES, "l" * MOST_NAME_BYTES, 10_000)
-    assert len(state_file.pack(Ledger(2**40, (MOST_COUNTED,) * 25, 0.1, target))) <= 512
+    target = OpenTarget("f" * 16, "n" * MAX_NAME_BYTES, "l" * MAX_NAME_BYTES, 10_000)
+    assert len(state_file.pack(Ledger(2**40, (MAX_COUNTED,) * 25, 0.1, target))) <= 512

@@ -11,13 +11,13 @@ from mcap.reader import make_reader
 from orelight import Acquisition, Policy
 from orelight.errors import OrelightError
 from orelight_flight.config import LogTable
-from orelight_flight.laser_budget import OpenTarget
+from orelight_flight.control.results import Results
+from orelight_flight.laser.budget import OpenTarget
+from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.log import series
 from orelight_flight.log.reader import Log
 from orelight_flight.log.records import CommandRecord, FrameRecord, SetupRecord
 from orelight_flight.log.writer import LogWriter
-from orelight_flight.results import Results
-from orelight_flight.shot_counter import ShotCounter
 from orelight_flight.telemetry import Event
 
 EVENTS = [Event(time_ns, 1, "started", "some words") for time_ns in range(3)]

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from benchmarks.soak import Soak, update
-from orelight_flight import model_store
 from orelight_flight.client import Refused
 from orelight_flight.commands import Identify, Upload
-from orelight_sim.rig.mishaps import bad_line
+from orelight_flight.state import model_store
+from orelight_sim.rig.faults import bad_line
 from orelight_sim.rig.rig import Rig
 from orelight_sim.rig.sources import Replay
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from orelight_flight.config import load_config
-from orelight_ground.selftest.link_check import check_link
+from orelight_ground.hil.link_check import check_link
 from orelight_sim.rig.rig import config_text
 
 

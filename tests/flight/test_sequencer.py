@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from orelight import Acquisition, Policy
-from orelight_flight.sequencer import MOST_LOST_IN_A_ROW, Sequencer, Timing
-from orelight_flight.tasks import Identification
+from orelight_flight.control.sequencer import MAX_LOST_IN_A_ROW, Sequencer, Timing
+from orelight_flight.control.tasks import Identification
 
 
 def begun(quiet_s=None):
@@ -51,7 +51,7 @@ def test_an_instrument_that_loses_every_frame_does_not_use_up_the_budget():
     while sequencer.step(now) == "fire":
         sequencer.answered(now, loss="interlock open")
         now, shots = now + 1, shots + 1
-    assert shots == MOST_LOST_IN_A_ROW
+    assert shots == MAX_LOST_IN_A_ROW
     assert "interlock open" in sequencer.interruption
 
 

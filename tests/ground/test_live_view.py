@@ -10,7 +10,7 @@ import pytest
 from rich.console import Console
 
 from orelight.acquisition import Acquisition
-from orelight_ground.live_view import LiveView, trace
+from orelight_ground.text.live_view import LiveView, trace
 from orelight_sim.rig.rig import Rig
 from orelight_sim.rig.sources import Replay
 from tests.toy import WAVELENGTH_NM, toy_frames

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from orelight import Model
 from orelight.errors import OrelightError
+from orelight_ground.evaluation.model_change import compare, fresh_test_set
 from orelight_ground.library import Library, load_library
-from orelight_ground.model_change import compare, fresh_test_set
 from tests.toy import WAVELENGTH_NM, save, toy_frames, toy_library
 
 

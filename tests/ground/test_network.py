@@ -1,6 +1,6 @@
 from msgspec.structs import replace
 
-from orelight_ground.recipe import Network, load_recipe
+from orelight_ground.recipe.tables import Network, load_recipe
 from orelight_ground.training import train
 from tests.toy import toy_library
 

@@ -9,11 +9,11 @@ import sys
 import numpy as np
 import pytest
 
-from orelight.axis_correction import load_correction
+from orelight.axis.correction import load_correction
 from orelight.errors import AxisError
-from orelight_sim.instrument import load_instrument
-from orelight_sim.simulator import Mishaps, Simulator
-from orelight_sim.targets import load_targets
+from orelight_sim.simulator import Artefacts, Simulator
+from orelight_sim.spectrometer.instrument import load_instrument
+from orelight_sim.targets.materials import load_targets
 
 AVANTES = load_instrument("avantes")
 
@@ -23,7 +23,7 @@ def records(done):
 
 
 def save_csv(path, what, axis_nm=AVANTES.wavelength_nm):
-    simulator = Simulator(AVANTES, mishaps=Mishaps(dust=0, misfire=0))
+    simulator = Simulator(AVANTES, mishaps=Artefacts(dust=0, misfire=0))
     simulator.aim(load_targets().specimen(what, np.random.default_rng(0)))
     counts = np.mean([simulator.fire() for _ in range(10)], axis=0)
     np.savetxt(path, np.c_[axis_nm, counts], "%.4f", ",")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from orelight import OrelightError, Policy
 from orelight_ground.library import Library
-from orelight_ground.recipe import Bins, Forest, Logistic, Prepare, Selection, load_recipe
+from orelight_ground.recipe.tables import Bins, Forest, Logistic, Prepare, Selection, load_recipe
 from orelight_ground.training import export, train
 from orelight_ground.training.folds import NEVER_HELD_OUT, grouped_folds
 from tests.toy import DARK, WAVELENGTH_NM, toy_frames, toy_library

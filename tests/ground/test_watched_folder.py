@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 import pytest
 
-from orelight_ground.watched_folder import WatchedFolder
+from orelight_ground.hil.watched_folder import WatchedFolder
 from tests.toy import WAVELENGTH_NM, toy_frames
 
 SHOTS = toy_frames("alpha", 6)

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orelight.axis import Knots, find_seams
-from orelight.binning import Binning, OtherAxis
+from orelight.axis.binning import Binning, OtherAxis
+from orelight.axis.channels import Knots, channel_boundaries
 from orelight.errors import AxisError
 from tests.toy import WAVELENGTH_NM, toy_frames
 
@@ -27,8 +27,8 @@ def test_an_echelle_axis_takes_few_knots():
 
 def test_seams_are_found_at_gaps_and_changes_of_pitch_but_not_in_rounding():
     axis = np.r_[channel(200), channel(290.1), channel(420)]
-    assert find_seams(axis) == pytest.approx([1000, 2000], abs=3)
-    assert find_seams(np.round(channel(200), 2)) == []
+    assert channel_boundaries(axis) == pytest.approx([1000, 2000], abs=3)
+    assert channel_boundaries(np.round(channel(200), 2)) == []
 
 
 @pytest.mark.parametrize("pixels", [400, 640, 1500, 20_000])

@@ -15,9 +15,9 @@ from msgspec.structs import replace
 
 import orelight
 from orelight import Model
-from orelight.bundle import FORMAT_VERSION, MOST_BYTES, pack
+from orelight.bundle import FORMAT_VERSION, MAX_BYTES, pack
 from orelight.errors import BundleError
-from orelight.graph_check import check_graph
+from orelight.graph import check_graph
 from tests.toy import toy_frames
 
 HEADER = 46
@@ -80,7 +80,7 @@ def test_a_newer_format_is_named(toy_model):
 
 def test_oversized_bundles_are_refused(tmp_path):
     path = tmp_path / "large.orelight"
-    path.write_bytes(b"ORELIGHT" + bytes(MOST_BYTES))
+    path.write_bytes(b"ORELIGHT" + bytes(MAX_BYTES))
     with pytest.raises(BundleError, match="larger than the limit"):
         orelight.load(path)
     with pytest.raises(BundleError, match="malformed"):
@@ -118,7 +118,7 @@ def test_the_graph_check_raises_nothing_but_its_own_error(toy_model, noise, at):
         assert "ONNX" in str(error)
 
 
-@pytest.mark.parametrize("module", ["orelight.inference", "orelight_ground.training.export"])
+@pytest.mark.parametrize("module", ["orelight.graph", "orelight_ground.training.export"])
 def test_telemetry_is_off_before_onnxruntime_loads(module, tmp_path):
     script = f"""
 import os, sys

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.ndimage import grey_opening
 
-from orelight.preprocess import Lines
+from orelight.frame.preprocess import Lines
 
 
 @given(arrays("f4", 80, elements=st.integers(-1000, 1000)), st.sampled_from([3, 5, 13, 21]))

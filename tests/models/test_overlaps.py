@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orelight.overlaps import ascending_pixels
+from orelight.axis.channels import ascending_pixels
 
 CHANNELS = st.lists(
     st.tuples(st.floats(200, 800), st.floats(0.01, 2), st.integers(16, 60), st.booleans()),

@@ -5,10 +5,7 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from orelight.preprocess import Preprocess
-from orelight.preprocess.logarithmic import Logarithmic
-from orelight.preprocess.scaled import Scaled
-from orelight.preprocess.wavelet import Wavelet
+from orelight.frame.preprocess import Logarithmic, Preprocess, Scaled, Wavelet
 from tests.toy import LINES_NM, WAVELENGTH_NM, toy_frames
 
 LIT = toy_frames("alpha")[0]

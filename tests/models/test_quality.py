@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orelight.quality import CLEAN, FLAGGED, NO_PLASMA, NOT_FINITE, OVEREXPOSED, Gate
+from orelight.frame.quality import CLEAN, FLAGGED, NO_PLASMA, NOT_FINITE, OVEREXPOSED, QualityCheck
 from tests.toy import DARK, toy_frames
 
 LIT, BLANK = toy_frames("alpha")[0], toy_frames(None)[0]
@@ -11,7 +11,7 @@ LIT, BLANK = toy_frames("alpha")[0], toy_frames(None)[0]
 
 def check(frame, **limits):
     frame = np.asarray(frame, dtype=np.float32)
-    return Gate(**limits).check(frame, frame)
+    return QualityCheck(**limits).check(frame, frame)
 
 
 @given(st.floats(-6, 13), st.floats(0, 100))

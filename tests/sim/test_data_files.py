@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orelight.errors import OrelightError
-from orelight_sim.atoms import atoms
-from orelight_sim.decoys import draw_decoys
-from orelight_sim.formulas import draw_composition
-from orelight_sim.instrument import load_instrument
-from orelight_sim.targets import load_targets
+from orelight_sim.physics.atoms import atoms
+from orelight_sim.spectrometer.instrument import load_instrument
+from orelight_sim.targets.decoys import draw_decoys
+from orelight_sim.targets.formulas import draw_composition
+from orelight_sim.targets.materials import load_targets
 
 CHANNEL = "[[channel]]\nfirst_nm = 200\nlast_nm = 400\npixels = 2048\nfwhm_nm = 0.3\n"
 

@@ -5,16 +5,16 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from orelight_ground.readers import read_spectra
-from orelight_sim.identify import identify
-from orelight_sim.instrument import load_instrument
-from orelight_sim.simulator import Mishaps, Simulator
-from orelight_sim.targets import load_targets
+from orelight_sim.identify.elements import identify
+from orelight_sim.simulator import Artefacts, Simulator
+from orelight_sim.spectrometer.instrument import load_instrument
+from orelight_sim.targets.materials import load_targets
 
 AVANTES = load_instrument("avantes")
 
 
 def frame_of(what):
-    simulator = Simulator(AVANTES, mishaps=Mishaps(dust=0, misfire=0))
+    simulator = Simulator(AVANTES, mishaps=Artefacts(dust=0, misfire=0))
     simulator.aim(load_targets("paper-ink").specimen(what, np.random.default_rng(0)))
     return simulator.fire()
 
@@ -56,7 +56,7 @@ def test_peaks_are_named_despite_an_axis_error_and_whatever_the_unit():
 
 
 def test_noise_names_no_element():
-    simulator = Simulator(AVANTES, mishaps=Mishaps(spike=1))
+    simulator = Simulator(AVANTES, mishaps=Artefacts(spike=1))
     assert not any(identify(AVANTES.wavelength_nm, simulator.dark()).elements for _ in range(10))
 
 

@@ -6,17 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orelight.acquisition import Acquisition
-from orelight_sim.campaign import Campaign
-from orelight_sim.identify import identify
-from orelight_sim.imitation import instrument_like
-from orelight_sim.instrument import Channel, Instrument, load_instrument
-from orelight_sim.optics import Optics
-from orelight_sim.peaks import find_peaks
-from orelight_sim.simulator import Mishaps, Simulator
-from orelight_sim.targets import Impurities, Targets, load_targets
+from orelight_sim.identify.elements import identify
+from orelight_sim.identify.peaks import find_peaks
+from orelight_sim.library_plan import LibraryPlan
+from orelight_sim.simulator import Artefacts, Simulator
+from orelight_sim.spectrometer.imitation import instrument_like
+from orelight_sim.spectrometer.instrument import Channel, Instrument, load_instrument
+from orelight_sim.spectrometer.optics import Optics
+from orelight_sim.targets.materials import Impurities, TargetSet, load_targets
 
-CALM = Mishaps(dust=0, misfire=0, spike=0)
-PURE = Targets([], {}, Impurities())
+CALM = Artefacts(dust=0, misfire=0, spike=0)
+PURE = TargetSet([], {}, Impurities())
 
 # Saeidfirozeh et al. (2026), Table 1. Where it says only "in the UV", these are NIST's strongest.
 SIGNATURES_NM = {
@@ -124,9 +124,9 @@ def test_dust_clears_in_a_few_shots_and_is_back_at_a_new_spot(avantes):
 
 
 def test_misfires_and_spikes_come_at_their_rates(avantes):
-    simulator = aimed(avantes, "Fe", mishaps=Mishaps(dust=0, misfire=0.3, spike=0))
+    simulator = aimed(avantes, "Fe", mishaps=Artefacts(dust=0, misfire=0.3, spike=0))
     assert np.mean([simulator.fire().max() < 1500 for _ in range(200)]) == pytest.approx(0.3, 0.3)
-    simulator = Simulator(avantes, mishaps=Mishaps(spike=0.5))
+    simulator = Simulator(avantes, mishaps=Artefacts(spike=0.5))
     assert np.mean([simulator.dark().max() > 1300 for _ in range(200)]) == pytest.approx(0.5, 0.2)
 
 
@@ -145,7 +145,7 @@ def test_each_channel_drifts_on_its_own(avantes):
 
 def test_specimens_differ_more_than_shots_and_iron_oxides_no_more_than_specimens(avantes):
     targets = replace(load_targets(), names=["hematite", "magnetite"])
-    frames = np.array(list(Campaign(avantes, targets, 20, 4, mishaps=CALM).frames()))
+    frames = np.array(list(LibraryPlan(avantes, targets, 20, 4, mishaps=CALM).frames()))
     shapes = np.sqrt(np.maximum(frames - 1200, 0)).reshape(2, 20, 4, -1)
     shapes /= np.linalg.norm(shapes, axis=-1, keepdims=True)
     shots, specimens = shapes.var(axis=2).sum(-1).mean(), shapes.mean(2).var(axis=1).sum(-1).mean()
@@ -157,7 +157,7 @@ def test_specimens_differ_more_than_shots_and_iron_oxides_no_more_than_specimens
 def test_a_seed_gives_the_same_frames(avantes, vary):
     targets = replace(load_targets(), names=["galena"])
     first, again, other = (
-        np.array(list(Campaign(avantes, targets, 2, 2, seed=seed, vary=vary, decoys=1).frames()))
+        np.array(list(LibraryPlan(avantes, targets, 2, 2, seed=seed, vary=vary, decoys=1).frames()))
         for seed in (1, 1, 2)
     )
     assert np.isfinite(first).all() and (first == again).all() and (first != other).any()

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from orelight.acquisition import Acquisition
-from orelight.axis import Knots
+from orelight.axis.channels import Knots
 from orelight.errors import OrelightError
 from orelight_flight.commands import Hex
 from orelight_flight.downlink.codec import Packed
@@ -20,8 +20,8 @@ FORMAT = 1
 MAGIC = b"ORELDOWN"
 HEADER = struct.Struct("<8sHI")  # magic, format, the size of the whole file
 _PREFIX = struct.Struct("<II")  # the length of a record's body, and its CRC-32
-_MOST_TEXT_BYTES = 64_000_000
-_LEAST_PROBABILITY = 0.01
+_MAX_TEXT_BYTES = 64_000_000
+_MIN_PROBABILITY = 0.01
 _SECOND_NS = 10**9
 
 
@@ -53,7 +53,7 @@ class Verdicts(_Record, frozen=True, tag=1):
         return cls(zlib.compress(msgspec.json.encode([*map(_abridged, reports)]), 9, wbits=-15))
 
     def reports(self) -> list[VerdictReport]:
-        text = zlib.decompressobj(wbits=-15).decompress(self.deflated_json, _MOST_TEXT_BYTES)
+        text = zlib.decompressobj(wbits=-15).decompress(self.deflated_json, _MAX_TEXT_BYTES)
         return msgspec.json.decode(text, type=list[VerdictReport])
 
 
@@ -136,7 +136,7 @@ def _abridged(report: VerdictReport) -> VerdictReport:
     """Without the digits and the improbable classes that no reader would miss."""
     verdict = report.verdict
     kept = {*verdict.candidates[:4]}
-    kept |= {name for name, p in verdict.probabilities.items() if p >= _LEAST_PROBABILITY}
+    kept |= {name for name, p in verdict.probabilities.items() if p >= _MIN_PROBABILITY}
     verdict = replace(
         verdict,
         probabilities={n: round(p, 3) for n, p in verdict.probabilities.items() if n in kept},

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from orelight.errors import OrelightError
-from orelight_flight.commands import FetchDownlink, PackDownlink, Parcel
+from orelight_flight.commands import Chunk, FetchDownlink, PackDownlink
 
 if TYPE_CHECKING:
     from subprocess import Popen
 
-_MOST_KEPT = 2  # earlier files, for transfers that may yet be resumed
+_MAX_KEPT = 2  # earlier files, for transfers that may yet be resumed
 
 
 class Job(msgspec.Struct, frozen=True):
@@ -47,29 +47,29 @@ class Outbox:
         if order.after:  # the ground has that one
             data_path(self._folder, order.after).unlink(missing_ok=True)
         earlier = sorted(self._folder.glob("*.downlink"), key=lambda path: path.stat().st_mtime)
-        for path in [*earlier[:-_MOST_KEPT], *self._folder.glob(".*.tmp")]:
+        for path in [*earlier[:-_MAX_KEPT], *self._folder.glob(".*.tmp")]:
             path.unlink(missing_ok=True)
         job = msgspec.json.encode(Job(str(self._log_folder), str(self._folder), order, classes))
         command = [sys.executable, "-P", "-m", "orelight_flight.downlink", os.fsdecode(job)]
         self._packer, self._packing = Popen(command, stderr=PIPE), order.id
 
-    def fetch(self, order: FetchDownlink) -> Parcel:
+    def fetch(self, order: FetchDownlink) -> Chunk:
         if self._packer and self._packing == order.id:
             if (status := self._packer.poll()) is None:
-                return Parcel("packing")
+                return Chunk("packing")
             assert self._packer.stderr
             words = self._packer.stderr.read().decode(errors="replace").strip()
             self.close()
             if status:
-                return Parcel("gone", cause=words.rpartition("\n")[2] or "the packer was killed")
+                return Chunk("gone", cause=words.rpartition("\n")[2] or "the packer was killed")
         try:
             with data_path(self._folder, order.id).open("rb") as file:
                 size = file.seek(0, 2)
                 file.seek(order.offset)
-                return Parcel("ready", size, file.read(order.length))
+                return Chunk("ready", size, file.read(order.length))
         except OSError as error:
             missing = isinstance(error, FileNotFoundError)
-            return Parcel("gone", cause=None if missing else str(error))
+            return Chunk("gone", cause=None if missing else str(error))
 
     def close(self) -> None:
         if self._packer:

@@ -14,7 +14,7 @@ from orelight_flight.downlink.outbox import data_path
 from orelight_flight.downlink.ranking import worth
 from orelight_flight.downlink.selection import Claim, FrameKey, Selection, select
 from orelight_flight.log.reader import Log
-from orelight_flight.state_file import StateError, read_state, write_state
+from orelight_flight.state.files import StateError, read_state, write_state
 from orelight_flight.telemetry import VerdictReport
 
 _VERDICTS_A_RECORD = 1000

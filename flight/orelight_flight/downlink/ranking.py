@@ -10,7 +10,7 @@ from orelight.arrays import Floats
 from orelight.verdict import Verdict
 
 _WANTED_BONUS = 3.0
-_LEAST_NOVELTY = 0.1
+_MIN_NOVELTY = 0.1
 _TWIN_CROWDING = 0.9  # under a target's own, so that a find is sampled across its targets
 
 
@@ -36,7 +36,7 @@ def worth(verdict: Verdict, wanted: Collection[str]) -> float:
     found = verdict.outcome == "identified" and share >= 0.5
     if not (found or verdict.outcome in ("unknown", "ambiguous")):
         return 0.0
-    return math.log2(1 + max(verdict.novelty or 0, _LEAST_NOVELTY)) * (1 + _WANTED_BONUS * share)
+    return math.log2(1 + max(verdict.novelty or 0, _MIN_NOVELTY)) * (1 + _WANTED_BONUS * share)
 
 
 def rank(candidates: Sequence[Candidate]) -> Iterator[int]:

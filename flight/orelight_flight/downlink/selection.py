@@ -11,20 +11,20 @@ import msgspec
 import numpy as np
 
 from orelight.arrays import Ints
-from orelight.axis import Knots
+from orelight.axis.channels import Knots
 from orelight.errors import OrelightError
 from orelight_flight.downlink.codec import Packed, compress
 from orelight_flight.downlink.format import Setup
-from orelight_flight.downlink.likeness import class_spacing, signature
 from orelight_flight.downlink.ranking import Candidate, rank
+from orelight_flight.downlink.signature import class_spacing, signature
 from orelight_flight.log.reader import Log, Shots
 from orelight_flight.telemetry import VerdictReport
 
 FrameKey = tuple[str, int]  # a target's id, and a shot
 
-_MOST_RIVALS = 1500  # targets that are compared with each other, which bounds the memory
-_MOST_REMEMBERED = 500  # of those that have come down in full, the latest
-_FEWEST_BYTES_A_PIXEL = 0.25
+_MAX_RIVALS = 1500  # targets that are compared with each other, which bounds the memory
+_MAX_REMEMBERED = 500  # of those that have come down in full, the latest
+_MIN_BYTES_A_PIXEL = 0.25
 
 
 class Claim(msgspec.Struct, frozen=True, gc=False):
@@ -95,7 +95,7 @@ def select(
     down = Counter(target_id for target_id, _ in sent)
     owed = {id: claim.usable_shots - down[id] for id, claim in claims.items() if claim.worth}
     owed = {id: frames for id, frames in owed.items() if frames > 0}
-    remembered = [id for id in claims if id not in owed][-_MOST_REMEMBERED:]
+    remembered = [id for id in claims if id not in owed][-_MAX_REMEMBERED:]
 
     # Only once its frames are seen to remain may a target take a rival's place.
     sifter, waiting = Sifter(log), 0
@@ -111,7 +111,7 @@ def select(
         candidate = Candidate(claim.worth, signature(mean), spacing, down[id], len(unsent))
         if unsent:
             standing = claim.worth / (1 + down[id]) ** 2, -order
-            push = heapq.heappush if len(rivals) < _MOST_RIVALS else heapq.heappushpop
+            push = heapq.heappush if len(rivals) < _MAX_RIVALS else heapq.heappushpop
             push(rivals, _Rival(standing, id, unsent, len(mean), candidate))
         elif id not in owed:
             settled.append(candidate)
@@ -120,7 +120,7 @@ def select(
     chosen: list[FrameKey] = []
     for best in rank([rival.candidate for rival in rivals] + settled):
         rival = rivals[best]
-        if (room_bytes := room_bytes - int(rival.pixels * _FEWEST_BYTES_A_PIXEL)) < 0:
+        if (room_bytes := room_bytes - int(rival.pixels * _MIN_BYTES_A_PIXEL)) < 0:
             break
         chosen.append((rival.target_id, rival.unsent.pop(0)))
     packed = dict(_compressed(log, set(chosen), claims, sifter)) if chosen else {}

@@ -4,7 +4,7 @@ The delimiter never occurs inside a packet, so after any damage the next one res
 """
 
 from orelight_flight.links.interface import LinkHealth
-from orelight_flight.links.wire import MOST_PACKET_BYTES
+from orelight_flight.links.wire import MAX_PACKET_BYTES
 
 END, ESC = b"\xc0", b"\xdb"
 ESCAPED_END, ESCAPED_ESC = b"\xdb\xdc", b"\xdb\xdd"
@@ -18,7 +18,7 @@ def frame(packet: bytes) -> bytes:
 class Deframer:
     """Bytes in, packets out, however the bytes are split. Checksums are the codec's job."""
 
-    def __init__(self, health: LinkHealth, most_bytes: int = 2 * MOST_PACKET_BYTES) -> None:
+    def __init__(self, health: LinkHealth, most_bytes: int = 2 * MAX_PACKET_BYTES) -> None:
         self._health = health
         self._most_bytes = most_bytes
         self._partial = bytearray()

@@ -13,7 +13,7 @@ import zmq
 
 from orelight_flight.links import framing as slip
 from orelight_flight.links.interface import LinkHealth, Waitable
-from orelight_flight.links.wire import MOST_PACKET_BYTES
+from orelight_flight.links.wire import MAX_PACKET_BYTES
 from orelight_flight.sockets import Sockets, drain
 
 if sys.platform == "win32":
@@ -68,7 +68,7 @@ class DealerPort(_ZmqPort):
 
     def _connect(self) -> None:
         self._socket = self._sockets.connect(
-            zmq.DEALER, self.address, MOST_PACKET_BYTES, _QUEUED_PACKETS
+            zmq.DEALER, self.address, MAX_PACKET_BYTES, _QUEUED_PACKETS
         )
 
     def send(self, packet: bytes) -> None:

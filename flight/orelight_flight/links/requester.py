@@ -18,7 +18,7 @@ from orelight_flight.links.interface import (
 from orelight_flight.peer_clock import PeerClock
 
 TRIES = 5  # sendings within one timeout
-_MOST_IDLE_S = 1.0
+_MAX_IDLE_S = 1.0
 
 
 @dataclass
@@ -150,7 +150,7 @@ class Requester:
 
     def _send(self, now: float) -> None:
         pause_s = self._timeout_s / TRIES
-        self._send_at = now + (pause_s if self._open else min(pause_s, _MOST_IDLE_S))
+        self._send_at = now + (pause_s if self._open else min(pause_s, _MAX_IDLE_S))
         if self._welcome is None:
             axis_crc = zlib.crc32(self._axis) if self._axis else None
             self.outbox.append(wire.Hello(self._nonce, self._listen, axis_crc))

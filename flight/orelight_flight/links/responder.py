@@ -39,7 +39,7 @@ class Responder:
         self._axis = np.asarray(spectrometer.wavelength_nm, "<f8").tobytes()
         if np.ndim(spectrometer.wavelength_nm) != 1 or not wire.is_axis(self._axis):
             raise OrelightError(
-                f"wavelength_nm must be 2 to {wire.MOST_PIXELS:,} finite values in ascending "
+                f"wavelength_nm must be 2 to {wire.MAX_PIXELS:,} finite values in ascending "
                 "order. Sort the pixels, and drop those where channels overlap"
             )
         self._hello: wire.Hello | None = None
@@ -69,7 +69,7 @@ class Responder:
         if self._session is None or not (self._hello and self._hello.listen):
             return None
         frame = self._frame(self._session, int(1000 * now), self._last_id + 1, counts)
-        self._last = replace(frame, target=target and target[: wire.MOST_TEXT], last=last)
+        self._last = replace(frame, target=target and target[: wire.MAX_TEXT], last=last)
         return self._last
 
     def _welcome(self, hello: wire.Hello, clock_ms: int) -> wire.Welcome:
@@ -79,7 +79,7 @@ class Responder:
             self._session,
             clock_ms,
             hello.nonce,
-            self._spectrometer.name[: wire.MOST_TEXT],
+            self._spectrometer.name[: wire.MAX_TEXT],
             fires=self._spectrometer.fire is not None,
             darks=self._spectrometer.dark is not None,
             wavelength_nm=b"" if hello.axis_crc == zlib.crc32(self._axis) else self._axis,
@@ -96,7 +96,7 @@ class Responder:
             return self._frame(*heading, take())
         except Exception as error:  # the vendor's driver may raise anything; the daemon logs it
             detail = f"{type(error).__name__}: {error}"
-            return wire.Refusal(*heading, "failed", detail[: wire.MOST_TEXT])
+            return wire.Refusal(*heading, "failed", detail[: wire.MAX_TEXT])
 
     def _frame(self, session: int, clock_ms: int, id: int, counts: ArrayLike) -> wire.Frame:
         values, pixels = np.asarray(counts), len(self._axis) // 8

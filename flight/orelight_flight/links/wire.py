@@ -14,15 +14,15 @@ from orelight.acquisition import Acquisition
 from orelight_flight.links.interface import Counts, LinkHealth
 
 VERSION = 1
-MOST_PIXELS = 250_000
-MOST_TEXT = 500
-MOST_PACKET_BYTES = 8 * MOST_PIXELS + 4096
+MAX_PIXELS = 250_000
+MAX_TEXT = 500
+MAX_PACKET_BYTES = 8 * MAX_PIXELS + 4096
 
 _HEAD = struct.Struct("<BH")  # version, sequence
 _CRC_BYTES = 4
 
 Unsigned = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-Text = Annotated[str, msgspec.Meta(max_length=MOST_TEXT)]
+Text = Annotated[str, msgspec.Meta(max_length=MAX_TEXT)]
 CountType = Literal["u2", "u4", "i4", "f4", "f8"]
 Cause = Literal["session", "expired", "unsupported", "failed"]
 _COUNT_TYPES: dict[str, CountType] = {"u2": "u2", "u4": "u4", "i4": "i4", "f4": "f4"}
@@ -100,7 +100,7 @@ def unpack_counts(dtype: CountType, data: bytes) -> Counts:
 
 
 def is_axis(data: bytes) -> bool:
-    if not 16 <= len(data) <= 8 * MOST_PIXELS or len(data) % 8:
+    if not 16 <= len(data) <= 8 * MAX_PIXELS or len(data) % 8:
         return False
     wavelength_nm = np.frombuffer(data, "<f8")
     return bool(np.isfinite(wavelength_nm).all() and (wavelength_nm[1:] > wavelength_nm[:-1]).all())

@@ -17,7 +17,7 @@ from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight.model import Model
 from orelight_flight.links.interface import Counts
-from orelight_flight.links.wire import MOST_PACKET_BYTES
+from orelight_flight.links.wire import MAX_PACKET_BYTES
 from orelight_flight.log.records import (
     FORMAT,
     FRAMES,
@@ -144,7 +144,7 @@ class Log:
         version = FORMAT
         try:
             with path.open("rb") as file:
-                limit = 2 * MOST_PACKET_BYTES
+                limit = 2 * MAX_PACKET_BYTES
                 for record in StreamReader(file, emit_chunks=True, record_size_limit=limit).records:
                     if isinstance(record, Chunk):
                         yield record

@@ -7,8 +7,8 @@ from functools import lru_cache
 from orelight.errors import AxisError, BundleError
 from orelight.model import Model
 from orelight.verdict import Verdict
+from orelight_flight.control.tasks import Identification
 from orelight_flight.log.reader import Log, Shots
-from orelight_flight.tasks import Identification
 from orelight_flight.telemetry import VerdictReport
 
 

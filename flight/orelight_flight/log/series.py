@@ -10,10 +10,10 @@ from mcap.writer import CompressionType, Writer
 
 from orelight.atomic_write import sync_folder
 from orelight_flight.log.records import FORMAT, numbered_files
-from orelight_flight.state_file import sync_data
+from orelight_flight.state.files import sync_data
 
 _ENCODER = msgspec.msgpack.Encoder()
-_MOST_RECORDS = 1000  # a file; the writer holds each one's index in memory until the file ends
+_MAX_RECORDS = 1000  # a file; the writer holds each one's index in memory until the file ends
 
 
 class Series:
@@ -34,7 +34,7 @@ class Series:
 
     def make_room(self) -> bool:
         """Have a file open that is not yet full. True if it is a new one."""
-        if self._file and self._file.tell() < self._file_bytes and self._records < _MOST_RECORDS:
+        if self._file and self._file.tell() < self._file_bytes and self._records < _MAX_RECORDS:
             return False
         self.close()
         if not self._number or not self._folder.is_dir():

@@ -20,14 +20,14 @@ from orelight_flight.log.series import Series
 
 _MB = 1_000_000
 _VERDICT_FILE_BYTES = 2 * _MB  # the newest is read at every start
-_MOST_FRAME_FILE_BYTES = 32 * _MB
+_MAX_FRAME_FILE_BYTES = 32 * _MB
 
 
 class LogWriter:
     def __init__(self, folder: Path, table: LogTable) -> None:
         self.folder = folder
         self._table = table
-        self._frame_file_bytes = min(table.frames_quota_mb * _MB / 8, _MOST_FRAME_FILE_BYTES)
+        self._frame_file_bytes = min(table.frames_quota_mb * _MB / 8, _MAX_FRAME_FILE_BYTES)
         self._verdicts = Series(folder / VERDICTS, _VERDICT_FILE_BYTES)
         self._frames = Series(folder / FRAMES, self._frame_file_bytes)
         self._setup_id: int | None = None

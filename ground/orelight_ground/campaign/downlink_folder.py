@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from orelight.errors import OrelightError
-from orelight_flight.commands import MOST_DOWNLINK_BYTES
+from orelight_flight.commands import MAX_DOWNLINK_BYTES
 from orelight_flight.downlink.format import Downlink, decode
 
 WHOLE, PARTIAL = ".downlink", ".partial"
@@ -33,9 +33,9 @@ def next_path(folder: Path, id: str) -> Path:
 
 def read_downlink(path: Path) -> Downlink:
     with path.open("rb") as file:
-        data = file.read(MOST_DOWNLINK_BYTES + 1)
-    if len(data) > MOST_DOWNLINK_BYTES:
-        raise OrelightError(f"{path} is not a downlink: none is over {MOST_DOWNLINK_BYTES:,} bytes")
+        data = file.read(MAX_DOWNLINK_BYTES + 1)
+    if len(data) > MAX_DOWNLINK_BYTES:
+        raise OrelightError(f"{path} is not a downlink: none is over {MAX_DOWNLINK_BYTES:,} bytes")
     return decode(data, path)
 
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight.verdict import Outcome
-from orelight_flight.downlink.likeness import signature
+from orelight_flight.downlink.signature import signature
 from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.sources import Campaign, Sighting
-from orelight_sim.identify import Identification, identify
+from orelight_sim.identify.elements import Identification, identify
 
 OUTCOMES: tuple[Outcome, ...] = ("unknown", "ambiguous", "identified")
-MOST_TARGETS = 2000  # of one outcome
+MAX_TARGETS = 2000  # of one outcome
 
 
 @dataclass(frozen=True)
@@ -128,11 +128,11 @@ def _trees(
     ids = {report.target_id for report in campaign.verdicts if report.verdict.outcome == outcome}
     everyone = (Member.of(numbers[s.report.target_id], s) for s in campaign.sightings(ids))
     # Ids are random, so the lowest are a fair sample, and the same one each time.
-    sample = heapq.nsmallest(MOST_TARGETS + 1, everyone, attrgetter("report.target_id"))
-    if sample[MOST_TARGETS:]:
-        notice(f"too many targets are {outcome}, so a sample of {MOST_TARGETS:,} is grouped")
+    sample = heapq.nsmallest(MAX_TARGETS + 1, everyone, attrgetter("report.target_id"))
+    if sample[MAX_TARGETS:]:
+        notice(f"too many targets are {outcome}, so a sample of {MAX_TARGETS:,} is grouped")
     by_axis: dict[bytes, list[Member]] = defaultdict(list)
-    for member in sorted(sample[:MOST_TARGETS], key=attrgetter("number")):
+    for member in sorted(sample[:MAX_TARGETS], key=attrgetter("number")):
         by_axis[member.axis].append(member)
     for axis, members in by_axis.items():
         axis_nm = np.frombuffer(axis)

@@ -15,7 +15,7 @@ from orelight_ground.campaign.tally import FINDS_HEADER, Tally, finds, time_text
 from orelight_ground.reports.line_labels import label_lines, open_gaps
 from orelight_ground.reports.page import Page, report
 from orelight_ground.reports.style import BLUE, GOLD, GREY, ORANGE, PINK, new_figure
-from orelight_ground.verdict_text import counted, describe, listed
+from orelight_ground.text.verdicts import counted, describe, listed
 
 _COLOURS = {
     "identified": BLUE,
@@ -24,9 +24,9 @@ _COLOURS = {
     "no_signal": GREY,
     "interrupted": PINK,
 }
-_MOST_GROUPS = 40
-_MOST_ROWS = 5000
-_MOST_TRACES = 8
+_MAX_GROUPS = 40
+_MAX_ROWS = 5000
+_MAX_TRACES = 8
 
 
 def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> None:
@@ -89,9 +89,9 @@ def _subtitle(campaign: Campaign) -> str:
 
 
 def _add_groups(page: Page, groups: Sequence[Group]) -> None:
-    if len(groups) > _MOST_GROUPS:
-        page.text(f"These are the first {_MOST_GROUPS} of {len(groups):,} groups.")
-    for group in groups[:_MOST_GROUPS]:
+    if len(groups) > _MAX_GROUPS:
+        page.text(f"These are the first {_MAX_GROUPS} of {len(groups):,} groups.")
+    for group in groups[:_MAX_GROUPS]:
         size = f"{counted(len(group.members), 'target')}, {counted(group.frames, 'frame')}"
         page.figure(
             _spectrum(group, f"Group {group.id}: {size}"),
@@ -112,7 +112,7 @@ def _add_groups(page: Page, groups: Sequence[Group]) -> None:
 def _spectrum(group: Group, title: str) -> Figure:
     figure, axis_nm = new_figure(height=3.2), group.wavelength_nm
     axes = figure.subplots()
-    for member in group.members[:_MOST_TRACES] if group.members[1:] else []:
+    for member in group.members[:_MAX_TRACES] if group.members[1:] else []:
         curve = open_gaps(axis_nm, member.mean_counts)
         axes.plot(axis_nm, curve, color="0.8", linewidth=0.5, rasterized=True)
     axes.plot(axis_nm, open_gaps(axis_nm, group.mean_counts), linewidth=0.7, rasterized=True)
@@ -178,12 +178,12 @@ def _models(reports: Sequence[VerdictReport]) -> list[list[object]]:
 
 
 def _add_verdicts(page: Page, reports: Sequence[VerdictReport]) -> None:
-    shown = reports[-_MOST_ROWS:]
+    shown = reports[-_MAX_ROWS:]
     rows = [
         [time_text(r), r.target, r.verdict.outcome, describe(r.verdict), r.verdict.shots]
         for r in shown
     ]
     unknown = {at for at, each in enumerate(shown) if each.verdict.outcome == "unknown"}
     whole = len(shown) == len(reports)
-    with page.folded("Every verdict" if whole else f"The last {_MOST_ROWS:,}; a .csv has them all"):
+    with page.folded("Every verdict" if whole else f"The last {_MAX_ROWS:,}; a .csv has them all"):
         page.table(["time (UTC)", "target", "outcome", "what", "shots"], rows, unknown)

@@ -17,8 +17,8 @@ from orelight_flight.downlink.selection import Claim, Sifter
 from orelight_flight.log.reader import Log, open_log
 from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.downlink_folder import PARTIAL, WHOLE, downlink_files, read_downlink
-from orelight_ground.telemetry_text import damage_lines
-from orelight_ground.verdict_text import counted
+from orelight_ground.text.telemetry import damage_lines
+from orelight_ground.text.verdicts import counted
 
 Reports = dict[str, VerdictReport]
 Frames = dict[str, dict[int, tuple[Frame, Setup]]]

@@ -9,7 +9,7 @@ from typing import get_args
 
 from orelight.verdict import Outcome, Verdict
 from orelight_flight.telemetry import VerdictReport
-from orelight_ground.verdict_text import percent
+from orelight_ground.text.verdicts import percent
 
 FINDS_HEADER = (
     *("class", "identified", "median probability", "lowest", "mean shots"),

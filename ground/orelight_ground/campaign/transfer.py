@@ -10,7 +10,7 @@ from pathlib import Path
 from orelight.atomic_write import sync_folder
 from orelight.errors import OrelightError
 from orelight_flight.client import Client, Refused, Restarted
-from orelight_flight.commands import FEWEST_DOWNLINK_BYTES, FetchDownlink, PackDownlink, Parcel
+from orelight_flight.commands import MIN_DOWNLINK_BYTES, Chunk, FetchDownlink, PackDownlink
 from orelight_flight.downlink.format import Downlink
 from orelight_ground.campaign.downlink_folder import (
     PARTIAL,
@@ -54,7 +54,7 @@ class Transfer:
             if arrival := self._fetch(daemon, path, chunk_bytes, progress):
                 return arrival
         self._folder.mkdir(parents=True, exist_ok=True)
-        left = max(self._budget_bytes - self.fetched, FEWEST_DOWNLINK_BYTES)
+        left = max(self._budget_bytes - self.fetched, MIN_DOWNLINK_BYTES)
         order = PackDownlink(secrets.token_hex(6), left, self._wanted, latest_id(self._folder))
         path = next_path(self._folder, order.id)
         path.touch()  # first, so that a lost reply still leaves the id to ask for
@@ -94,7 +94,7 @@ class Transfer:
                 return Arrival(path, read_downlink(path), parcel.size, resumed)
 
 
-def _await_parcel(daemon: Client, order: FetchDownlink) -> Parcel:
+def _await_parcel(daemon: Client, order: FetchDownlink) -> Chunk:
     wait_s = _FIRST_WAIT_S
     while (parcel := daemon.send(order).parcel) is None or parcel.state == "packing":
         time.sleep(wait_s)

@@ -9,7 +9,7 @@ from pathlib import Path
 from orelight.atomic_write import atomic_write
 from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.tally import time_text
-from orelight_ground.terminal import plain
+from orelight_ground.text.terminal import plain
 
 # Where commas are decimal, a spreadsheet starts a new cell at each semicolon, quotes or not.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")

@@ -9,7 +9,7 @@ from cyclopts import Parameter, validators
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
 from orelight_ground.commands.outputs import check_output
-from orelight_ground.terminal import emit, say, table, warn
+from orelight_ground.text.terminal import emit, say, table, warn
 
 
 def command(
@@ -39,10 +39,10 @@ def command(
     json
         Print one JSON object for each channel.
     """
-    from orelight.axis_correction import FORMAT_VERSION, AxisCorrection
-    from orelight_ground.inspection import mean_spectrum
+    from orelight.axis.correction import FORMAT_VERSION, AxisCorrection
     from orelight_ground.readers import read_channels
-    from orelight_sim.recalibration import fit_axis, known_composition
+    from orelight_ground.text.inspection import mean_spectrum
+    from orelight_sim.identify.wavelength_fit import fit_axis, known_composition
 
     check_output(output, file)
     composition = known_composition(target)

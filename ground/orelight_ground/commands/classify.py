@@ -9,15 +9,15 @@ import orelight
 from orelight.errors import OrelightError
 from orelight_ground.commands.options import PolicyOptions
 from orelight_ground.commands.outputs import PLOT, check_output
-from orelight_ground.terminal import emit, note, plain, say, warn
-from orelight_ground.verdict_text import counted, describe
+from orelight_ground.text.terminal import emit, note, plain, say, warn
+from orelight_ground.text.verdicts import counted, describe
 
 if TYPE_CHECKING:
     from orelight.arrays import Floats
-    from orelight.axis_correction import AxisCorrection
+    from orelight.axis.correction import AxisCorrection
     from orelight.model import Model
 
-_MOST_DRAWN = 12
+_MAX_DRAWN = 12
 
 
 def command(
@@ -48,7 +48,7 @@ def command(
     json
         Print one JSON object a verdict.
     """
-    from orelight.axis_correction import load_correction
+    from orelight.axis.correction import load_correction
 
     if not file:
         raise OrelightError("name at least one file: orelight classify MODEL FILE")
@@ -79,7 +79,7 @@ def command(
                 which = f"{number:4}" if each else f"{counted(verdict.shots, 'shot'):>8}"
                 say(f"{path!s:{width}}  {which}  {verdict.outcome:10}  {describe(verdict)}")
             verdicts += 1
-            if plot and verdicts <= _MOST_DRAWN:
+            if plot and verdicts <= _MAX_DRAWN:
                 name = f"{path.name}, frame {number}" if each else path.name
                 weighed = shots[min(policy.dust_shots, verdict.shots - 1) : verdict.shots]
                 drawn.append((name, axis_nm, weighed, verdict))

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, validators
 
 from orelight_ground.commands.outputs import PAGE, check_output
-from orelight_ground.terminal import emit, note, progress, say, table, warn
-from orelight_ground.verdict_text import percent
+from orelight_ground.text.terminal import emit, note, progress, say, table, warn
+from orelight_ground.text.verdicts import percent
 
 if TYPE_CHECKING:
     from orelight_ground.comparison.bench import Bench

@@ -1,6 +1,6 @@
 """`orelight demo`"""
 
-from orelight_ground.terminal import say
+from orelight_ground.text.terminal import say
 
 
 def command() -> None:
@@ -8,7 +8,7 @@ def command() -> None:
     from orelight.policy import Policy
     from orelight_flight.telemetry import MoveRequest, ShotReport, Telemetry
     from orelight_ground.hil.demonstration import MODEL, SCENES, Staged
-    from orelight_ground.telemetry_text import telemetry_line, verdict_line
+    from orelight_ground.text.telemetry import telemetry_line, verdict_line
     from orelight_sim.rig.rig import Rig
 
     def watch(message: Telemetry) -> None:

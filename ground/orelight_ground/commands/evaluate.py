@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import orelight
 from orelight_ground.commands.options import PolicyOptions
 from orelight_ground.commands.outputs import PAGE, check_output
-from orelight_ground.evaluation_text import class_table
-from orelight_ground.terminal import emit, note, say, table, warn
-from orelight_ground.verdict_text import percent
+from orelight_ground.text.evaluation import class_table
+from orelight_ground.text.terminal import emit, note, say, table, warn
+from orelight_ground.text.verdicts import percent
 
 if TYPE_CHECKING:
-    from orelight_ground.evaluation import Evaluation
+    from orelight_ground.evaluation.scores import Evaluation
 
 
 def command(
@@ -36,7 +36,7 @@ def command(
     json
         Print the scores as one JSON object.
     """
-    from orelight_ground.evaluation import evaluate
+    from orelight_ground.evaluation.scores import evaluate
     from orelight_ground.library import load_library
 
     check_output(report, model, library, suffixes=PAGE)

@@ -10,7 +10,7 @@ from cyclopts import Parameter, validators
 
 from orelight.errors import OrelightError
 from orelight_ground.commands.options import PolicyOptions
-from orelight_ground.terminal import emit, say, warn
+from orelight_ground.text.terminal import emit, say, warn
 from orelight_sim.rig.link_kinds import LinkKind
 
 
@@ -48,8 +48,8 @@ def command(
     from orelight_ground.hil.simulation import simulated_traverse
     from orelight_ground.hil.traverse import TARGET_FRAMES, drive, replay_traverse
     from orelight_ground.library import load_library
-    from orelight_sim.avaspec.emulator import check_counts
-    from orelight_sim.rig.mishaps import bad_line
+    from orelight_sim.rig.avaspec.emulator import check_counts
+    from orelight_sim.rig.faults import bad_line
     from orelight_sim.rig.rig import Rig
 
     policy = rule.policy()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from orelight_ground.commands.outputs import PLOT, check_output
-from orelight_ground.terminal import emit, note, say, table
+from orelight_ground.text.terminal import emit, note, say, table
 
 LINES_SHOWN = 4
 
@@ -22,9 +22,9 @@ def command(file: Path, /, *, plot: Path | None = None, json: bool = False) -> N
     """
     import msgspec
 
-    from orelight_ground.inspection import describe, mean_spectrum
     from orelight_ground.readers import read_channels
-    from orelight_sim.identify import identify
+    from orelight_ground.text.inspection import describe, mean_spectrum
+    from orelight_sim.identify.elements import identify
 
     check_output(plot, file, suffixes=PLOT)
     channels = read_channels(file)

@@ -8,7 +8,7 @@ from cyclopts import Parameter, validators
 
 from orelight.errors import OrelightError
 from orelight_flight.sockets import INSTRUMENT_ADDRESS
-from orelight_ground.terminal import note
+from orelight_ground.text.terminal import note
 
 
 def command(

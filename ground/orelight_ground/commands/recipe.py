@@ -1,6 +1,6 @@
 """`orelight recipe`."""
 
-from orelight_ground.terminal import say
+from orelight_ground.text.terminal import say
 
 
 def command(name: str | None = None, /) -> None:
@@ -11,7 +11,7 @@ def command(name: str | None = None, /) -> None:
     name
         The recipe to print, as in: orelight recipe default > mine.toml
     """
-    from orelight_ground.recipe import SHIPPED, load_recipe, recipe_path
+    from orelight_ground.recipe.tables import SHIPPED, load_recipe, recipe_path
 
     if name is None:
         say("\n".join(sorted(path.stem for path in SHIPPED.glob("*.toml"))))

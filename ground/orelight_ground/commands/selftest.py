@@ -4,7 +4,7 @@ import platform
 import sys
 from pathlib import Path
 
-from orelight_ground.terminal import emit, say
+from orelight_ground.text.terminal import emit, say
 
 
 def command(config: Path | None = None, /, *, json: bool = False) -> None:
@@ -17,9 +17,9 @@ def command(config: Path | None = None, /, *, json: bool = False) -> None:
         json: Print one JSON object.
     """
     from orelight_flight.config import load_config
-    from orelight_ground.selftest.link_check import check_link
-    from orelight_ground.selftest.rehearsal import rehearse, time_disk
-    from orelight_ground.telemetry_text import link_text
+    from orelight_ground.hil.link_check import check_link
+    from orelight_ground.hil.rehearsal import rehearse, time_disk
+    from orelight_ground.text.telemetry import link_text
 
     settings = load_config(config) if config else None
     link = check_link(settings) if settings else None

@@ -10,8 +10,8 @@ import msgspec
 
 from orelight.errors import OrelightError
 from orelight_ground.commands.outputs import LIBRARY, check_output
-from orelight_ground.terminal import progress, say
-from orelight_ground.verdict_text import counted
+from orelight_ground.text.terminal import progress, say
+from orelight_ground.text.verdicts import counted
 
 
 def command(
@@ -65,11 +65,11 @@ def command(
         The share of shots that make no plasma.
     """
     from orelight.arrays import Floats
-    from orelight_ground.instruments import choose_instrument
+    from orelight_ground.commands.instrument_option import choose_instrument
     from orelight_ground.library import write_npz
-    from orelight_sim.campaign import Campaign
-    from orelight_sim.simulator import Mishaps
-    from orelight_sim.targets import load_targets
+    from orelight_sim.library_plan import LibraryPlan
+    from orelight_sim.simulator import Artefacts
+    from orelight_sim.targets.materials import load_targets
 
     check_output(output, instrument, targets, suffixes=LIBRARY)
     chosen = choose_instrument(instrument)
@@ -79,8 +79,8 @@ def command(
     if accumulations is not None:
         acquisition = msgspec.structs.replace(chosen.acquisition, accumulations=accumulations)
         chosen = replace(chosen, acquisition=acquisition)
-    classes, mishaps = load_targets(targets), Mishaps(dust=dust, misfire=misfires)
-    campaign = Campaign(chosen, classes, specimens, shots, spots, seed, vary, mishaps, decoys)
+    classes, mishaps = load_targets(targets), Artefacts(dust=dust, misfire=misfires)
+    campaign = LibraryPlan(chosen, classes, specimens, shots, spots, seed, vary, mishaps, decoys)
     labels, axis_nm = campaign.labels(), chosen.wavelength_nm
     size_bytes = 4 * len(labels) * len(axis_nm)
     if size_bytes > shutil.disk_usage(output.parent).free:

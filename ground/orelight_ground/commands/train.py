@@ -9,8 +9,8 @@ from cyclopts import Parameter
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
 from orelight_ground.commands.outputs import PAGE, check_output
-from orelight_ground.terminal import emit, note, plain, progress, say, warn
-from orelight_ground.verdict_text import counted, percent
+from orelight_ground.text.terminal import emit, note, plain, progress, say, warn
+from orelight_ground.text.verdicts import counted, percent
 
 if TYPE_CHECKING:
     from orelight_ground.training import Training
@@ -49,7 +49,7 @@ def command(
         Print the summary as one JSON object.
     """
     from orelight import load
-    from orelight_ground import model_change
+    from orelight_ground.evaluation import model_change
     from orelight_ground.library import load_library
     from orelight_ground.readers import has_spectrum_suffix
     from orelight_ground.recipe import load_recipe

@@ -11,10 +11,10 @@ from orelight_ground.comparison.splits import Split, grouped_splits, random_spli
 from orelight_ground.library import Library
 from orelight_ground.recipe import load_recipe
 from orelight_ground.training.screening import screen
-from orelight_ground.training.trainer import MOST_CLASSES
+from orelight_ground.training.trainer import MAX_CLASSES
 
-MOST_FRAMES = 20_000  # the kernel methods hold a matrix of frames x frames
-MOST_VALUES = 500_000_000
+MAX_FRAMES = 20_000  # the kernel methods hold a matrix of frames x frames
+MAX_VALUES = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -90,14 +90,14 @@ def set_up(library: Library, mixture: tuple[str, str] | None, seed: int) -> Benc
 
 
 def _check_size(library: Library) -> None:
-    most = min(MOST_FRAMES, MOST_VALUES // len(library.wavelength_nm))
+    most = min(MAX_FRAMES, MAX_VALUES // len(library.wavelength_nm))
     if len(library) > most:
         raise OrelightError(
             f"the library has {len(library):,} frames, and a comparison holds at most {most:,} of "
             "this length in memory. Compare on a part of it."
         )
-    if (classes := len(set(library.labels))) > MOST_CLASSES:
+    if (classes := len(set(library.labels))) > MAX_CLASSES:
         raise OrelightError(
-            f"the library has {classes:,} classes, and the limit is {MOST_CLASSES}. "
+            f"the library has {classes:,} classes, and the limit is {MAX_CLASSES}. "
             "Are its labels the names of samples rather than of classes?"
         )

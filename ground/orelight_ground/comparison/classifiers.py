@@ -23,7 +23,7 @@ from orelight_ground.comparison.grids import Setting
 from orelight_ground.comparison.points import Points
 
 Scorer = Callable[[Points], Floats]
-_MOST_SVM_STEPS = 100_000  # libsvm has no limit, and overlapping classes can keep it for hours
+_MAX_SVM_STEPS = 100_000  # libsvm has no limit, and overlapping classes can keep it for hours
 
 
 def fit(classifier: str, setting: Setting, train: Points, labels: Ints, seed: int) -> Scorer:
@@ -109,7 +109,7 @@ def _fitted(estimator: Any, train: Points, labels: Ints) -> Scorer:
 
 def _machine(machine: Any, kernel: Scorer, train: Points, labels: Ints) -> Scorer:
     """Given its kernel, which BLAS computes many times faster than libsvm would."""
-    machine.set_params(kernel="precomputed", max_iter=_MOST_SVM_STEPS).fit(kernel(train), labels)
+    machine.set_params(kernel="precomputed", max_iter=_MAX_SVM_STEPS).fit(kernel(train), labels)
 
     def score(points: Points) -> Floats:
         margins = machine.decision_function(kernel(points))

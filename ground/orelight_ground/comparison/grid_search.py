@@ -16,7 +16,7 @@ from orelight_ground.comparison.splits import Split, inner_folds
 from orelight_ground.comparison.variants import Variant, variants
 from orelight_ground.comparison.workers import Run
 from orelight_ground.recipe import Recipe
-from orelight_ground.recipe_search import Search
+from orelight_ground.recipe.search import Search
 from orelight_ground.training.noise import outliers
 
 Accuracies = dict[tuple[Variant, Setting], list[float]]  # a value a validation fold

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from orelight.arrays import Ints
-from orelight_ground.recipe_search import Grids, Selector, Steps
+from orelight_ground.recipe.search import Grids, Selector, Steps
 
 Setting = tuple[tuple[str, Any], ...]  # names and values, in a form that can key a dict
 

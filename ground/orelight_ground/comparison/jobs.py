@@ -17,13 +17,13 @@ from orelight_ground.comparison.selectors import TrainingFold
 from orelight_ground.comparison.splits import Split
 from orelight_ground.library import Library
 from orelight_ground.recipe import Recipe
-from orelight_ground.recipe_search import Grids, Selector
-from orelight_ground.selected_bins import Selected
+from orelight_ground.recipe.search import Grids, Selector
+from orelight_ground.reports.selected_bins import Selected
 from orelight_ground.training import train
 from orelight_ground.training.classifiers import thinned
 
 Pairing = tuple[Selector, str]  # with a classifier
-_MOST_RESCORED = 500  # training frames, for the training accuracy
+_MAX_RESCORED = 500  # training frames, for the training accuracy
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Task:
 
     @property
     def rescored(self) -> Ints:
-        return thinned(self.split.train, self.labels, _MOST_RESCORED)
+        return thinned(self.split.train, self.labels, _MAX_RESCORED)
 
 
 def search_fold(features: Floats, task: Task, grids: Grids) -> dict[Pairing, dict[Setting, float]]:

@@ -9,7 +9,7 @@ from scipy.special import entr, expit
 from sklearn.metrics import roc_auc_score
 
 from orelight.arrays import Floats, Names
-from orelight.axis import find_seams
+from orelight.axis.channels import channel_boundaries
 from orelight.errors import OrelightError
 from orelight_ground.library import Library, fold_label
 
@@ -93,7 +93,7 @@ def blend(library: Library, classes: tuple[str, str]) -> Blends:
     for name in classes:
         rows = np.flatnonzero(library.labels == name)
         ends.append(library.take(rows[:: len(rows) // _PAIRS + 1]).counts())
-    seams = find_seams(library.wavelength_nm)
+    seams = channel_boundaries(library.wavelength_nm)
     frames = []
     for pair in range(max(map(len, ends))):
         first, second = (end[pair % len(end)] for end in ends)

@@ -6,7 +6,7 @@ import numpy as np
 
 from orelight.arrays import Floats, Ints
 from orelight_ground.recipe import Recipe
-from orelight_ground.recipe_search import Selector
+from orelight_ground.recipe.search import Selector
 from orelight_ground.training.selection import importances, ranked, smote
 
 

@@ -10,7 +10,7 @@ from orelight_ground.training.folds import NEVER_HELD_OUT, grouped_folds
 
 Kind = Literal["random", "grouped"]
 KINDS: tuple[Kind, ...] = ("random", "grouped")
-_MOST_GROUPED = 5
+_MAX_GROUPED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +39,8 @@ def grouped_splits(labels: Ints, groups: Names, seed: int) -> tuple[list[Split],
     """Splits that test each frame once, the latest block of time first, and how they were made."""
     specimens = [len(set(groups[labels == label])) for label in np.unique(labels)]
     # With more splits than a class has specimens, each split would miss some classes.
-    usual = np.median([count for count in specimens if count > 1] or [_MOST_GROUPED])
-    folds = grouped_folds(labels, groups, min(int(usual), _MOST_GROUPED), seed)
+    usual = np.median([count for count in specimens if count > 1] or [_MAX_GROUPED])
+    folds = grouped_folds(labels, groups, min(int(usual), _MAX_GROUPED), seed)
     return _each_fold("grouped", np.arange(len(labels)), folds.of_frame)[::-1], folds.description
 
 

@@ -6,15 +6,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from orelight.arrays import Floats, Ints
-from orelight.binning import OwnAxis
-from orelight.front_end import channel_slices
-from orelight.preprocess import Preprocess
-from orelight.preprocess.scaled import Scaled
+from orelight.axis.binning import OwnAxis
+from orelight.frame.front_end import channel_slices
+from orelight.frame.preprocess import Preprocess, Scaled
 from orelight_ground.comparison.grids import Setting, spelt_out
-from orelight_ground.recipe import Bins, Recipe
-from orelight_ground.recipe_search import Search
+from orelight_ground.recipe.search import Search
+from orelight_ground.recipe.tables import Bins, Recipe
 from orelight_ground.training.examples import fit_preprocess
-from orelight_ground.training.screening import FEWEST_BINS, channel_seams, plan_binning
+from orelight_ground.training.screening import MIN_BINS, channel_seams, plan_binning
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ def variants(
 def _averagings(pixels: int, bins: Bins, search: Search) -> list[Bins]:
     if search.averaging is None:
         return [bins]
-    widest = plan_binning(pixels, Bins(bins.crop)).bins // FEWEST_BINS
+    widest = plan_binning(pixels, Bins(bins.crop)).bins // MIN_BINS
     widths = dict.fromkeys(min(width, widest) for width in spelt_out(search.averaging))
     return [replace(bins, pixels_per_bin=width, min_bins=None, max_bins=None) for width in widths]
 

@@ -11,8 +11,8 @@ from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
 from orelight.errors import OrelightError
-from orelight_ground.terminal import Progress
-from orelight_ground.verdict_text import counted
+from orelight_ground.text.terminal import Progress
+from orelight_ground.text.verdicts import counted
 
 Job = tuple[Any, ...]  # a function and its arguments
 Run = Callable[[str, Sequence[Job]], list[Any]]  # names a stage, and gives its results in order

@@ -6,9 +6,9 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight_ground.hil.simulation import Simulated
-from orelight_sim.instrument import load_instrument
-from orelight_sim.simulator import Mishaps, Simulator
-from orelight_sim.targets import Material, load_targets
+from orelight_sim.simulator import Artefacts, Simulator
+from orelight_sim.spectrometer.instrument import load_instrument
+from orelight_sim.targets.materials import Material, load_targets
 
 MODEL = "minerals-uv"
 
@@ -41,7 +41,7 @@ class Staged(Simulated):
 
     def aim(self, target: Scene) -> None:  # type: ignore[override]
         rng = np.random.default_rng(target.seed)
-        self.simulator = Simulator(self.simulator.instrument, rng, Mishaps(dust=0, misfire=0))
+        self.simulator = Simulator(self.simulator.instrument, rng, Artefacts(dust=0, misfire=0))
         self.simulator.aim(load_targets().specimen(target.material, rng), target.dust)
         self._misfires = target.misfires
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from orelight_ground.evaluation import Score
+from orelight_ground.evaluation.scores import Score
 from orelight_ground.hil.traverse import Visit
 from orelight_ground.library import fold_label
-from orelight_ground.telemetry_text import verdict_line
-from orelight_ground.verdict_text import counted, percent
+from orelight_ground.text.telemetry import verdict_line
+from orelight_ground.text.verdicts import counted, percent
 
 
 def is_right(visit: Visit) -> bool:

@@ -11,7 +11,7 @@ from orelight.errors import OrelightError
 from orelight_flight.client import Watcher
 from orelight_flight.telemetry import VerdictReport
 from orelight_ground.library import Library
-from orelight_sim.rig.mishaps import Mishaps
+from orelight_sim.rig.faults import Faults
 from orelight_sim.rig.rig import Rig
 from orelight_sim.rig.sources import Replay, Source
 
@@ -47,7 +47,7 @@ def drive(
     rig: Rig, stops: Iterable[Stop], fault_seed: int | None = None, watch: Watcher | None = None
 ) -> Iterator[Visit]:
     """Exactly one visit a stop, in order. With a `fault_seed`, every third has a mishap."""
-    with closing(Mishaps(rig, fault_seed or 0)) as mishaps:
+    with closing(Faults(rig, fault_seed or 0)) as mishaps:
         for index, stop in enumerate(stops):
             due = fault_seed is not None and index % _TARGETS_A_MISHAP == 1
             fault = mishaps.strike() if due else None

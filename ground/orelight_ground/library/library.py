@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats, Ints, Mask, Names
+from orelight.axis.channels import ascending_pixels
 from orelight.errors import OrelightError
-from orelight.overlaps import ascending_pixels
 from orelight_ground.library.duplicates import rows_to_keep
 from orelight_ground.library.labels import distinct_groups, first_spellings
 from orelight_ground.library.stores import MEMORY_BYTES, InMemory, Store, batches
 from orelight_ground.readers.axes import as_float32
 from orelight_ground.readers.npz import BLOCK_BYTES
-from orelight_ground.terminal import warn
+from orelight_ground.text.terminal import warn
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from orelight_ground.readers.faults import NoSpectrum, NoTable, naming
 from orelight_ground.readers.files import kind_of
 from orelight_ground.readers.settings import common_settings
 from orelight_ground.readers.sheets import text_lines, workbook_lines
-from orelight_ground.terminal import warn
+from orelight_ground.text.terminal import warn
 
 _STRAYS_NAMED = 20
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats, Ints, Mask, Names
+from orelight.axis.channels import ascending_pixels
 from orelight.errors import OrelightError
-from orelight.overlaps import ascending_pixels
 from orelight_ground.library.listing import Entry
 from orelight_ground.library.stores import Shelf, Store
 from orelight_ground.readers import read_spectra

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from orelight.arrays import Floats, Ints, Mask
+from orelight.axis.channels import is_gap
 from orelight.errors import OrelightError
 from orelight_ground.library.parts import Part
 from orelight_ground.library.stores import Store, batches
-from orelight_ground.readers.axes import is_gap
 
 _SAME_AXIS_PIXELS = 0.05  # axes closer than this differ only by the rounding of an export
 _MIN_SHARED = 0.5

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orelight.arrays import Floats, Ints, Mask
-from orelight.axis import MOST_PIXELS
+from orelight.arrays import Floats, Ints
+from orelight.axis.channels import MAX_PIXELS
 from orelight.errors import OrelightError
 from orelight_ground.readers.faults import MIN_PIXELS
 
@@ -14,7 +14,6 @@ from orelight_ground.readers.faults import MIN_PIXELS
 SHORTEST_NM = 10.0
 LONGEST_NM = 3000.0
 
-_GAP_STEPS = 20  # a step this many times the usual one is a gap between channels
 _CALIBRATE = "Export the spectrum with its wavelength calibration, in nanometres"
 
 
@@ -42,18 +41,11 @@ def is_nanometres(values: Floats) -> bool:
     return SHORTEST_NM <= values.min() < values.max() <= LONGEST_NM and not counts_pixels(values)
 
 
-def is_gap(wavelength_nm: Floats) -> Mask:
-    """For each step of an ascending axis, whether it leaves a stretch unseen."""
-    steps_nm = np.diff(wavelength_nm)
-    gap: Mask = steps_nm > _GAP_STEPS * np.median(steps_nm)
-    return gap
-
-
 def check_axis(wavelength_nm: Floats) -> None:
-    if not MIN_PIXELS <= len(wavelength_nm) <= MOST_PIXELS:
+    if not MIN_PIXELS <= len(wavelength_nm) <= MAX_PIXELS:
         raise OrelightError(
             f"it has {len(wavelength_nm):,} wavelengths, "
-            f"but a spectrum has from {MIN_PIXELS} to {MOST_PIXELS:,}"
+            f"but a spectrum has from {MIN_PIXELS} to {MAX_PIXELS:,}"
         )
     if not np.isfinite(wavelength_nm).all():
         raise OrelightError(f"some of its wavelengths are not numbers. {_CALIBRATE}")

@@ -19,7 +19,7 @@ from orelight_ground.readers.faults import NoSpectrum
 from orelight_ground.readers.settings import read_settings
 
 _HEADER_ROWS = 6
-_FEWEST_DETECTOR_PIXELS = 128  # a shorter numbered table is a log, not an uncalibrated spectrum
+_MIN_DETECTOR_PIXELS = 128  # a shorter numbered table is a log, not an uncalibrated spectrum
 
 
 def read_columns(lines: list[str], dialect: Dialect, block: Block) -> Contents:
@@ -82,7 +82,7 @@ def _unnamed_axis(table: dict[int, Floats]) -> int:
     first, *rest = table
     if counts_pixels(table[first]) and len(rest) > 1 and is_ordered(table[rest[0]]):
         return rest[0]
-    if counts_pixels(table[first]) and len(table[first]) < _FEWEST_DETECTOR_PIXELS:
+    if counts_pixels(table[first]) and len(table[first]) < _MIN_DETECTOR_PIXELS:
         raise NoSpectrum("its first column is row or pixel numbers, and none holds wavelengths")
     if is_ordered(table[first]):
         return first

@@ -10,8 +10,8 @@ from typing import Literal
 
 import numpy as np
 
+from orelight.axis.channels import ascending_pixels
 from orelight.errors import OrelightError
-from orelight.overlaps import ascending_pixels
 from orelight_ground.readers.andor import read_sif
 from orelight_ground.readers.avasoft import read_avs, read_str
 from orelight_ground.readers.axes import as_float32, check_axis

@@ -14,8 +14,8 @@ from orelight_ground.readers.faults import MAX_FILE_BYTES, parsing
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
 _OPENS = re.compile(r'(^|[,;\t|] ?)"[^"]*$')
 _CLOSES = re.compile(r'[^"]*"($|[,;\t|])')
-_MOST_HEADING_LINES = 500
-_MOST_CELL_LINES = 5  # so that a stray quote cannot swallow the numbers
+_MAX_HEADING_LINES = 500
+_MAX_CELL_LINES = 5  # so that a stray quote cannot swallow the numbers
 
 
 def text_lines(path: Path) -> list[str]:
@@ -49,9 +49,9 @@ def workbook_lines(path: Path) -> dict[str, list[str]]:
 
 def _join_wrapped_headings(lines: list[str]) -> None:
     """Move a row that has line breaks in quoted cells onto its last line. No line is renumbered."""
-    for first in range(min(len(lines), _MOST_HEADING_LINES)):
+    for first in range(min(len(lines), _MAX_HEADING_LINES)):
         if lines[first].count('"') % 2 and _OPENS.search(lines[first]):
-            for last in range(first + 1, min(first + _MOST_CELL_LINES, len(lines))):
+            for last in range(first + 1, min(first + _MAX_CELL_LINES, len(lines))):
                 if '"' in lines[last]:
                     if _CLOSES.match(lines[last]):
                         row = " ".join(lines[first : last + 1])

@@ -12,7 +12,7 @@ CAPTION = (
     "Grid-search heat maps: validation accuracy in per cent, with the best cell framed. A cell "
     "holds the best over any setting that is not on an axis."
 )
-_MOST_COLUMNS = 5  # that have room for their numbers, and for their ticks
+_MAX_COLUMNS = 5  # that have room for their numbers, and for their ticks
 
 
 def draw_heat_map(
@@ -33,7 +33,7 @@ def draw_heat_map(
     image = axes.imshow(
         cells, cmap="Blues", vmin=lowest, vmax=best, aspect="auto", interpolation="none"
     )
-    if len(columns) <= _MOST_COLUMNS and len(rows) <= most_rows:
+    if len(columns) <= _MAX_COLUMNS and len(rows) <= most_rows:
         for row, column in np.argwhere(np.isfinite(cells)):
             colour = "white" if cells[row, column] > (lowest + best) / 2 else "black"
             axes.text(
@@ -53,7 +53,7 @@ def draw_heat_map(
     )
     axes.add_patch(frame)
     for axis, marks, most in (
-        (axes.xaxis, columns, _MOST_COLUMNS),
+        (axes.xaxis, columns, _MAX_COLUMNS),
         (axes.yaxis, rows, most_rows),
     ):
         places = range(0, len(marks), (len(marks) - 1) // most + 1)

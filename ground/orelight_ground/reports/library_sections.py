@@ -18,8 +18,8 @@ from orelight_ground.training.classifiers import thinned
 from orelight_ground.training.noise import NOISE_POINTS, noise_levels
 
 _SAMPLE_FRAMES = 600
-_MOST_LISTED = 200
-_MOST_COMPONENTS = 40
+_MAX_LISTED = 200
+_MAX_COMPONENTS = 40
 _VARIANCE_SHARE = 0.95
 
 
@@ -48,8 +48,8 @@ def set_aside_section(page: Page, library: Library, set_aside: Mapping[int, str]
             ],
         )
     if set_aside:
-        listed = sorted(set_aside)[:_MOST_LISTED]
-        which = f"The first {_MOST_LISTED}" if len(set_aside) > _MOST_LISTED else "The"
+        listed = sorted(set_aside)[:_MAX_LISTED]
+        which = f"The first {_MAX_LISTED}" if len(set_aside) > _MAX_LISTED else "The"
         with page.folded(f"{which} frames set aside"):
             rows = [[library.sources[row], library.labels[row], set_aside[row]] for row in listed]
             page.table(["Frame", "Class", "Why"], rows)
@@ -62,7 +62,7 @@ def pca_figure(page: Page, features: Floats, labels: Names, of_what: str) -> Non
     axes, shares = principal_axes(features, _VARIANCE_SHARE)
     figure = new_figure(4.2)
     left, right = figure.subplots(1, 2, width_ratios=[1, 1.15])
-    shown = shares[:_MOST_COMPONENTS]
+    shown = shares[:_MAX_COMPONENTS]
     numbers = np.arange(1, len(shown) + 1)
     left.bar(numbers, shown, color=BLUE, label="each component")
     left.plot(numbers, shown.cumsum(), color=ORANGE, label="accumulated")

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from orelight.arrays import Floats
-from orelight_ground.readers.axes import is_gap
+from orelight.axis.channels import is_gap
 
 LABEL_POINTS = 7.5
 

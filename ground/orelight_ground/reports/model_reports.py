@@ -10,19 +10,19 @@ import numpy as np
 from orelight.model import Model
 from orelight_ground.comparison.grids import Setting
 from orelight_ground.comparison.metrics import accuracy
-from orelight_ground.evaluation import Evaluation
-from orelight_ground.evaluation_text import class_table
+from orelight_ground.evaluation.scores import Evaluation
 from orelight_ground.library import Library
 from orelight_ground.reports import heat_maps
 from orelight_ground.reports.library_sections import pca_figure, sample_rows, set_aside_section
 from orelight_ground.reports.mixture_section import model_mixture_section
 from orelight_ground.reports.page import Page, report
 from orelight_ground.reports.score_figures import scores_section
+from orelight_ground.reports.selected_bins import Selected
 from orelight_ground.reports.selected_lines import LibraryLines
 from orelight_ground.reports.style import new_figure
-from orelight_ground.selected_bins import Selected
+from orelight_ground.text.evaluation import class_table
+from orelight_ground.text.verdicts import percent
 from orelight_ground.training import Training
-from orelight_ground.verdict_text import percent
 
 
 def write_training_report(path: Path, model_name: str, training: Training) -> None:

@@ -20,7 +20,7 @@ from matplotlib.figure import Figure
 
 from orelight.atomic_write import atomic_write
 from orelight_ground.reports.style import house_style
-from orelight_ground.terminal import holds_numbers, plain
+from orelight_ground.text.terminal import holds_numbers, plain
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 

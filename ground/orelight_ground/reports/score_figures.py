@@ -22,7 +22,7 @@ RELIABILITY_CAPTION = (
     "Reliability sets the probability that a frame's label was given against how often such labels "
     "were right, with 90% intervals: below the diagonal is overconfident. ECE is the mean gap."
 )
-_MOST_NAMED = 45
+_MAX_NAMED = 45
 _FALSE_RATES = np.linspace(0, 1, 201) ** 2
 _CONFIDENCE_EDGES = (0.2, 0.4, 0.55, 0.7, 0.8, 0.9, 0.97)
 
@@ -42,7 +42,7 @@ def draw_confusion(axes: Axes, matrix: Ints, classes: Sequence[str], title: str)
     axes.set(title=title, xlabel="label given", ylabel="true class")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    if len(names) > _MOST_NAMED:
+    if len(names) > _MAX_NAMED:
         return
     points = min(9.0, 200 / len(said))
     axes.set_xticks(range(len(said)), said, rotation=90, fontsize=points)

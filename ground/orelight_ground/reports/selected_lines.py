@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from orelight.arrays import Floats
-from orelight.axis import find_seams
+from orelight.axis.channels import channel_boundaries
 from orelight_ground.library import Library
 from orelight_ground.reports.line_labels import label_lines, open_gaps
 from orelight_ground.reports.page import Page
+from orelight_ground.reports.selected_bins import Selected
 from orelight_ground.reports.style import BLUE, ORANGE, panels
-from orelight_ground.selected_bins import Selected
-from orelight_sim.identify import identify
+from orelight_sim.identify.elements import identify
 
-_MOST_CLASSES = 60  # naming a spectrum's lines takes some 30 ms
+_MAX_CLASSES = 60  # naming a spectrum's lines takes some 30 ms
 _LISTED = 15
 _PANELS = 3
 
@@ -73,9 +73,11 @@ class LibraryLines:
             name: counts[sample.labels == name].mean(axis=0)
             for name in np.unique(sample.labels).tolist()
         }
-        self._lines = seen_lines(self._nm, dict(list(means.items())[:_MOST_CLASSES]))
+        self._lines = seen_lines(self._nm, dict(list(means.items())[:_MAX_CLASSES]))
         mean = np.mean(list(means.values()), axis=0)
-        light = [part - np.quantile(part, 0.01) for part in np.split(mean, find_seams(self._nm))]
+        light = [
+            part - np.quantile(part, 0.01) for part in np.split(mean, channel_boundaries(self._nm))
+        ]
         self._root = np.sqrt(np.maximum(np.concatenate(light), 0))
 
     def show(self, page: Page, selected: Selected, whose: str) -> None:

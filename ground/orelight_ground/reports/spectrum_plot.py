@@ -7,7 +7,7 @@ import numpy as np
 from orelight.arrays import Floats
 from orelight_ground.reports.line_labels import label_lines, open_gaps
 from orelight_ground.reports.style import house_style, new_figure, save_plot, short
-from orelight_sim.identify import Identification
+from orelight_sim.identify.elements import Identification
 
 _STRETCHES = 3
 _FAINTEST_LABELLED = 0.02  # of its panel's height; the names of fainter peaks are often chance

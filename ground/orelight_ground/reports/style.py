@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from orelight.atomic_write import atomic_write
-from orelight_ground.terminal import plain
+from orelight_ground.text.terminal import plain
 
 # Told apart with any kind of colour blindness.
 BLUE, ORANGE, GREEN, PINK, GOLD, SKY = COLOURS = (

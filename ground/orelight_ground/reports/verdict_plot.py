@@ -10,6 +10,7 @@ from orelight.arrays import Floats
 from orelight.model import Model
 from orelight.verdict import Verdict
 from orelight_ground.reports.line_labels import label_lines
+from orelight_ground.reports.selected_bins import Selected
 from orelight_ground.reports.selected_lines import seen_lines, weigh_lines
 from orelight_ground.reports.style import (
     BLUE,
@@ -20,10 +21,9 @@ from orelight_ground.reports.style import (
     save_plot,
     short,
 )
-from orelight_ground.selected_bins import Selected
-from orelight_ground.verdict_text import describe
+from orelight_ground.text.verdicts import describe
 
-_MOST_NAMED = 30
+_MAX_NAMED = 30
 _STRETCHES = 3  # of the axis, one above another, where there is room
 
 
@@ -51,7 +51,7 @@ def deciding_lines(
     support *= own > means.mean(axis=0)  # a missing line counts too, but cannot be pointed at
     lines = seen_lines(wavelength_nm, {"": counts})
     weighed = weigh_lines(lines, Selected.by(model), support)
-    return [(line.wavelength_nm, line.name) for line, weight in weighed[:_MOST_NAMED] if weight > 0]
+    return [(line.wavelength_nm, line.name) for line, weight in weighed[:_MAX_NAMED] if weight > 0]
 
 
 def _draw(

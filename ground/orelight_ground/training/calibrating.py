@@ -10,20 +10,20 @@ from scipy.optimize import minimize
 from scipy.special import betaincinv, entr, softmax
 
 from orelight.arrays import Floats, Ints, Names
-from orelight.calibration import Calibration, Limits, Pooling
-from orelight.evidence import Belief, Evidence, Reading
+from orelight.decision.evidence import Belief, Evidence, Reading
+from orelight.decision.stopping import StoppingRule
+from orelight.decision.thresholds import Calibration, Limits, Pooling
 from orelight.policy import Policy
-from orelight.stopping import StoppingRule
-from orelight_ground.recipe import Verdicts
-from orelight_ground.training.validation import FOREST_FLOOR, HeldOut, doubtful_loss
+from orelight_ground.recipe.tables import Verdicts
+from orelight_ground.training.validation import FOREST_FLOOR, HeldOut, smoothed_log_loss
 
 ERROR_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
 _CONFIDENCE = 0.9  # with which the held-out targets must show that an error rate is kept
-_FEWEST_TARGETS = 45  # fewer cannot show 5% at that confidence, even with no error
+_MIN_TARGETS = 45  # fewer cannot show 5% at that confidence, even with no error
 _TOO_SMALL = "the library was too small to calibrate"
 _POOLED_FRAMES = 6
 _TWIN = 0.08  # a class that takes this much of the probability of another is its twin
-_MOST_SEQUENCES = 3000
+_MAX_SEQUENCES = 3000
 _DEFAULT = Policy()
 
 
@@ -64,8 +64,8 @@ def calibrate(
     calibration = replace(calibration, novelty_limits=novelty_limits)
     trials = [_trial(held, frames, calibration) for frames in sequences]
     caveat = None
-    if targets < _FEWEST_TARGETS:
-        caveat = f"{_TOO_SMALL} ({targets} held-out targets of the {_FEWEST_TARGETS} needed)"
+    if targets < _MIN_TARGETS:
+        caveat = f"{_TOO_SMALL} ({targets} held-out targets of the {_MIN_TARGETS} needed)"
     limits = _limits(trials, targets, cautious=caveat is not None)
     calibration = replace(calibration, limits=limits)
     if not caveat and calibration.limits_for(_DEFAULT.error_rate).max_entropy < 0:
@@ -90,7 +90,7 @@ def _sequences(held: HeldOut, shot: Ints, groups: Names) -> tuple[list[Ints], in
         ends = np.searchsorted(shot[run], shot[run] + _DEFAULT.max_shots)
         sequences += [run[start:end] for start, end in enumerate(ends)]
         targets += len(np.unique((shot[run] - shot[run[0]]) // _DEFAULT.max_shots))
-    picks = np.linspace(0, len(sequences) - 1, min(len(sequences), _MOST_SEQUENCES)).astype(int)
+    picks = np.linspace(0, len(sequences) - 1, min(len(sequences), _MAX_SEQUENCES)).astype(int)
     return [sequences[pick] for pick in picks], targets
 
 
@@ -104,7 +104,7 @@ def _fit_pooling(held: HeldOut, sequences: list[Ints], distances: Floats) -> Poo
     typical = float(np.median(distances)) ** 2 or 1.0
     floor = FOREST_FLOOR if held.candidate.kind == "forest" else Pooling().floor
     evidence = Pooling(floor=floor).evidence(held.probabilities).astype(np.float32)[frames]
-    repeats = np.count_nonzero(lengths > 1) >= _FEWEST_TARGETS
+    repeats = np.count_nonzero(lengths > 1) >= _MIN_TARGETS
 
     def pooling(settings: Floats) -> Pooling:
         sharpness, correlation, distrust = np.exp(settings).tolist()
@@ -115,7 +115,7 @@ def _fit_pooling(held: HeldOut, sequences: list[Ints], distances: Floats) -> Poo
         trial = pooling(settings)
         sums = np.cumsum(evidence * np.atleast_3d(trial.weight(distances[frames])), axis=1)
         scores = (sums * np.reshape(trial.gain(pooled), (-1, 1)))[real]
-        return float(np.average(doubtful_loss(scores, labels, len(distances)), weights=say))
+        return float(np.average(smoothed_log_loss(scores, labels, len(distances)), weights=say))
 
     bounds = [(-2.0, 2.0), (np.log(0.2), 0.0), (-5.0, 0.0)]
     start = np.array([0.0, -0.4, -2.5])

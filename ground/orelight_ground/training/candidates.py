@@ -23,7 +23,7 @@ class Candidate(NamedTuple):
         return f"logistic regression on {inputs} ({self.weights}{whitened})"
 
     @property
-    def daring(self) -> tuple[bool, bool, bool, float]:
+    def complexity(self) -> tuple[bool, bool, bool, float]:
         """Sorts candidates by how much they ask of a small library, the least first."""
         return (
             self.kind == "forest",
@@ -47,7 +47,7 @@ def candidates(recipe: Recipe, bins: int, classes: int) -> list[Candidate]:
         shrinkages: list[float | None] = [*logistic.shrinkage] or [None]
         cs = [*([None] if logistic.closed_form and logistic.shrinkage else []), *logistic.c]
         found = [Candidate("logistic", n, s, c) for n in sizes for s in shrinkages for c in cs]
-        if logistic.class_shapes and classes <= class_shapes.MOST_CLASSES:
+        if logistic.class_shapes and classes <= class_shapes.MAX_CLASSES:
             found += [
                 Candidate("logistic", n, s, shaped=True) for n in sizes for s in logistic.shrinkage
             ]

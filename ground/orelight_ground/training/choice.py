@@ -26,9 +26,9 @@ def choose(
     offered: list[Candidate],
     max_kilobytes: int | None,
 ) -> Choice:
-    """If none is small enough, the best. Without validation, the least daring is best."""
+    """If none is small enough, the best. Without validation, the least complexity is best."""
     temperatures = {result.candidate: result.temperature for result in results}
-    ranking = list(temperatures) or sorted(offered, key=lambda each: each.daring)
+    ranking = list(temperatures) or sorted(offered, key=lambda each: each.complexity)
     sample = examples.features[:: len(examples.features) // _PARITY_FRAMES + 1].copy()
     too_large: dict[Candidate, Choice] = {}
     for candidate in ranking:

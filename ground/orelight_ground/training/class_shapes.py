@@ -11,7 +11,7 @@ import numpy as np
 from orelight.arrays import Floats, Ints
 from orelight_ground.training.whitening import class_means, rounded
 
-MOST_CLASSES = 40  # the terms grow with the cube of the number of classes
+MAX_CLASSES = 40  # the terms grow with the cube of the number of classes
 TAIL = 10.0  # degrees of freedom of a Student's t: faint frames stray far from every class
 _OWN_SHARE = 0.9  # of a large class's covariance; the rest is the one that all classes share
 

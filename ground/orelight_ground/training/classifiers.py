@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from orelight.arrays import Floats, Ints
-from orelight.calibration import Geometry
+from orelight.decision.thresholds import Geometry
 from orelight_ground.recipe import Recipe
 from orelight_ground.training.candidates import Candidate
 from orelight_ground.training.class_shapes import ClassShapes, fit_class_shapes
@@ -20,7 +20,7 @@ from orelight_ground.training.selection import importances, ranked, smote
 from orelight_ground.training.whitening import Whitener, class_means, fit_geometry
 
 _NOVELTY_SHRINKAGE = 0.5  # for the embedding of a classifier that does not itself whiten
-_MOST_FRAMES_FOR_SELECTION = 6000
+_MAX_FRAMES_FOR_SELECTION = 6000
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Fitter:
         copy_of = examples.copy_of[copies]
         self._scale = np.ones(features.shape[1], dtype=np.float32)
 
-        sample = rows if recipe.prepare.smote else thinned(rows, labels, _MOST_FRAMES_FOR_SELECTION)
+        sample = rows if recipe.prepare.smote else thinned(rows, labels, _MAX_FRAMES_FOR_SELECTION)
         scaled, scaled_labels = features[sample], labels[sample]
         self._centre = scaled.mean(axis=0, dtype=np.float64).astype(np.float32)
         scaled -= self._centre

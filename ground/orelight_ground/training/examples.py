@@ -6,21 +6,20 @@ import numpy as np
 from msgspec.structs import replace
 
 from orelight.arrays import Floats, Ints
-from orelight.class_means import ClassMeans
-from orelight.front_end import FrontEnd, channel_slices
-from orelight.preprocess import Preprocess
-from orelight.preprocess.wavelet import Wavelet
-from orelight.quality import noise_level
+from orelight.frame.class_means import ClassMeans
+from orelight.frame.front_end import FrontEnd, channel_slices
+from orelight.frame.preprocess import Preprocess, Wavelet
+from orelight.frame.quality import noise_level
 from orelight_ground.recipe import Recipe
 from orelight_ground.training.noise import noise_levels
 from orelight_ground.training.screening import Screened
 
 _COPIES_WANTED = 1500  # a small library gets several copies of each frame
-_MOST_COPIES_EACH = 4
-_MOST_COPIES = 10_000
+_MAX_COPIES_EACH = 4
+_MAX_COPIES = 10_000
 _ENVELOPE_FRAMES = 300
 _FADING = 20  # a copy is up to this many times fainter
-_MOST_ADDED_NOISE = 0.05  # of the brightness, so that a faint frame is not drowned
+_MAX_ADDED_NOISE = 0.05  # of the brightness, so that a faint frame is not drowned
 _BROADENING = (-0.1, 0.2)  # half the variance added to a line, in bins squared
 
 
@@ -102,9 +101,9 @@ def _brightness_weights(bins: Floats) -> Floats:
 
 
 def _rows_to_copy(frames: int, rng: np.random.Generator) -> Ints:
-    if frames > _MOST_COPIES:
-        return np.sort(rng.choice(frames, _MOST_COPIES, replace=False))
-    return np.repeat(np.arange(frames), np.clip(_COPIES_WANTED // frames, 1, _MOST_COPIES_EACH))
+    if frames > _MAX_COPIES:
+        return np.sort(rng.choice(frames, _MAX_COPIES, replace=False))
+    return np.repeat(np.arange(frames), np.clip(_COPIES_WANTED // frames, 1, _MAX_COPIES_EACH))
 
 
 def _drifted(bins: Floats, max_shift: int, rng: np.random.Generator) -> Floats:
@@ -119,5 +118,5 @@ def _drifted(bins: Floats, max_shift: int, rng: np.random.Generator) -> Floats:
 def _faded(bins: Floats, dark_noise: float, rng: np.random.Generator) -> Floats:
     """Signal fades as a crater deepens. Once brightness is divided out, that is more noise."""
     added = dark_noise * np.sqrt(_FADING ** rng.uniform(0, 2) - 1)
-    added = min(added, _MOST_ADDED_NOISE * _brightness(bins))
+    added = min(added, _MAX_ADDED_NOISE * _brightness(bins))
     return np.array(bins + added * rng.standard_normal(len(bins)), dtype=np.float32)

@@ -7,7 +7,7 @@ from skl2onnx.common.data_types import FloatTensorType
 
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
-from orelight.inference import INPUT, OUTPUTS, Graph
+from orelight.graph import INPUT, OUTPUTS, Graph
 from orelight_ground.training.class_shapes import TAIL
 from orelight_ground.training.classifiers import Classifier
 

@@ -7,7 +7,7 @@ import numpy as np
 from orelight.arrays import Ints, Names
 
 NEVER_HELD_OUT = -1
-_MOST_HELD_OUT = 0.8
+_MAX_HELD_OUT = 0.8
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def grouped_folds(labels: Ints | Names, groups: Names, count: int, seed: int) ->
             of_frame[rows] = (rng.permutation(len(specimens))[specimen_of] + turn) % count
             turn += len(specimens)
             # Without a specimen that is most of its class, the class would hardly be trained.
-            dominant = np.bincount(specimen_of)[specimen_of] > _MOST_HELD_OUT * len(rows)
+            dominant = np.bincount(specimen_of)[specimen_of] > _MAX_HELD_OUT * len(rows)
             of_frame[rows[dominant]] = NEVER_HELD_OUT
         elif len(rows) > 1:
             by_time += 1

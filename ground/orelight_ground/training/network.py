@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from orelight.arrays import Floats, Ints
-from orelight_ground.recipe import Network
+from orelight_ground.recipe.tables import Network
 
 _LEVELS = 31  # either side of zero; six bits a weight cost no accuracy, and fit the uplink
 

@@ -8,7 +8,7 @@ NOISE_POINTS = 50
 TOO_NOISY = "far noisier than the rest"
 TOO_INTENSE = "a peak far taller than the rest"
 _SIGMA_PER_DEVIATION = 1.4826
-_LEAST_SPREAD = 0.05  # of a logarithm: frames within a few per cent of each other are all alike
+_MIN_SPREAD = 0.05  # of a logarithm: frames within a few per cent of each other are all alike
 
 
 def noise_levels(frames: Floats) -> Floats:
@@ -40,6 +40,6 @@ def outliers(frames: Floats, rows: Ints, labels: Names, sigmas: float) -> dict[i
 
 def _high(levels: Floats, sigmas: float) -> Mask:
     offsets = levels - np.median(levels)
-    spread = max(_SIGMA_PER_DEVIATION * float(np.median(np.abs(offsets))), _LEAST_SPREAD)
+    spread = max(_SIGMA_PER_DEVIATION * float(np.median(np.abs(offsets))), _MIN_SPREAD)
     high: Mask = offsets > sigmas * spread
     return high

@@ -13,7 +13,7 @@ from orelight_ground.training.folds import grouped_folds
 from orelight_ground.training.screening import plan_binning, screen
 
 _TRIAL_FRAMES = 3000
-_FEWEST_GAINED = 0.03  # of the held-out frames; finer bins make every verdict slower
+_MIN_GAINED = 0.03  # of the held-out frames; finer bins make every verdict slower
 _SIGNIFICANT = 2.5  # standard deviations of a tie
 
 
@@ -28,7 +28,7 @@ def settle_resolution(library: Library, recipe: Recipe, seed: int) -> Recipe:
     labels = np.unique(library.labels, return_inverse=True)[1]
     some = library.take(thinned(np.arange(len(library)), labels, _TRIAL_FRAMES))
     held = grouped_folds(some.labels, some.groups, 3, seed).of_frame == 0
-    needed = max(_FEWEST_GAINED * held.sum(), _SIGNIFICANT**2)
+    needed = max(_MIN_GAINED * held.sum(), _SIGNIFICANT**2)
     wrong = _wrong(some, held, recipe, seed)
     if wrong.sum() < needed:
         return recipe

@@ -8,24 +8,24 @@ import numpy as np
 from msgspec.structs import replace
 
 from orelight.arrays import Floats, Ints
-from orelight.axis import find_seams
-from orelight.binning import Binning, OwnAxis
+from orelight.axis.binning import Binning, OwnAxis
+from orelight.axis.channels import channel_boundaries
 from orelight.errors import OrelightError
-from orelight.quality import NO_PLASMA, Gate, glow, noise_level
+from orelight.frame.quality import NO_PLASMA, QualityCheck, glow, noise_level
 from orelight_ground.library import Library
-from orelight_ground.recipe import Bins, Quality, Recipe
+from orelight_ground.recipe.tables import Bins, Quality, Recipe
 from orelight_ground.training.noise import outliers
 
-FEWEST_BINS = 32
+MIN_BINS = 32
 _VECTOR = 16
-_FEWEST_CHANNEL_BINS = 24
+_MIN_CHANNEL_BINS = 24
 
 
 @dataclass(frozen=True)
 class Screened:
     binning: Binning
     seams: list[int]
-    gate: Gate
+    gate: QualityCheck
     bins: Floats  # of the usable frames
     rows: Ints  # their places in the library
     set_aside: dict[int, str]  # why each other row was refused
@@ -35,7 +35,9 @@ class Screened:
 def screen(library: Library, recipe: Recipe) -> Screened:
     binning = plan_binning(len(library.wavelength_nm), recipe.bins)
     binner = OwnAxis(binning, len(library.wavelength_nm))
-    gate = Gate(min_line=recipe.quality.min_line, max_saturated=recipe.quality.max_saturated)
+    gate = QualityCheck(
+        min_line=recipe.quality.min_line, max_saturated=recipe.quality.max_saturated
+    )
     bins = np.empty((len(library), binning.bins), dtype=np.float32)
     refusals: list[str | None] = []
     peaks = []
@@ -83,10 +85,10 @@ def plan_binning(pixels: int, settings: Bins) -> Binning:
     if settings.min_bins:
         width = max(min(width, (last - first) // settings.min_bins), 1)
     bins = (last - first) // width
-    if bins < FEWEST_BINS:
+    if bins < MIN_BINS:
         raise OrelightError(
             f"the recipe leaves {max(bins, 0)} bins of the library's {pixels:,} pixels, "
-            f"and training needs at least {FEWEST_BINS}."
+            f"and training needs at least {MIN_BINS}."
         )
     return Binning(first, width, bins, settings.min_coverage)
 
@@ -117,10 +119,10 @@ def _ceiling(peaks: Floats) -> float | None:
 
 def channel_seams(wavelength_nm: Floats, binning: Binning, recipe: Recipe) -> list[int]:
     if recipe.bins.seams_nm is None:
-        pixels = find_seams(wavelength_nm)
+        pixels = channel_boundaries(wavelength_nm)
     else:
         pixels = np.searchsorted(wavelength_nm, sorted(recipe.bins.seams_nm)).tolist()
-    narrowest = _FEWEST_CHANNEL_BINS + 2 * (recipe.drift.max_shift_bins if recipe.drift else 0)
+    narrowest = _MIN_CHANNEL_BINS + 2 * (recipe.drift.max_shift_bins if recipe.drift else 0)
     seams = [0]
     for pixel in pixels:
         seam = round((pixel - binning.first) / binning.width)

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from orelight.arrays import Floats, Ints
-from orelight_ground.recipe import Selection
+from orelight_ground.recipe.tables import Selection
 
 # A library with a spectrum or two a class looks to scikit-learn like a regression, in every tree.
 warnings.filterwarnings("ignore", "The number of unique classes", UserWarning)

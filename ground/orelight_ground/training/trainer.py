@@ -8,13 +8,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from orelight.arrays import Ints, Mask, Names
-from orelight.axis import Knots
+from orelight.axis.channels import Knots
 from orelight.bundle import Bundle, Provenance
 from orelight.errors import OrelightError
 from orelight.model import Model
 from orelight_ground.library import Library
 from orelight_ground.recipe import Recipe
-from orelight_ground.terminal import Progress
+from orelight_ground.text.terminal import Progress
 from orelight_ground.training.calibrating import Trial, calibrate, uncalibrated
 from orelight_ground.training.candidates import candidates
 from orelight_ground.training.choice import choose
@@ -25,7 +25,7 @@ from orelight_ground.training.resolution import settle_resolution
 from orelight_ground.training.screening import screen
 from orelight_ground.training.validation import HeldOut, validate
 
-MOST_CLASSES = 500
+MAX_CLASSES = 500
 _FEW_FRAMES = 3
 _ENOUGH_MEASURED = 100
 
@@ -135,9 +135,9 @@ def _usable_classes(
         raise OrelightError(
             f"training needs at least two classes with usable frames, but {found}.{refused}"
         )
-    if len(frames) > MOST_CLASSES:
+    if len(frames) > MAX_CLASSES:
         raise OrelightError(
-            f"the library has {len(frames):,} classes, and the limit is {MOST_CLASSES}. "
+            f"the library has {len(frames):,} classes, and the limit is {MAX_CLASSES}. "
             "Are its labels the names of samples rather than of classes?"
         )
     if empty:

@@ -7,17 +7,17 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from orelight.arrays import Floats, Ints, Mask
-from orelight.calibration import Geometry
+from orelight.decision.thresholds import Geometry
 from orelight_ground.recipe import Recipe
-from orelight_ground.terminal import Progress
+from orelight_ground.text.terminal import Progress
+from orelight_ground.text.verdicts import counted
 from orelight_ground.training.candidates import Candidate
 from orelight_ground.training.classifiers import Classifier, Fitter, thinned
 from orelight_ground.training.examples import Examples
 from orelight_ground.training.folds import NEVER_HELD_OUT, Folds
-from orelight_ground.verdict_text import counted
 
 FOREST_FLOOR = 0.002  # a forest's zero only means that no tree voted for the class
-_MOST_TRAINING_FRAMES = 12_000  # enough to rank the candidates; the final fit uses every frame
+_MAX_TRAINING_FRAMES = 12_000  # enough to rank the candidates; the final fit uses every frame
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def validate(
     for step, fold in enumerate(numbers, 1):
         progress(f"Validating {counted(len(offered), 'candidate')}: fold {step} of {len(numbers)}")
         rows = thinned(
-            np.flatnonzero(folds.of_frame != fold), examples.labels, _MOST_TRAINING_FRAMES
+            np.flatnonzero(folds.of_frame != fold), examples.labels, _MAX_TRAINING_FRAMES
         )
         fitter = Fitter(examples, rows, classes, recipe, seed)
         features = examples.features[held[fold]]
@@ -102,7 +102,7 @@ def validate(
             )
         )
     # Among flawless candidates the loss is only noise, and the simplest is the safest.
-    flawless = sorted((r for r in results if r.accuracy == 1), key=lambda r: r.candidate.daring)
+    flawless = sorted((r for r in results if r.accuracy == 1), key=lambda r: r.candidate.complexity)
     return flawless + sorted((r for r in results if r.accuracy < 1), key=lambda r: r.loss)
 
 
@@ -121,7 +121,7 @@ def _read(classifier: Classifier, features: Floats) -> tuple[Floats, Floats]:
     return np.c_[np.zeros_like(scores), scores] if scores.ndim == 1 else scores, embedding
 
 
-def doubtful_loss(scores: Floats, labels: Ints, frames: int) -> Floats:
+def smoothed_log_loss(scores: Floats, labels: Ints, frames: int) -> Floats:
     """Log loss that allows for one more frame, unseen, that was misjudged.
 
     Without that, a flawless validation on a few frames would be taken for certainty. The loss is
@@ -138,7 +138,7 @@ def _temperature(scores: Floats, labels: Ints) -> float:
 
     def loss(log_temperature: float) -> float:
         tempered = scores[some] / np.exp(log_temperature)
-        return float(doubtful_loss(tempered, labels[some], len(labels)).mean())
+        return float(smoothed_log_loss(tempered, labels[some], len(labels)).mean())
 
     grid = np.arange(-2.0, 20.0, 1.5)  # the bounded loss is flat far from its minimum
     start = min(grid[::-1], key=loss)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from orelight.arrays import Floats, Ints
-from orelight.calibration import Geometry
+from orelight.decision.thresholds import Geometry
 
 
 class Whitener:

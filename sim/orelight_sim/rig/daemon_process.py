@@ -40,7 +40,7 @@ class Host:
         economise()
         from orelight_flight.config import load_config
         from orelight_flight.daemon import run
-        from orelight_sim.avaspec.usb_bus import replace_usb
+        from orelight_sim.rig.avaspec.usb_bus import replace_usb
 
         replace_usb(self._config.parent)
         self._configured.wait()

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 
 from orelight_flight.links.ports import Port, RouterPort
 from orelight_flight.serve import Server, Spectrometer
-from orelight_sim.avaspec.emulator import AvaSpecEmulator
+from orelight_sim.rig.avaspec.emulator import AvaSpecEmulator
 from orelight_sim.rig.line_faults import FaultyPort, LineFaults
 from orelight_sim.rig.link_kinds import LinkKind
 from orelight_sim.rig.pseudo_terminal import Cable, CablePort

@@ -8,7 +8,7 @@ from collections import deque
 
 from orelight_flight.links.interface import Waitable
 from orelight_flight.links.ports import Port
-from orelight_flight.links.wire import MOST_PACKET_BYTES, VERSION
+from orelight_flight.links.wire import MAX_PACKET_BYTES, VERSION
 
 _WEIGHTS = {"mangle": 30, "drop": 15, "repeat": 20, "late": 15, "stale": 10, "malformed": 10}
 _OVERSIZED_SHARE = 0.01  # of the faults; each is megabytes
@@ -53,7 +53,7 @@ class _Direction:
         if not (packet and faults.strikes()):
             return [packet]
         if self._may_be_oversized and draw.random() < _OVERSIZED_SHARE:
-            return [bytes(2 * MOST_PACKET_BYTES + 1), packet]
+            return [bytes(2 * MAX_PACKET_BYTES + 1), packet]
         match draw.choices(list(_WEIGHTS), list(_WEIGHTS.values()))[0]:
             case "mangle":
                 return [faults.mangle(packet)]

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Self
 
 from orelight.errors import OrelightError
-from orelight.policy import MOST_SHOTS
+from orelight.policy import MAX_SHOTS
 from orelight_flight.client import Client, NoAnswer, Refused, Restarted, Watcher
-from orelight_flight.laser_budget import MOST_COUNTED
-from orelight_flight.shot_counter import ShotCounter
+from orelight_flight.laser.budget import MAX_COUNTED
+from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.telemetry import MoveRequest, Status, Telemetry, VerdictReport
 from orelight_sim.rig.child import KILLED, Child, ChildGone
 from orelight_sim.rig.instrument_process import TALLY, TALLY_FILE
@@ -177,9 +177,9 @@ class Rig:
             "state": "state",
             **{f"link.{key}": value for key, value in self._link_table.items()},
             "link.timeout_s": self._line.timeout_s,
-            "laser.per_target": MOST_SHOTS,
-            "laser.per_day": MOST_COUNTED,
-            "laser.lifetime": MOST_COUNTED,
+            "laser.per_target": MAX_SHOTS,
+            "laser.per_day": MAX_COUNTED,
+            "laser.lifetime": MAX_COUNTED,
             "laser.max_rate_hz": math.inf,
             "commands.address": "tcp://127.0.0.1:*",
             "log.frames_quota_mb": 500,

@@ -7,8 +7,8 @@ from orelight_flight.links.avaspec.link import AvaSpecLink
 from orelight_flight.links.avaspec.messages import Id, Measurement
 from orelight_flight.links.avaspec.spectrometer import Setup
 from orelight_flight.links.interface import Captured, Connected, LinkHealth, Lost
-from orelight_sim.avaspec.firmware import Firmware
-from orelight_sim.avaspec.rack import Rack
+from orelight_sim.rig.avaspec.firmware import Firmware
+from orelight_sim.rig.avaspec.rack import Rack
 
 PIXELS, DARK, WIDTH = 100, 700, 480
 

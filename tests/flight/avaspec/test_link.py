@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from orelight_flight.links.avaspec.messages import SCANS, Id, Measurement, encode
 from orelight_flight.links.interface import Captured, Connected, Disconnected, Lost
-from orelight_sim.avaspec.firmware import Firmware
+from orelight_sim.rig.avaspec.firmware import Firmware
 from tests.flight.avaspec.bench import DARK, PIXELS, WIDTH, Bench, lit, three_units, width_of
 
 FAULTS = ["drop", "repeat", "cut", "stall", "refuse", "fail", "restart", "unplug"]

@@ -19,11 +19,11 @@ from orelight_flight.config import load_config
 from orelight_flight.links.avaspec.tables import AvaSpecUsbTable
 from orelight_flight.links.interface import Captured, Connected, Disconnected, Lost
 from orelight_flight.serve import Spectrometer
-from orelight_sim.avaspec import usb_bus
-from orelight_sim.avaspec.emulator import AvaSpecEmulator
-from orelight_sim.avaspec.rack import units_for
-from orelight_sim.instrument import load_instrument
+from orelight_sim.rig.avaspec import usb_bus
+from orelight_sim.rig.avaspec.emulator import AvaSpecEmulator
+from orelight_sim.rig.avaspec.rack import units_for
 from orelight_sim.rig.line_faults import LineFaults
+from orelight_sim.spectrometer.instrument import load_instrument
 
 AVANTES_NM = load_instrument("avantes").wavelength_nm
 LIGHT = np.arange(len(AVANTES_NM)) + 1000

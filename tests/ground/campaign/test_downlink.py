@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from orelight.errors import OrelightError
+from orelight.frame.quality import noise_level
 from orelight.policy import Policy
-from orelight.quality import noise_level
 from orelight.verdict import Verdict
 from orelight_flight.downlink import format
 from orelight_flight.downlink.codec import compress, expand

@@ -13,11 +13,11 @@ from orelight_ground.hil.simulation import Simulated
 from orelight_ground.library import Library, load_library
 from orelight_ground.recipe import load_recipe
 from orelight_ground.training import train
-from orelight_sim.instrument import load_instrument
 from orelight_sim.rig.rig import Rig
 from orelight_sim.rig.sources import Replay
 from orelight_sim.simulator import Simulator
-from orelight_sim.targets import load_targets
+from orelight_sim.spectrometer.instrument import load_instrument
+from orelight_sim.targets.materials import load_targets
 from tests.toy import save
 
 

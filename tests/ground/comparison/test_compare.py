@@ -205,7 +205,7 @@ def test_what_cannot_be_compared_is_refused(monkeypatch, tmp_path, quick_recipe)
         benches.set_up(toy_library(("alpha",)), None, 0)
     with pytest.raises(OrelightError, match="no usable frames of 'quartz'"):
         benches.set_up(toy_library(), ("alpha", "quartz"), 0)
-    monkeypatch.setattr(benches, "MOST_FRAMES", 100)
+    monkeypatch.setattr(benches, "MAX_FRAMES", 100)
     with pytest.raises(OrelightError, match="at most 100"):
         benches.set_up(toy_library(), None, 0)
     (tmp_path / "default.toml").write_text(quick_recipe.read_text())

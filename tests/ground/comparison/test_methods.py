@@ -12,8 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC, NuSVC
 
 from orelight.errors import OrelightError
-from orelight.preprocess.scaled import Scaled
-from orelight.preprocess.wavelet import Wavelet
+from orelight.frame.preprocess import Scaled, Wavelet
 from orelight_ground.comparison import mixtures
 from orelight_ground.comparison.classifiers import fit
 from orelight_ground.comparison.grids import classifier_grids, feasible
@@ -21,7 +20,7 @@ from orelight_ground.comparison.points import Points
 from orelight_ground.comparison.selectors import TrainingFold, principal_axes
 from orelight_ground.comparison.splits import grouped_splits, inner_folds, random_splits
 from orelight_ground.library import Library
-from orelight_ground.recipe import load_recipe, recipe_path
+from orelight_ground.recipe.tables import load_recipe, recipe_path
 from orelight_ground.training.noise import TOO_INTENSE, TOO_NOISY
 from orelight_ground.training.screening import plan_binning, screen
 from tests.toy import DARK, WAVELENGTH_NM, toy_frames, toy_library

@@ -9,17 +9,17 @@ import numpy as np
 import pytest
 
 import orelight
-from orelight_ground.evaluation import evaluate
+from orelight_ground.evaluation.scores import evaluate
 from orelight_ground.library import Library
 from orelight_ground.recipe import load_recipe
 from orelight_ground.reports.model_reports import write_evaluation_report, write_training_report
 from orelight_ground.reports.page import report
 from orelight_ground.reports.verdict_plot import deciding_lines
 from orelight_ground.training import train
-from orelight_sim.campaign import Campaign
-from orelight_sim.instrument import load_instrument
-from orelight_sim.simulator import Mishaps
-from orelight_sim.targets import load_targets
+from orelight_sim.library_plan import LibraryPlan
+from orelight_sim.simulator import Artefacts
+from orelight_sim.spectrometer.instrument import load_instrument
+from orelight_sim.targets.materials import load_targets
 from tests.toy import WAVELENGTH_NM, save, toy_frames, toy_library
 
 AWKWARD = ["<script>x</script>", '_$\\frac{a$ & "b"', "石膏\x1b[31m"]
@@ -168,7 +168,7 @@ def test_the_deciding_lines_are_those_of_the_minerals_own_element():
         load_instrument("avantes"),
         load_targets("minerals"),
     )
-    campaign = Campaign(instrument, targets, 1, 1, mishaps=Mishaps(dust=0, misfire=0))
+    campaign = LibraryPlan(instrument, targets, 1, 1, mishaps=Artefacts(dust=0, misfire=0))
     frames = dict(zip(campaign.labels(), campaign.frames(), strict=True))
     for name, element in {"galena": "Pb", "sphalerite": "Zn", "gypsum": "Ca"}.items():
         axis_nm, frame = instrument.wavelength_nm, frames[name]

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from orelight.arrays import Floats
 
 CYCLES_A_US = 48
-MOST_PIXELS = 4096
-MOST_DARK_PIXELS = 32  # the known sensors send 0, 13 or 18
-MOST_MESSAGE_BYTES = 4 + 0xFFFF
+MAX_PIXELS = 4096
+MAX_DARK_PIXELS = 32  # the known sensors send 0, 13 or 18
+MAX_MESSAGE_BYTES = 4 + 0xFFFF
 
 FROM_HOST = 0x20
 REPLY = 0x80  # added to a request's id
@@ -142,7 +142,7 @@ def read_axis(configuration: bytes) -> Floats:
     if len(configuration) < CALIBRATION.size:
         raise Malformed("its configuration is cut short")
     pixels, *coefficients = CALIBRATION.unpack_from(configuration)
-    if not 2 <= pixels <= MOST_PIXELS:
+    if not 2 <= pixels <= MAX_PIXELS:
         raise Malformed(f"its configuration claims {pixels:,} pixels")
     with np.errstate(invalid="ignore"):
         wavelength_nm: Floats = np.polyval(coefficients[::-1], np.arange(float(pixels)))
@@ -154,7 +154,7 @@ def read_axis(configuration: bytes) -> Floats:
 def read_scan(payload: bytes, pixels: int) -> Scan:
     """Sources disagree on which sensor has how many dark pixels, so they are what is left over."""
     values, odd = divmod(len(payload) - TICKS.size, 2)
-    if odd or not 0 <= (darks := values - pixels) <= MOST_DARK_PIXELS:
+    if odd or not 0 <= (darks := values - pixels) <= MAX_DARK_PIXELS:
         raise Malformed(f"a scan of {len(payload):,} bytes does not fit {pixels:,} pixels")
     counts = np.frombuffer(payload, ">u2", offset=TICKS.size).astype(np.uint16)
     return Scan(TICKS.unpack_from(payload)[0], counts[:darks], counts[darks:])

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from orelight.arrays import Floats, Ints
-from orelight.overlaps import ascending_pixels
+from orelight.axis.channels import ascending_pixels
 from orelight_flight.links.avaspec import messages
 from orelight_flight.links.avaspec.messages import REPLY, Id, Measurement
 from orelight_flight.links.avaspec.unit import Fault, Unit
@@ -22,7 +22,7 @@ Procedure = Generator[float, None, T]
 
 _ONE_SCAN = messages.SCANS.pack(1)
 _PIXELS_OF_ANY_SENSOR = 64
-_LONGEST_SCAN_BYTES = 2 * (messages.MOST_PIXELS + messages.MOST_DARK_PIXELS)
+_LONGEST_SCAN_BYTES = 2 * (messages.MAX_PIXELS + messages.MAX_DARK_PIXELS)
 _QUIET_S = 0.05
 
 
@@ -122,7 +122,7 @@ class Spectrometer:
         """An earlier connection may have left a scan running, and replies unread."""
         for unit in self.units:
             unit.send(Id.STOP)
-        give_up_at = self._deadline(messages.MOST_MESSAGE_BYTES)
+        give_up_at = self._deadline(messages.MAX_MESSAGE_BYTES)
         heard, quiet_at = None, 0.0
         while True:
             for unit in self.units:
@@ -184,7 +184,7 @@ class Spectrometer:
         self, units: list[Unit], id: int, what: str, extra_s: float = 0
     ) -> Procedure[list[bytes]]:
         is_long = id == Id.READ_CONFIGURATION + REPLY
-        give_up_at = self._deadline(messages.MOST_MESSAGE_BYTES if is_long else _LONGEST_SCAN_BYTES)
+        give_up_at = self._deadline(messages.MAX_MESSAGE_BYTES if is_long else _LONGEST_SCAN_BYTES)
         payloads: dict[Unit, bytes | None] = dict.fromkeys(units)
         while True:
             for unit in self.units:

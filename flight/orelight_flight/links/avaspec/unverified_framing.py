@@ -5,7 +5,7 @@ them: DLE STX, the message with each DLE doubled, then DLE ETX. To put it right 
 change `frame` and `Deframer`. Nothing else, in the link or its emulator, knows the framing.
 """
 
-from orelight_flight.links.avaspec.messages import MOST_MESSAGE_BYTES
+from orelight_flight.links.avaspec.messages import MAX_MESSAGE_BYTES
 from orelight_flight.links.interface import LinkHealth
 
 DLE = b"\x10"
@@ -53,7 +53,7 @@ class Deframer:
             self._health.dropped_bytes += len(piece)
             return
         self._message += piece
-        if len(self._message) > MOST_MESSAGE_BYTES:
+        if len(self._message) > MAX_MESSAGE_BYTES:
             self._abandon()
 
     def _abandon(self) -> None:

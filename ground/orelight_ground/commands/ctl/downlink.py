@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orelight.errors import OrelightError
-from orelight_flight.commands import FEWEST_DOWNLINK_BYTES, MOST_DOWNLINK_BYTES
+from orelight_flight.commands import MAX_DOWNLINK_BYTES, MIN_DOWNLINK_BYTES
 from orelight_ground.commands.ctl.connection import LOCAL, Connection
 from orelight_ground.commands.ctl.resuming import ChunkBytes, Resuming
-from orelight_ground.terminal import emit, progress, say, warn
-from orelight_ground.verdict_text import counted
+from orelight_ground.text.terminal import emit, progress, say, warn
+from orelight_ground.text.verdicts import counted
 
 if TYPE_CHECKING:
     from orelight_ground.campaign.transfer import Arrival
@@ -91,9 +91,9 @@ def _bytes(text: str) -> int:
     if not match or re.search(r"(?i:[km]i?)b", text):  # kb and Mb are bits to a radio engineer
         raise OrelightError(f"give the budget in bytes, such as 5000, 80kB or 1.5MB, not {text}")
     size = int(float(match[1]) * _UNITS[match[2].lower()])
-    if not FEWEST_DOWNLINK_BYTES <= size <= MOST_DOWNLINK_BYTES:
+    if not MIN_DOWNLINK_BYTES <= size <= MAX_DOWNLINK_BYTES:
         raise OrelightError(
-            f"a budget is from {FEWEST_DOWNLINK_BYTES} to {MOST_DOWNLINK_BYTES:,} bytes, not "
+            f"a budget is from {MIN_DOWNLINK_BYTES} to {MAX_DOWNLINK_BYTES:,} bytes, not "
             f"{size:,}. For more, run this several times"
         )
     return size

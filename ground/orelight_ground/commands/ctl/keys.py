@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from orelight_flight.sockets import make_keys
-from orelight_ground.terminal import say, table
+from orelight_ground.text.terminal import say, table
 
 
 def keygen(folder: Path, /) -> None:

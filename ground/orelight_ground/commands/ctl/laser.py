@@ -2,7 +2,7 @@
 
 from orelight_flight.commands import NewCounter
 from orelight_ground.commands.ctl.connection import LOCAL, Connection
-from orelight_ground.terminal import say
+from orelight_ground.text.terminal import say
 
 
 def arm(*, connection: Connection = LOCAL) -> None:

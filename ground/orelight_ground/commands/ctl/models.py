@@ -2,7 +2,7 @@
 
 from orelight_ground.commands.ctl.connection import LOCAL, Connection
 from orelight_ground.commands.ctl.resuming import ChunkBytes, Resuming
-from orelight_ground.terminal import progress, say
+from orelight_ground.text.terminal import progress, say
 
 
 def upload(

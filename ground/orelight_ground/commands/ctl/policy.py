@@ -1,8 +1,8 @@
 """`orelight ctl set`"""
 
 from orelight_ground.commands.ctl.connection import LOCAL, Connection
-from orelight_ground.telemetry_text import policy_text
-from orelight_ground.terminal import say
+from orelight_ground.text.telemetry import policy_text
+from orelight_ground.text.terminal import say
 
 
 def set_policy(

@@ -6,13 +6,13 @@ from typing import Annotated, TypeVar
 from cyclopts import Parameter, validators
 
 from orelight_flight.client import NoAnswer, Restarted
-from orelight_flight.commands import MOST_CHUNK_BYTES
-from orelight_ground.terminal import note
+from orelight_flight.commands import MAX_CHUNK_BYTES
+from orelight_ground.text.terminal import note
 
-ChunkBytes = Annotated[int, Parameter(validator=validators.Number(gte=1, lte=MOST_CHUNK_BYTES))]
+ChunkBytes = Annotated[int, Parameter(validator=validators.Number(gte=1, lte=MAX_CHUNK_BYTES))]
 T = TypeVar("T")
 
-_MOST_BREAKS_IN_A_ROW = 3
+_MAX_BREAKS_IN_A_ROW = 3
 
 
 class Resuming:
@@ -35,6 +35,6 @@ class Resuming:
                 return transfer()
             except (NoAnswer, Restarted) as error:
                 self._breaks += 1
-                if self._breaks > _MOST_BREAKS_IN_A_ROW:
+                if self._breaks > _MAX_BREAKS_IN_A_ROW:
                     raise NoAnswer(f"{error}\nRun this again, and it will resume") from error
                 note("the link broke off: resuming")

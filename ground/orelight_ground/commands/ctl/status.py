@@ -2,8 +2,8 @@
 
 from orelight_flight.telemetry import Status
 from orelight_ground.commands.ctl.connection import LOCAL, Connection
-from orelight_ground.telemetry_text import status_lines, telemetry_line
-from orelight_ground.terminal import emit, say, warn
+from orelight_ground.text.telemetry import status_lines, telemetry_line
+from orelight_ground.text.terminal import emit, say, warn
 
 
 def status(*, json: bool = False, connection: Connection = LOCAL) -> None:

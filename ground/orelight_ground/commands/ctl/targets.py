@@ -11,8 +11,8 @@ from orelight_flight.client import Client, Refused
 from orelight_flight.commands import ClearDark
 from orelight_flight.telemetry import MoveRequest, Result, ShotReport, Telemetry, VerdictReport
 from orelight_ground.commands.ctl.connection import LOCAL, Connection
-from orelight_ground.telemetry_text import telemetry_line
-from orelight_ground.terminal import emit, note, say, warn
+from orelight_ground.text.telemetry import telemetry_line
+from orelight_ground.text.terminal import emit, note, say, warn
 
 
 def identify(

@@ -15,7 +15,7 @@ def watch(*, connection: Connection = LOCAL) -> None:
     """Show the spectrum, leading classes, entropy, laser budget and link live, until Ctrl-C."""
     from rich.live import Live
 
-    from orelight_ground.live_view import LiveView
+    from orelight_ground.text.live_view import LiveView
 
     if not sys.stdout.isatty():
         raise OrelightError("the live view needs a terminal. For a file or a pipe: ctl tail")

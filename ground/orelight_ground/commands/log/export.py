@@ -8,8 +8,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from orelight_ground.commands.outputs import LIBRARY, check_output
-from orelight_ground.terminal import say, table, warn
-from orelight_ground.verdict_text import counted
+from orelight_ground.text.terminal import say, table, warn
+from orelight_ground.text.verdicts import counted
 
 
 def export(
@@ -27,7 +27,7 @@ def export(
         without: A specimen or a class to leave out. May be repeated.
     """
     from orelight_flight.log.reader import open_log
-    from orelight_ground.recordings import export_recordings
+    from orelight_ground.campaign.recordings import export_recordings
 
     check_output(output, suffixes=LIBRARY)
     library = export_recordings(open_log(folder), output, without, warn)

@@ -4,8 +4,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from orelight_ground.terminal import emit, note, say, warn
-from orelight_ground.verdict_text import counted
+from orelight_ground.text.terminal import emit, note, say, warn
+from orelight_ground.text.verdicts import counted
 
 
 def replay(folder: Path, /, *, model: str | None = None, json: bool = False) -> None:
@@ -21,7 +21,7 @@ def replay(folder: Path, /, *, model: str | None = None, json: bool = False) -> 
     from orelight import load
     from orelight_flight.log import replay as replaying
     from orelight_flight.log.reader import open_log
-    from orelight_ground.telemetry_text import damage_lines, verdict_line
+    from orelight_ground.text.telemetry import damage_lines, verdict_line
 
     log, other = open_log(folder), load(model) if model else None
     counts: Counter[str] = Counter()

@@ -7,8 +7,8 @@ from cyclopts import Parameter
 
 from orelight.errors import OrelightError
 from orelight_ground.commands.outputs import PAGE, check_output
-from orelight_ground.terminal import say, table, warn
-from orelight_ground.verdict_text import counted
+from orelight_ground.text.terminal import say, table, warn
+from orelight_ground.text.verdicts import counted
 
 
 def report(

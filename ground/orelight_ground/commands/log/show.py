@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from orelight_ground.terminal import emit, say, warn
+from orelight_ground.text.terminal import emit, say, warn
 
 
 def show(folder: Path, /, *, verdicts: bool = False, json: bool = False) -> None:
@@ -18,7 +18,7 @@ def show(folder: Path, /, *, verdicts: bool = False, json: bool = False) -> None
     """
     from orelight_flight.log.reader import open_log
     from orelight_flight.log.records import CommandRecord, RefusalRecord
-    from orelight_ground.telemetry_text import damage_lines, telemetry_line
+    from orelight_ground.text.telemetry import damage_lines, telemetry_line
 
     log = open_log(folder)
     for entry in log.verdicts() if verdicts else log.entries():

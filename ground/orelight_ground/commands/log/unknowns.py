@@ -9,10 +9,10 @@ from cyclopts import Parameter, validators
 from orelight.errors import OrelightError
 from orelight_flight.commands import check_name
 from orelight_ground.commands.outputs import PAGE, check_output
-from orelight_ground.terminal import emit, note, say, table, warn
-from orelight_ground.verdict_text import counted, listed
+from orelight_ground.text.terminal import emit, note, say, table, warn
+from orelight_ground.text.verdicts import counted, listed
 
-_MOST_ELEMENTS = 6
+_MAX_ELEMENTS = 6
 
 
 def unknowns(
@@ -55,7 +55,7 @@ def unknowns(
                 [
                     *(group.id, group.outcome, group.frames),
                     *(f"{group.spread:.3f}", f"{group.novelty:.1f}"),
-                    " ".join(group.lines.elements[:_MOST_ELEMENTS]) or "none recognised",
+                    " ".join(group.lines.elements[:_MAX_ELEMENTS]) or "none recognised",
                     ", ".join(group.nearest),
                     listed(group.targets, 4),
                 ]

@@ -1,0 +1,115 @@
+"""Gets each result onto the disk before anyone hears of it, and picks up after a crash."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
+from orelight.arrays import Floats
+from orelight.errors import AxisError, OrelightError
+from orelight.model import Model
+from orelight.policy import Policy
+from orelight_flight.control.publisher import Publisher
+from orelight_flight.control.tasks import Identification, Recording
+from orelight_flight.events import EventCode
+from orelight_flight.laser.budget import OpenTarget
+from orelight_flight.laser.counter import ShotCounter
+from orelight_flight.log.reader import Log, LoggedFrame
+from orelight_flight.log.writer import LogWriter
+from orelight_flight.state.files import sync_data
+from orelight_flight.telemetry import Result
+
+_RETRY_S = 0.25
+
+
+class Results:
+    """A target is open in the shot counter from before its first shot until its result is logged.
+
+    So after a crash, an open target with no result in the log is `suspended`, with its shots.
+    """
+
+    def __init__(
+        self, log: LogWriter, counter: ShotCounter, announcer: Publisher, now: float
+    ) -> None:
+        self._log, self._counter, self._announcer = log, counter, announcer
+        self.unwritten: Result | None = None
+        self.retry_at = math.inf
+        latest = self._find_latest()
+        self.last = latest[-1] if latest else None
+        self.suspended = counter.ledger(now).target
+        if self.suspended and self.suspended.id in {result.target_id for result in latest}:
+            self._close(self.suspended.id, now)
+        if self.suspended:
+            text = f"{self.suspended.name} was cut short after {self.suspended.shots} shots"
+            announcer.event(EventCode.TARGET_SUSPENDED, text)
+
+    def report(self, result: Result, now: float) -> None:
+        """If the disk fails, the result waits in `unwritten` and nobody is told of it."""
+        try:
+            self._log.commit(result)
+        except OSError as error:
+            self.unwritten, self.retry_at = result, now + _RETRY_S
+            self._announcer.event(
+                EventCode.DISK_FAULT, f"a result is waiting for the disk: {error}"
+            )
+            return
+        self.unwritten, self.retry_at, self.last = None, math.inf, result
+        self._announcer.publish(result)
+        self._close(result.target_id, now)
+
+    def retry(self, now: float) -> None:
+        if self.unwritten is not None and now >= self.retry_at:
+            self.report(self.unwritten, now)
+
+    def restore(
+        self, target: OpenTarget, model: Model | None, policy: Policy, wavelength_nm: Floats | None
+    ) -> Identification | Recording:
+        """The task as it stood, from its logged frames. A shot without one counts as lost.
+
+        They are read one at a time, since a long recording would not fit in memory.
+        """
+        frames = self._logged_frames(target.id)
+        frame = next(frames, None)
+        if wavelength_nm is None and frame:
+            wavelength_nm = frame.wavelength_nm
+        task: Identification | Recording
+        if target.label is not None:
+            task = Recording(target.id, target.label, target.name, target.shots + 1)
+        else:
+            try:
+                task = Identification(target.id, target.name, model, policy, wavelength_nm)
+            except AxisError:
+                task = Identification(target.id, target.name, None, policy, None)
+        axis = b"" if wavelength_nm is None else wavelength_nm.astype("<f8").tobytes()
+        for number in range(1, target.shots + 1):
+            if isinstance(task, Identification) and task.next == "move":
+                task.moved()  # it must have, for there to be another shot
+            while frame and frame.record.shot < number:
+                frame = next(frames, None)
+            if frame and frame.record.shot == number and frame.setup.axis == axis:
+                task.add(frame.counts, frame.acquisition)
+            else:
+                task.lose()
+        return task
+
+    def _logged_frames(self, target_id: str) -> Iterator[LoggedFrame]:
+        with suppress(OSError, OrelightError):
+            yield from Log(self._log.folder).latest_frames(target_id)
+
+    def _find_latest(self) -> list[Result]:
+        try:
+            if latest := Log(self._log.folder).latest_results():
+                # A crash may have come between its write and its sync.
+                with latest[1].open("ab") as file:
+                    sync_data(file.fileno())
+                return latest[0]
+        except (OSError, OrelightError) as error:
+            self._announcer.event(EventCode.DISK_FAULT, f"cannot read the log: {error}")
+        return []
+
+    def _close(self, target_id: str, now: float) -> None:
+        if self.suspended and self.suspended.id == target_id:
+            self.suspended = None
+        target = self._counter.ledger(now).target
+        if target and target.id == target_id:
+            with suppress(OSError, OrelightError):  # the next start finds the result in the log
+                self._counter.set_target(None, now)

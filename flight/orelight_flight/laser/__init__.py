@@ -1,0 +1,1 @@
+"""The one path to a laser shot: arming, budgets and the shot counter."""

@@ -1,0 +1,78 @@
+"""The arithmetic of the laser's budgets: no I/O, and no clock.
+
+The day is 24 hours of the daemon's own running time. It owes nothing to the calendar, so
+neither setting the clock nor rebooting can bring tomorrow's shots forward.
+"""
+
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import replace
+
+from orelight.policy import MAX_SHOTS, Policy
+
+MAX_COUNTED = 4_000_000_000
+HOUR_S = 3600.0
+_HOURS = 25  # the hour in hand is only partly over, so 24 whole ones stand behind it
+
+ShotCount = Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNTED)]
+
+
+class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    per_target: Annotated[int, msgspec.Meta(ge=1, le=MAX_SHOTS)] = 100
+    per_day: ShotCount = 5_000
+    lifetime: ShotCount = 1_000_000
+    max_rate_hz: Annotated[float, msgspec.Meta(ge=1e-4)] = 10.0
+
+    def cap(self, policy: Policy) -> Policy:
+        """The policy, with no more shots than a target may have."""
+        max_shots = min(policy.max_shots, self.per_target)
+        return Policy(**msgspec.structs.asdict(policy) | {"max_shots": max_shots})
+
+
+class OpenTarget(msgspec.Struct, frozen=True, array_like=True):
+    """A target that has no result yet. One that is being recorded has a label."""
+
+    id: str
+    name: str
+    label: str | None = None
+    shots: int = 0
+
+
+class Ledger(msgspec.Struct, frozen=True, array_like=True):
+    """All that must survive a crash. `hours` holds each hour's shots, the newest first."""
+
+    lifetime: int = 0
+    hours: tuple[int, ...] = (0,)
+    into_hour_s: float = 0.0
+    target: OpenTarget | None = None
+
+    @property
+    def today(self) -> int:
+        return sum(self.hours)
+
+    def aged(self, running_s: float) -> "Ledger":
+        passed, into_hour_s = divmod(self.into_hour_s + max(running_s, 0.0), HOUR_S)
+        hours = (0,) * min(int(passed), _HOURS) + self.hours
+        return replace(self, hours=hours[:_HOURS], into_hour_s=into_hour_s)
+
+    def charged(self) -> "Ledger":
+        """One more shot, against all three budgets at once."""
+        assert self.target is not None
+        return Ledger(
+            self.lifetime + 1,
+            (self.hours[0] + 1, *self.hours[1:]),
+            self.into_hour_s,
+            replace(self.target, shots=self.target.shots + 1),
+        )
+
+    def shortfall(self, limits: Limits, shots: int, on_target: int = 0) -> str | None:
+        """Why there is no room for `shots` more, at a target that has had `on_target`."""
+        spending = {"lifetime": self.lifetime, "per_day": self.today, "per_target": on_target}
+        for key, spent in spending.items():
+            limit = getattr(limits, key)
+            if spent >= limit:
+                return f"the budget of {limit:,} shots is spent (laser.{key})"
+            if spent + shots > limit:
+                return f"the budget has room for only {limit - spent:,} shots (laser.{key})"
+        return None

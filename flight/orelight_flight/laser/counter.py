@@ -1,0 +1,93 @@
+"""The laser's ledger on disk. A shot is written here before it is requested."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from orelight.atomic_write import atomic_write
+from orelight.errors import OrelightError
+from orelight_flight.laser.budget import MAX_COUNTED, Ledger, OpenTarget
+from orelight_flight.state.files import StateError, pack, sync_data, unpack
+
+# One sector, rewritten in place: it needs no free space, and a disk writes it whole or not at all.
+# Should one tear it even so, the checksum fails and the laser stays off.
+_SECTOR = 512
+_WAY_OUT = "State the shots that the laser has fired so far: orelight ctl new-counter SHOTS"
+
+
+class ShotCounter:
+    """While `fault` is set there is no count, and nothing but `create` makes one."""
+
+    def __init__(self, path: Path, now: float) -> None:
+        self._path = path
+        self._load(now)
+
+    def _load(self, now: float) -> None:
+        self.fault: str | None = None
+        self._ledger, self._saved_at = Ledger(), now
+        try:
+            self._on_disk = [self._read()]
+            self._ledger = unpack(self._on_disk[0], Ledger, self._path)
+        except StateError as error:
+            self.fault = f"the shot counter {error}. {_WAY_OUT}"
+
+    def create(self, lifetime: int, today: int, now: float) -> None:
+        """Start a count where there is none. A sound one is never replaced."""
+        if not 0 <= min(lifetime, today) <= max(lifetime, today) <= MAX_COUNTED:
+            raise OrelightError(f"a count of shots must be from 0 to {MAX_COUNTED:,}")
+        if self.check() is None:
+            raise OrelightError(
+                f"the shot counter is sound, at {self._ledger.lifetime:,} shots, and stays as it is"
+            )
+        with atomic_write(self._path) as file:
+            file.write(pack(Ledger(lifetime, (today,)), _SECTOR))
+        self._load(now)
+
+    def ledger(self, now: float) -> Ledger:
+        return self._ledger.aged(now - self._saved_at)
+
+    def check(self) -> str | None:
+        """Look at the file again, and return the fault if there is one."""
+        if self.fault is None:
+            try:
+                if self._read() not in self._on_disk:
+                    raise StateError(f"{self._path} was damaged or replaced while in use")
+            except StateError as error:
+                self.fault = f"the shot counter {error}. {_WAY_OUT}"
+        return self.fault
+
+    def charge(self, now: float) -> None:
+        """Record a shot as spent before it is fired, so that a crash can only overcount."""
+        self._save(self.ledger(now).charged(), now)
+
+    def set_target(self, target: OpenTarget | None, now: float) -> None:
+        """No sync is needed: a target's first charge brings one, and its end is in the log."""
+        self._save(replace(self.ledger(now), target=target), now, sync=False)
+
+    def save_running_time(self, now: float) -> None:
+        if self._ledger.today:
+            self._save(self.ledger(now), now)
+
+    def _read(self) -> bytes:
+        try:
+            with self._path.open("rb", buffering=0) as file:
+                return file.read(2 * _SECTOR)
+        except FileNotFoundError:
+            raise StateError(f"{self._path} is missing") from None
+        except OSError as error:
+            raise StateError(f"{self._path} cannot be read ({error.strerror})") from error
+
+    def _save(self, ledger: Ledger, now: float, sync: bool = True) -> None:
+        if fault := self.check():
+            raise StateError(fault)
+        sector = pack(ledger, _SECTOR)
+        assert len(sector) == _SECTOR
+        with self._path.open("r+b") as file:
+            self._on_disk = [file.read(), sector]  # a failed write may leave either
+            file.seek(0)
+            file.write(sector)
+            file.flush()
+            if sync:
+                sync_data(file.fileno())
+        self._on_disk = [sector]
+        self._ledger, self._saved_at = ledger, now

@@ -1,0 +1,1 @@
+"""What the daemon keeps across restarts: models and settings, in checksummed files."""

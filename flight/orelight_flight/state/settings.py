@@ -1,0 +1,94 @@
+"""What an operator has changed by command, and a restart must not undo: policy and dark frame."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from orelight.acquisition import Acquisition
+from orelight.arrays import Floats
+from orelight.atomic_write import sync_folder
+from orelight.errors import OrelightError
+from orelight.policy import Policy
+from orelight_flight.commands import SetPolicy
+from orelight_flight.config import Config
+from orelight_flight.control.publisher import Publisher
+from orelight_flight.control.tasks import DarkSeries
+from orelight_flight.events import EventCode
+from orelight_flight.log.records import SetupRecord
+from orelight_flight.state.files import StateError, read_state, write_state
+
+T = TypeVar("T")
+Changes = dict[str, int | float | None]
+
+
+class Dark(msgspec.Struct, frozen=True):
+    counts: bytes  # float32
+    frames: int
+    axis_id: int
+    acquisition: Acquisition
+
+
+class Settings:
+    def __init__(self, config: Config, announcer: Publisher) -> None:
+        self._config, self._announcer = config, announcer
+        self._policy_path, self._dark_path = config.state / "policy", config.state / "dark"
+        self.dark = self._read(self._dark_path, Dark)
+        self._changes: Changes = self._read(self._policy_path, Changes) or {}
+        try:
+            self.policy = self._apply(self._changes)
+        except OrelightError as error:
+            announcer.event(EventCode.STATE_DAMAGED, f"the config's policy is in force: {error}")
+            self._changes, self.policy = {}, self._apply({})
+
+    def set_policy(self, command: SetPolicy) -> None:
+        changes = command.changes if command.reset else self._changes | command.changes
+        policy = self._apply(changes)
+        if policy.max_shots < (command.changes.get("max_shots") or 0):
+            raise OrelightError(f"max_shots cannot exceed laser.per_target, {policy.max_shots}")
+        write_state(self._policy_path, changes)
+        self._changes, self.policy = changes, policy
+
+    def use_axis(self, wavelength_nm: Floats) -> None:
+        self._wavelength_nm = wavelength_nm
+        self._plain = SetupRecord.of(wavelength_nm)
+        self._darkened = SetupRecord.of(wavelength_nm, self.dark.counts if self.dark else b"")
+
+    def set_dark(self, series: DarkSeries) -> None:
+        counts = series.mean.astype("<f4").tobytes()
+        dark = Dark(counts, series.frames, self._plain.id, series.acquisition)
+        write_state(self._dark_path, dark)
+        self.dark = dark
+        self.use_axis(self._wavelength_nm)
+
+    def clear_dark(self) -> None:
+        self._dark_path.unlink(missing_ok=True)
+        sync_folder(self._dark_path.parent)
+        self.dark = None
+
+    def setup(self, acquisition: Acquisition | None) -> tuple[SetupRecord, str | None]:
+        """How to correct a frame, and a warning if the dark frame does not suit it.
+
+        With no `acquisition`, the frame is to be left as it is.
+        """
+        if self.dark is None or acquisition is None:
+            return self._plain, None
+        if self.dark.axis_id != self._plain.id:
+            return self._plain, "the dark frame is from another axis, and was not subtracted"
+        if acquisition.mismatches(self.dark.acquisition):
+            return self._plain, "the dark frame had other settings, and was not subtracted"
+        return self._darkened, None
+
+    def _apply(self, changes: Changes) -> Policy:
+        try:
+            policy = msgspec.convert(msgspec.structs.asdict(self._config.policy) | changes, Policy)
+        except msgspec.ValidationError as error:
+            raise OrelightError(str(error).replace("`$.", "`")) from error
+        return self._config.laser.cap(policy)
+
+    def _read(self, path: Path, kind: type[T]) -> T | None:
+        try:
+            return read_state(path, kind)
+        except StateError as error:
+            self._announcer.event(EventCode.STATE_DAMAGED, f"{error}, and is ignored")
+            return None

@@ -1,0 +1,107 @@
+"""The daemon's messages in words."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from orelight.policy import Policy
+from orelight.verdict import Verdict
+from orelight_flight.telemetry import (
+    DarkReport,
+    Event,
+    LinkStatus,
+    MoveRequest,
+    RecordingReport,
+    Result,
+    ShotReport,
+    Status,
+    VerdictReport,
+)
+from orelight_ground.text.verdicts import counted, describe
+
+
+def verdict_line(verdict: Verdict) -> str:
+    line = f"{verdict.outcome} after {counted(verdict.shots, 'shot')}: {describe(verdict)}"
+    cut_short = verdict.outcome == "interrupted" and verdict.label
+    return f"{line}; {verdict.reason}" if cut_short else line
+
+
+def telemetry_line(message: Event | ShotReport | MoveRequest | Result) -> str:
+    match message:
+        case Event():
+            held_back = f" (and {message.held_back} more like it)" if message.held_back else ""
+            return f"{message.name}: {message.text}{held_back}"
+        case ShotReport():
+            return _shot_line(message)
+        case MoveRequest():
+            return (
+                f"{message.target}: this spot has no more to tell. Within {message.timeout_s:g} s, "
+                "answer with `orelight ctl moved` or `orelight ctl stay`"
+            )
+        case VerdictReport():
+            return f"{message.target}: {verdict_line(message.verdict)}"
+        case RecordingReport():
+            done = f"{counted(message.frames, 'frame')} from {counted(message.shots, 'shot')}"
+            line = f"{message.label}, specimen {message.specimen}: recorded {done}"
+        case DarkReport():
+            line = f"dark: {message.frames} frames, with a mean of {message.mean_counts:.6g} counts"
+    return f"{line}; interrupted: {message.interruption}" if message.interruption else line
+
+
+def damage_lines(damaged: Iterable[Path]) -> list[str]:
+    return [f"{path} is damaged, and only its sound records were read" for path in sorted(damaged)]
+
+
+def policy_text(policy: Policy) -> str:
+    settings = msgspec.structs.asdict(policy)
+    return ", ".join(f"{key} {value:g}" for key, value in settings.items() if value is not None)
+
+
+def status_lines(status: Status) -> list[str]:
+    rows = {
+        "laser": "listening only" if status.link.listen_only else _laser_text(status),
+        "doing": status.activity.replace("_", " ")
+        + (f": {status.target}" if status.target else ""),
+        "suspended": status.suspended and f"{status.suspended}: identify resumes it, abort ends it",
+        "link": link_text(status.link),
+        "model": status.model or "none: safe mode",
+        "previous": status.previous_model,
+        "staged": status.staged_model,
+        "policy": policy_text(status.policy),
+        "dark": status.dark_frames and f"the mean of {status.dark_frames} frames",
+        "disk": f"{status.free_mb:,.0f} MB free",
+        "last": status.last and telemetry_line(status.last),
+    }
+    shown = [*rows.items(), *(("PROBLEM", problem) for problem in status.problems)]
+    return [f"{title:10} {text}" for title, text in shown if text]
+
+
+def _shot_line(shot: ShotReport) -> str:
+    notes = [f"not used: {shot.refusal}"] if shot.refusal else []
+    if shot.leading and not shot.refusal:
+        classes = ", ".join(f"{name} {p:.0%}" for name, p in list(shot.leading.items())[:3])
+        notes += [classes, f"entropy {shot.entropy:.2f}"]
+    if shot.saturated:
+        notes.append("saturated")
+    if shot.next == "fire":
+        notes.append("wants another")
+    return f"{shot.target}, shot {shot.shot}: {'; '.join(notes) or 'taken'}"
+
+
+def _laser_text(status: Status) -> str:
+    state = "ARMED" if status.armed else "disarmed"
+    if (budget := status.budget) is None:
+        return f"{state}, with no shot counter"
+    limits = budget.limits
+    return (
+        f"{state}; {budget.today:,} of {limits.per_day:,} shots today, "
+        f"{budget.lifetime:,} of {limits.lifetime:,} for life"
+    )
+
+
+def link_text(link: LinkStatus) -> str:
+    state = f"{link.instrument}, {link.pixels:,} pixels" if link.instrument is not None else "down"
+    counts = msgspec.structs.asdict(link.health)
+    health = ", ".join(f"{name.replace('_', ' ')} {n:,}" for name, n in counts.items() if n)
+    return f"{state}; {health}" if health else state

@@ -1,0 +1,41 @@
+"""Verdicts and scores in words, the same for every command."""
+
+from collections.abc import Sequence
+
+from orelight.verdict import Verdict
+
+_MAX_NAMES = 4
+
+
+def describe(verdict: Verdict) -> str:
+    """What was found, such as `gypsum (99%)` or `hematite 48%, magnetite 41%`."""
+    if verdict.label is None:
+        return verdict.reason
+    if verdict.outcome == "unknown":
+        return f"novelty {verdict.novelty:.1f}; nearest to {', '.join(verdict.nearest)}"
+    if verdict.mixture:
+        return "mixture of " + " and ".join(
+            f"{s:.0%} {name}" for name, s in verdict.mixture.items()
+        )
+    if verdict.outcome == "identified":
+        return f"{verdict.label} ({_probability(verdict, verdict.label)})"
+    names = [f"{name} ({_probability(verdict, name)})" for name in verdict.candidates]
+    return listed(names, _MAX_NAMES)
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _probability(verdict: Verdict, name: str) -> str:
+    probability = verdict.probabilities.get(name, 0.0)  # a downlink leaves out the least likely
+    return ">99%" if probability > 0.99 else f"{probability:.0%}"

@@ -1,0 +1,1 @@
+"""Wavelength axes: their channels and gaps, binning, resampling and correction."""

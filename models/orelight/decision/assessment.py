@@ -1,0 +1,157 @@
+"""One target, from its first shot to its verdict. Pure: it reads no clock and fires nothing."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+from orelight.decision.evidence import Belief, Evidence, Reading
+from orelight.decision.stopping import StoppingRule
+from orelight.decision.thresholds import Calibration
+from orelight.policy import Policy
+from orelight.verdict import Outcome, Shot, Verdict
+
+MAX_SPOTS = 3
+_NEAREST = 3
+_DUST = Shot("fired only to clear dust")
+_LOST = "the frame was lost"
+
+
+class Assessment:
+    """Made by `Model.begin`. Do what `next` asks until it is "done", then take the `verdict`.
+
+    next: "fire" asks for `add` or `lose`; "move" asks for `moved` or `stay`.
+    """
+
+    def __init__(
+        self,
+        read: Callable[[ArrayLike], tuple[Shot, Reading | None]],
+        evidence: Evidence,
+        classes: Sequence[str],
+        calibration: Calibration,
+        policy: Policy,
+    ) -> None:
+        self.next: Literal["fire", "move", "done"] = "fire"
+        self.shots = 0
+        self._read = read
+        self._evidence = evidence
+        self._classes = classes
+        self._policy = policy
+        self._caveat = calibration.caveat
+        limits = calibration.limits_for(policy.error_rate)
+        self._candidate_mass = limits.candidate_mass
+        max_entropy = limits.max_entropy if policy.max_entropy is None else policy.max_entropy
+        self._rule = StoppingRule(max_entropy, policy.max_novelty, calibration.patience)
+        self._belief: Belief | None = None
+        self._refusals: list[str] = []
+        self._saturated = 0
+        self._spots = 1
+        self._dust_left = policy.dust_shots
+        self._why = "no more frames came"
+
+    def add(self, counts: ArrayLike) -> Shot:
+        """Charge one shot to the target, and weigh the frame that it gave."""
+        self._expect("fire")
+        shot, reading = (_DUST, None) if self._dust_left else self._read(counts)
+        self._dust_left = max(self._dust_left - 1, 0)
+        self._saturated += shot.saturated
+        if reading is None:
+            self._refusals.append(shot.refusal or "")
+        else:
+            self._belief = self._evidence.add(reading)
+            finding = self._rule.after(self._belief)
+            if finding == "exhausted":
+                self._why = "more shots cannot help"
+                self.next = "move" if self._worth_moving() else "done"
+            elif finding:
+                self.next = "done"
+        self._charge()
+        return shot
+
+    def lose(self) -> None:
+        """Charge a shot that gave no frame. It may not have fired, so it clears no dust."""
+        self._expect("fire")
+        self._refusals.append(_LOST)
+        self._charge()
+
+    def moved(self) -> None:
+        self._expect("move")
+        self._rule.new_spot()
+        self._spots += 1
+        self._dust_left = self._policy.dust_shots
+        self._why = "no more frames came"
+        self.next = "fire"
+
+    def stay(self) -> None:
+        self._expect("move")
+        self.next = "done"
+
+    def verdict(self) -> Verdict:
+        """The verdict, or what it would be if no more frames came."""
+        belief, rule = self._belief, self._rule
+        if belief is None:
+            causes = ", ".join(f"{why} ({n})" for why, n in Counter(self._refusals).most_common())
+            return self._describe("no_signal", f"no usable frame: {causes or 'none came'}")
+        if belief.novelty > rule.max_novelty:
+            return self._describe("unknown", "unlike every class, and every mixture of two")
+        if belief.entropy <= rule.max_entropy:
+            sure = f"entropy {belief.entropy:.3f} is within the limit of {rule.max_entropy:.3f}"
+            return self._describe("identified", f"{sure}; {self._caveat}" if self._caveat else sure)
+        if self._caveat:
+            return self._describe("ambiguous", f"not sure, and {self._why}; {self._caveat}")
+        return self._describe("ambiguous", f"not sure, and {self._why}")
+
+    def interrupted(self, reason: str) -> Verdict:
+        """The verdict for a target that was cut short, with all that was learnt until then."""
+        return self._describe("interrupted", reason)
+
+    def _expect(self, step: str) -> None:
+        if self.next != step:
+            raise RuntimeError(f"this target's next step is {self.next!r}, not {step!r}")
+
+    def _worth_moving(self) -> bool:
+        left = self._policy.max_shots - self.shots - 1
+        return self._spots < MAX_SPOTS and left > self._policy.dust_shots
+
+    def _charge(self) -> None:
+        self.shots += 1
+        if self.shots >= self._policy.max_shots and self.next == "fire":
+            self._why = "the target's shots are spent"
+            self.next = "done"
+
+    def _describe(self, outcome: Outcome, reason: str) -> Verdict:
+        belief, classes = self._belief, self._classes
+        if belief is None:
+            return Verdict(outcome, reason, shots=self.shots, saturated_shots=self._saturated)
+        probabilities = dict(zip(classes, belief.probabilities.tolist(), strict=True))
+        label = classes[int(belief.probabilities.argmax())]
+        candidates, mass = [label], probabilities[label]
+        if mass < self._candidate_mass:
+            for name in sorted(classes, key=probabilities.__getitem__, reverse=True)[1:]:
+                candidates.append(name)
+                mass += probabilities[name]
+                if mass >= self._candidate_mass:
+                    break
+        nearest = belief.distances.argsort()[:_NEAREST].tolist() if outcome != "identified" else []
+        shares = None
+        if mixture := belief.mixture:
+            dominant, second = classes[mixture.dominant], classes[mixture.second]
+            shares = {dominant: mixture.share, second: 1 - mixture.share}
+        shifts_nm = self._evidence.mean.shifts_nm
+        return Verdict(
+            outcome,
+            reason,
+            label=label,
+            candidates=candidates,
+            probabilities=probabilities,
+            entropy=belief.entropy,
+            novelty=belief.novelty,
+            mixture=shares,
+            shift_nm=max(shifts_nm, key=abs, default=0.0),
+            shots=self.shots,
+            usable_shots=self._evidence.frames,
+            saturated_shots=self._saturated,
+            channel_shifts_nm=shifts_nm,
+            nearest=[classes[at] for at in nearest],
+        )

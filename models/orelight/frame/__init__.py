@@ -1,0 +1,1 @@
+"""From one frame's bins to the classifier's features."""

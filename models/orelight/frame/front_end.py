@@ -1,0 +1,46 @@
+"""From a frame's bins to the classifier's features. Training and flight share this one path."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from orelight.arrays import Floats
+from orelight.frame.class_means import ClassMeans
+from orelight.frame.drift import Aligner, Drift
+from orelight.frame.preprocess import Preprocess
+
+
+class Prepared(NamedTuple):
+    features: Floats
+    signal: Floats  # linear in light, with the drift undone
+    likeness: Floats | None  # the light shared with each class's mean
+    shifts_bins: list[float]
+
+
+def channel_slices(seams: list[int], bins: int) -> list[slice]:
+    return [slice(first, last) for first, last in pairwise([0, *seams, bins])]
+
+
+class FrontEnd:
+    def __init__(
+        self, preprocess: Preprocess, drift: Drift | None, means: ClassMeans, channels: list[slice]
+    ) -> None:
+        self._preprocess = preprocess
+        self._channels = channels
+        self._means = means
+        self._aligner = Aligner(drift, means, channels) if drift else None
+
+    def from_bins(self, bins: Floats) -> Prepared:
+        return self.from_signal(self._preprocess.isolate(bins, self._channels))
+
+    def from_signal(self, signal: Floats) -> Prepared:
+        if self._aligner is None:
+            return Prepared(self._preprocess.compress(signal), signal, None, [])
+        root = np.sqrt(signal)
+        likeness = self._means.roots.dot(root)
+        light = float(root.dot(root))
+        likeness /= light**0.5 or 1.0
+        shifts = self._aligner.measure(root, light, int(likeness.argmax()))
+        signal = self._aligner.undo(signal, shifts)
+        return Prepared(self._preprocess.compress(signal), signal, likeness, shifts)

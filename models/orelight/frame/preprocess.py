@@ -1,0 +1,136 @@
+"""The default: take out the dark level and the shot's brightness, then take logarithms."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from orelight.arrays import Floats, repeated
+
+_Offset = Annotated[float, msgspec.Meta(gt=0)]
+
+
+class Logarithmic(
+    msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="logarithmic"
+):
+    """Features are log(signal + offset), where the signal has a mean of 1.
+
+    The bins take the `offsets` in turn. A line then appears at more than one compression, which
+    lets a linear model undo saturation and self-absorption.
+    """
+
+    dark_quantile: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.05
+    offsets: Annotated[tuple[_Offset, ...], msgspec.Meta(min_length=1)] = (0.05, 1.0)
+
+    def isolate(self, bins: Floats, channels: Sequence[slice]) -> Floats:
+        signal = np.empty_like(bins)
+        for channel in channels:
+            part = bins[channel]
+            levels = part[:: len(part) // 513 + 1].copy()
+            levels.sort()
+            np.subtract(part, levels[int(self.dark_quantile * len(levels))], out=signal[channel])
+        np.maximum(signal, repeated((0.0,), len(signal)), out=signal)
+        signal *= len(signal) / (float(signal.dot(repeated((1.0,), len(signal)))) or 1.0)
+        return signal
+
+    def compress(self, signal: Floats) -> Floats:
+        features: Floats = np.log(signal + repeated(self.offsets, len(signal)))
+        return features
+
+
+class Lines(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="lines"):
+    """Features are the square root of the light in lines, which is scaled to a mean of 1.
+
+    Whatever is broader than `widest_bins` is removed: dark level, continuum, steps between
+    channels and bridged gaps alike, so none of them need be where they were in training.
+    """
+
+    widest_bins: Annotated[int, msgspec.Meta(ge=3, le=1000)] = 13
+
+    def isolate(self, bins: Floats, channels: Sequence[slice]) -> Floats:
+        # A morphological opening: the highest that a flat bar can be pushed up from below.
+        reach = self.widest_bins - 1
+        padded = np.empty(len(bins) + 2 * reach, bins.dtype)
+        padded[:reach], padded[reach:-reach], padded[-reach:] = bins[0], bins, bins[-1]
+        floor = _running(np.minimum, padded, self.widest_bins)
+        signal: Floats = bins - _running(np.maximum, floor, self.widest_bins)
+        signal *= len(signal) / (float(np.add.reduce(signal)) or 1.0)
+        return signal
+
+    def compress(self, signal: Floats) -> Floats:
+        features: Floats = np.sqrt(signal)
+        return features
+
+
+def _running(extreme: np.ufunc, values: Floats, width: int) -> Floats:
+    """The minimum or maximum of each run of `width` values, by doubling."""
+    covered = 1
+    while covered < width:
+        step = min(covered, width - covered)
+        values = extreme(values[:-step], values[step:])
+        covered += step
+    return values
+
+
+_Depth = Annotated[int, msgspec.Meta(ge=1, le=20)]
+
+
+class Wavelet(
+    msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="wavelet"
+):
+    """The paper gives no depths. Ours are cut to what a short frame allows.
+
+    baseline_knots: the fewest coefficients that the baseline keeps, to follow the continuum.
+    threshold: the soft threshold in counts. Training derives it from the library if it is None.
+    """
+
+    wavelet: Annotated[str, msgspec.Meta(pattern=r"^(db|sym|coif)[2-9]$")] = "db4"
+    denoise_depth: _Depth = 4
+    baseline_depth: _Depth = 8
+    baseline_knots: Annotated[int, msgspec.Meta(ge=1)] = 32
+    threshold: Annotated[float, msgspec.Meta(ge=0)] | None = None
+
+    def isolate(self, bins: Floats, channels: Sequence[slice]) -> Floats:
+        import pywt
+
+        deepest = pywt.dwt_max_level(len(bins), self.wavelet)
+        spectrum = np.array(bins)  # PyWavelets refuses a read-only buffer
+        if self.threshold:  # a threshold of 0 would give 0/0
+            rough, *details = pywt.wavedec(
+                spectrum, self.wavelet, level=min(self.denoise_depth, deepest)
+            )
+            details = [pywt.threshold(detail, self.threshold, "soft") for detail in details]
+            spectrum = pywt.waverec([rough, *details], self.wavelet)[: len(bins)]
+        depth = min(
+            self.baseline_depth, deepest, (len(bins) // self.baseline_knots).bit_length() - 1
+        )
+        rough, *details = pywt.wavedec(spectrum, self.wavelet, level=max(depth, 1))
+        baseline = pywt.waverec([rough, *map(np.zeros_like, details)], self.wavelet)[: len(bins)]
+        signal: Floats = np.maximum(spectrum - baseline, 0)
+        return signal
+
+    def compress(self, signal: Floats) -> Floats:
+        return signal
+
+
+class Scaled(
+    msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="scaled"
+):
+    """Scale to the range [0, 1], or to a mean of 0 and a variance of 1."""
+
+    to: Literal["unit_range", "unit_variance"] = "unit_variance"
+
+    def isolate(self, bins: Floats, channels: Sequence[slice]) -> Floats:
+        lifted = bins - bins.min()
+        signal: Floats = lifted / (lifted.max() or 1)
+        return signal
+
+    def compress(self, signal: Floats) -> Floats:
+        if self.to == "unit_range":
+            return signal
+        features: Floats = (signal - signal.mean()) / (signal.std() or 1)
+        return features
+
+
+Preprocess = Lines | Logarithmic | Scaled | Wavelet

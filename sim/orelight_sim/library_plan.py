@@ -1,0 +1,69 @@
+"""Simulate a whole library: so many shots at so many specimens of each class."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from orelight.arrays import Floats, Names
+from orelight.errors import OrelightError
+from orelight_sim.simulator import Artefacts, Simulator
+from orelight_sim.spectrometer.instrument import Instrument
+from orelight_sim.spectrometer.laboratory import Laboratory, draw_laboratory
+from orelight_sim.targets.decoys import draw_decoys
+from orelight_sim.targets.materials import TargetSet
+
+MAX_FRAMES = 2_000_000  # as many as a library may have when it is read
+
+
+@dataclass(frozen=True)
+class LibraryPlan:
+    instrument: Instrument
+    targets: TargetSet
+    specimens: int = 10  # of each class
+    shots: int = 10  # at each specimen, shared evenly among its spots
+    spots: int = 1
+    seed: int = 0
+    vary: bool = False  # measure each specimen in another laboratory
+    mishaps: Artefacts = field(default_factory=Artefacts)
+    decoys: int = 0  # specimens of random compounds that are none of the targets
+
+    def __post_init__(self) -> None:
+        if min(self.specimens, self.shots, self.spots) < 1 or min(self.seed, self.decoys) < 0:
+            raise OrelightError(
+                "specimens, shots and spots must be 1 or more, and seed and decoys 0 or more"
+            )
+        if self.spots > self.shots:
+            raise OrelightError(f"{self.shots} shots cannot cover {self.spots} spots")
+        if (len(self.targets.names) * self.specimens + self.decoys) * self.shots > MAX_FRAMES:
+            raise OrelightError(f"a library may have {MAX_FRAMES:,} frames at most. Ask for fewer")
+
+    def labels(self) -> Names:
+        return np.repeat([label for label, _ in self._plan], self.shots)
+
+    def groups(self) -> Names:
+        """Specimens are named for the seed too, so that libraries can be joined."""
+        names = [f"{label}-{self.seed}-{n}" for n, (label, _) in enumerate(self._plan, 1)]
+        return np.repeat(names, self.shots)
+
+    def frames(self) -> Iterator[Floats]:
+        """Yield each frame in turn, in the order of `labels`."""
+        rng = np.random.default_rng(self.seed)
+        laboratory = Laboratory(Simulator(self.instrument, rng, self.mishaps))
+        for _, material in self._plan:
+            if self.vary:
+                laboratory = draw_laboratory(self.instrument, self.mishaps, rng)
+            simulator = laboratory.simulator
+            simulator.aim(self.targets.specimen(material, rng))
+            for shot in range(self.shots):
+                if shot and shot * self.spots % self.shots < self.spots:
+                    simulator.move()
+                yield laboratory.export(simulator.fire())
+
+    @cached_property
+    def _plan(self) -> list[tuple[str, str]]:
+        """Each specimen's label, and what it is made of."""
+        plan = [(name, name) for name in self.targets.names for _ in range(self.specimens)]
+        rng = np.random.default_rng([self.seed, 1])
+        return plan + (draw_decoys(self.targets, self.decoys, rng) if self.decoys else [])

@@ -1,0 +1,1 @@
+"""The light of a laser-induced plasma."""

@@ -1,0 +1,85 @@
+"""The light of a plasma in local thermodynamic equilibrium: Saha, Boltzmann and self-absorption."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from orelight.arrays import Floats
+from orelight_sim.physics.atoms import HC_EV_NM, Lines, atoms
+
+SAHA_PER_CM3 = 6.037e21  # 2 (2 pi m kT / h^2)^1.5 at 1 eV
+DEPTH = 8.45e-34  # 1 / (4 pi^2 c), for wavelengths in nm and columns per cm^2
+DOPPLER = 1.1e-5  # width over wavelength, for an atom of middling mass at 1 eV
+STARK_PER_CM3 = 1e17
+
+
+@dataclass(frozen=True)
+class Zone:
+    """A uniform part of the plume, or a stage of its cooling. A plasma is a few of them."""
+
+    temperature_ev: float
+    electrons_per_cm3: float
+    column_per_cm2: float = 0.0  # atoms along the line of sight; 0 is optically thin
+    weight: float = 1.0  # how many atoms shine, and for how long
+    gas_share: float = 0.0  # the share of those atoms that come from the ambient gas
+
+    def scaled(
+        self,
+        temperature: float = 1,
+        electrons: float = 1,
+        column: float = 1,
+        weight: float = 1,
+        gas: float = 1,
+    ) -> "Zone":
+        """This zone with each quantity multiplied; for the gas, its odds against the target."""
+        return Zone(
+            self.temperature_ev * temperature,
+            self.electrons_per_cm3 * electrons,
+            self.column_per_cm2 * column,
+            self.weight * weight,
+            self.gas_share * gas / (1 + self.gas_share * (gas - 1)),
+        )
+
+
+def ion_fractions(zone: Zone) -> Floats:
+    """The share of each element in each charge state: (atomic number, charge)."""
+    table, kt = atoms(), zone.temperature_ev
+    partition = table.partition(kt)
+    steps = np.exp(-table.ionisation_ev[:, :-1] / kt) * partition[:, 1:] / partition[:, :-1]
+    shares = np.ones(partition.shape)
+    shares[:, 1:] = np.cumprod(steps * SAHA_PER_CM3 * kt**1.5 / zone.electrons_per_cm3, axis=1)
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def emit(lines: Lines, composition: Floats, zone: Zone) -> tuple[Floats, Floats]:
+    """Each line's photons, and its Lorentzian full width in nm, for these atom fractions."""
+    kt, nm = float(zone.temperature_ev), lines.wavelength_nm
+    by_species = composition[:, None] * ion_fractions(zone) / atoms().partition(kt)
+    strength = by_species.astype(np.float32)[lines.element, lines.charge] * lines.ga_per_s
+
+    density = float(zone.electrons_per_cm3) / STARK_PER_CM3
+    # Hydrogen's Stark effect is linear in the field, so its widths grow more slowly.
+    stark = np.where(lines.element == 1, np.float32(density**0.68), np.float32(density))
+    width_nm = lines.stark_nm * stark + nm * (DOPPLER * kt**0.5)
+
+    depth = strength * np.exp(lines.lower_ev / -kt) * (nm * nm) ** 2 / width_nm
+    # On a Lorentzian curve of growth a thick line stops rising, and only widens.
+    growth = np.sqrt(1 + depth * (np.pi / 4 * DEPTH * float(zone.column_per_cm2)))
+    photons = strength * np.exp(lines.upper_ev / -kt) * float(zone.weight) / growth
+    return photons, width_nm * growth
+
+
+def continuum(wavelength_nm: Floats, temperature_ev: float) -> Floats:
+    """The shape of the free electrons' glow, in photons per nm. It is 1 at 400 nm."""
+    colour = HC_EV_NM / float(temperature_ev) * (1 / 400 - 1 / wavelength_nm)
+    return np.asarray(np.exp(colour) * 400 / wavelength_nm)
+
+
+@cache
+def prominence() -> Floats:
+    """For each line of the table, the most photons an atom gives in a cool, warm or hot plasma."""
+    table = atoms()
+    zones = Zone(0.6, 2e16, weight=5), Zone(1.0, 1e17), Zone(2.2, 1e18, weight=0.1)
+    pure = np.ones(len(table.symbols))
+    return np.asarray(np.max([emit(table.lines, pure, zone)[0] for zone in zones], axis=0))

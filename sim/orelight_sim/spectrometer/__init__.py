@@ -1,0 +1,1 @@
+"""How a spectrometer turns light into counts."""

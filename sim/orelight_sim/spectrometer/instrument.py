@@ -1,0 +1,80 @@
+"""A spectrometer, pixel by pixel: from a profile, or copied from a measured spectrum."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from orelight.acquisition import Acquisition
+from orelight.arrays import Floats
+from orelight.errors import OrelightError
+from orelight_sim import data_files
+from orelight_sim.physics.conditions import Gas
+from orelight_sim.spectrometer.profile import ChannelProfile, Detector, Profile, Unknowns
+
+RIPPLE_DEPTH = 0.45  # the light that an echelle order has lost at its ends
+
+
+@dataclass(frozen=True)
+class Channel:
+    pixels: slice
+    fwhm_pixels: float
+    dark_offset_counts: float = 0
+
+
+@dataclass(frozen=True)
+class Instrument:
+    wavelength_nm: Floats  # ascending, as the instrument reports it
+    channels: list[Channel]
+    response: Floats
+    detector: Detector = field(default_factory=Detector)
+    gas: Gas = "air"
+    acquisition: Acquisition = field(default_factory=Acquisition)
+    drift_nm: float = 0  # how far each channel wanders from one specimen to the next
+    axis_error_nm: Floats | float = 0  # reported minus true wavelength
+    unknowns: Unknowns = field(default_factory=Unknowns)
+
+
+def load_instrument(name_or_path: str | Path) -> Instrument:
+    """Read a shipped profile (`echelle`, `avantes`, `generic`) or a TOML file."""
+    profile = data_files.read("instruments", name_or_path, Profile)
+    parts = sorted(profile.channel, key=lambda part: part.first_nm)
+    for low, high in pairwise(parts):
+        if high.first_nm <= low.last_nm:
+            raise OrelightError(
+                f"{name_or_path}: two channels overlap at {high.first_nm:g} nm. "
+                "End the first before the second begins"
+            )
+    axes, responses, widths = zip(*map(_lay_out, parts), strict=True)
+    wavelength_nm, response = np.concatenate(axes), np.concatenate(responses)
+    if profile.response:
+        knots_nm, levels = np.transpose(sorted(profile.response))
+        response *= np.interp(wavelength_nm, knots_nm, levels)
+    edges = pairwise(np.cumsum([0, *map(len, axes)]).tolist())
+    channels = [
+        Channel(slice(*edge), width, part.dark_offset_counts)
+        for edge, width, part in zip(edges, widths, parts, strict=True)
+    ]
+    return Instrument(
+        wavelength_nm,
+        channels,
+        response,
+        profile.detector,
+        profile.gas,
+        profile.acquisition,
+        profile.drift_nm,
+        unknowns=profile.unknowns,
+    )
+
+
+def _lay_out(part: ChannelProfile) -> tuple[Floats, Floats, float]:
+    """A channel's axis, its response, and its line width in pixels."""
+    space = np.linspace if part.resolving_power is None else np.geomspace
+    axis_nm = space(part.first_nm, part.last_nm, part.pixels)
+    fwhm_nm = part.fwhm_nm or part.first_nm / (part.resolving_power or 1)
+    response = np.full(part.pixels, float(part.sensitivity))
+    if part.orders:  # orders are evenly spaced in wavenumber, and brightest in the middle
+        order = part.orders * (1 / axis_nm - 1 / axis_nm[0]) / (1 / axis_nm[-1] - 1 / axis_nm[0])
+        response *= 1 - RIPPLE_DEPTH * (2 * (order % 1) - 1) ** 2
+    return axis_nm, response, float(fwhm_nm / (axis_nm[1] - axis_nm[0]))

@@ -1,0 +1,1 @@
+"""What the laser is aimed at."""
