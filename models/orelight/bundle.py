@@ -11,7 +11,8 @@ from orelight.acquisition import Acquisition
 from orelight.arrays import Floats, Ints
 from orelight.axis.binning import Binning
 from orelight.axis.channels import Knots
-from orelight.decision.thresholds import Calibration, Geometry
+from orelight.decision.novelty import Geometry
+from orelight.decision.thresholds import Thresholds
 from orelight.errors import BundleError
 from orelight.frame.class_means import ClassMeans
 from orelight.frame.drift import Drift
@@ -53,8 +54,8 @@ class Bundle(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     classes: list[str]
     axis: Knots
     binning: Binning
-    seams: list[int]  # the first bin of each channel after the first
-    gate: QualityCheck
+    boundaries: list[int] = msgspec.field(name="seams")  # each later channel's first bin
+    quality: QualityCheck = msgspec.field(name="gate")
     preprocess: Preprocess
     drift: Drift | None
     means: ClassMeans
@@ -63,7 +64,7 @@ class Bundle(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     selected: Ints  # the bins that feature selection kept, most important first
     importance: Floats
     geometry: Geometry
-    calibration: Calibration
+    thresholds: Thresholds = msgspec.field(name="calibration")
     acquisition: Acquisition
     provenance: Provenance
     self_test: SelfTest | None

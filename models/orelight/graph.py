@@ -1,4 +1,8 @@
-"""Run a bundle's ONNX graph on one thread that sleeps between frames."""
+"""Check a bundle's ONNX graph, and run it on one thread that sleeps between frames.
+
+A graph that could do more than classify is refused before onnxruntime sees it. The board has no
+`onnx` package, so the check walks the protobuf wire format, by the field numbers of onnx.proto.
+"""
 
 from collections.abc import Iterator
 

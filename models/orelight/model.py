@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike
 
 from orelight import bundle as bundles
 from orelight.arrays import Floats
-from orelight.axis.binning import OtherAxis, OwnAxis
-from orelight.axis.channels import checked_axis
+from orelight.axis.binning import Binner, OwnAxis
+from orelight.axis.channels import checked_axis, same_axis
 from orelight.bundle import Bundle, SelfTest
 from orelight.decision.assessment import Assessment
-from orelight.decision.evidence import Evidence, Reading
+from orelight.decision.evidence import Evidence
 from orelight.decision.mixture import Unmixer
+from orelight.decision.pooling import Reading
 from orelight.errors import AxisError, BundleError, OrelightError
 from orelight.frame.front_end import FrontEnd, channel_slices
 from orelight.frame.quality import NOT_FINITE
@@ -79,9 +80,9 @@ class Model:
     ) -> Assessment:
         """Start a target whose frames arrive one by one."""
         read = partial(self._read, self._binner(wavelength))
-        calibration = self.bundle.calibration
-        evidence = Evidence(self.bundle.geometry, calibration, self._unmixer)
-        return Assessment(read, evidence, self.classes, calibration, policy)
+        thresholds = self.bundle.thresholds
+        evidence = Evidence(self.bundle.geometry, thresholds, self._unmixer)
+        return Assessment(read, evidence, self.classes, thresholds, policy)
 
     def check_axis(self, wavelength: ArrayLike) -> None:
         """Raise AxisError unless frames on this axis can be classified."""
@@ -93,14 +94,17 @@ class Model:
         return reading.signal if reading else None
 
     def labels_by_shot(
-        self, frames: Iterable[ArrayLike], wavelength: ArrayLike | None = None
+        self,
+        frames: Iterable[ArrayLike],
+        wavelength: ArrayLike | None = None,
+        policy: Policy = _DEFAULT_POLICY,
     ) -> list[str | None]:
         """The most probable class after each shot, had the firing never stopped."""
         binner = self._binner(wavelength)
-        evidence = Evidence(self.bundle.geometry, self.bundle.calibration, self._unmixer)
+        evidence = Evidence(self.bundle.geometry, self.bundle.thresholds, self._unmixer)
         labels, label = [], None
-        for frame in frames:
-            if reading := self._read(binner, frame)[1]:
+        for shot, frame in enumerate(frames):
+            if shot >= policy.dust_shots and (reading := self._read(binner, frame)[1]):
                 label = self.classes[evidence.add(reading).probabilities.argmax()]
             labels.append(label)
         return labels
@@ -119,10 +123,10 @@ class Model:
         self.bins_nm = bundle.binning.centres_nm(self.wavelength_nm)
         self.selected_nm = self.bins_nm[bundle.selected]
         self.importance = bundle.importance
-        channels = channel_slices(bundle.seams, bundle.binning.bins)
+        channels = channel_slices(bundle.boundaries, bundle.binning.bins)
         self._bin_widths_nm = [float(np.diff(self.bins_nm[part][1:-1]).mean()) for part in channels]
         self._own = OwnAxis(bundle.binning, len(self.wavelength_nm))
-        self._last_axis: tuple[Floats, OwnAxis | OtherAxis] = (self.wavelength_nm, self._own)
+        self._last_axis: tuple[Floats, Binner] = (self.wavelength_nm, self._own)
         self._front_end = FrontEnd(bundle.preprocess, bundle.drift, bundle.means, channels)
         self._graph = Graph(bundle.onnx)
         self._unmixer = None
@@ -131,22 +135,19 @@ class Model:
                 bundle.means, bundle.geometry, partial(_embed, self._front_end, self._graph)
             )
 
-    def _binner(self, wavelength: ArrayLike | None) -> OwnAxis | OtherAxis:
+    def _binner(self, wavelength: ArrayLike | None) -> Binner:
         if wavelength is None:
             return self._own
         axis, binner = self._last_axis
         if np.array_equal(wavelength, axis):
             return binner
         axis, own = checked_axis(wavelength), self.wavelength_nm
-        if len(axis) == len(own) and (np.abs(axis - own) <= 0.1 * np.gradient(own)).all():
-            binner = self._own
-        else:
-            binner = OtherAxis(self.bundle.binning, own, axis)
+        binner = self._own if same_axis(axis, own) else self.bundle.binning.resampler(own, axis)
         self._last_axis = axis, binner
         return binner
 
-    @np.errstate(all="ignore")  # the gate refuses whatever overflows
-    def _read(self, binner: OwnAxis | OtherAxis, counts: ArrayLike) -> tuple[Shot, Reading | None]:
+    @np.errstate(all="ignore")  # the quality check refuses whatever overflows
+    def _read(self, binner: Binner, counts: ArrayLike) -> tuple[Shot, Reading | None]:
         frame = _real(counts)
         if frame.shape != (binner.pixels,):
             raise AxisError(
@@ -155,7 +156,7 @@ class Model:
             )
         frame = frame.astype(np.float32, copy=False)
         bins = binner(frame)
-        shot = self.bundle.gate.check(frame, bins)
+        shot = self.bundle.quality.check(frame, bins)
         if shot.refusal:
             return shot, None
         reading = self._infer(bins)
@@ -164,11 +165,11 @@ class Model:
         return (shot, reading) if finite else (NOT_FINITE, None)
 
     def _infer(self, bins: Floats) -> Reading:
-        features, signal, likeness, shifts = self._front_end.from_bins(bins)
+        features, signal, similarity, shifts = self._front_end.from_bins(bins)
         probabilities, embedding = self._graph(features[None])
         shifts_nm = [shift * nm for shift, nm in zip(shifts, self._bin_widths_nm, strict=False)]
-        stray = self.bundle.geometry.stray(features)
-        return Reading(probabilities[0], embedding[0], stray, signal, likeness, shifts_nm)
+        unexplained = self.bundle.geometry.unexplained(features)
+        return Reading(probabilities[0], embedding[0], unexplained, signal, similarity, shifts_nm)
 
     def _self_test_frame(self, seed: int) -> Floats:
         """A class's mean spectrum with a ripple, which every platform computes alike."""
@@ -178,9 +179,9 @@ class Model:
 
     def _run_self_test(self, seed: int) -> SelfTest:
         reading = self._infer(self._own(self._self_test_frame(seed)))
-        calibration = self.bundle.calibration
-        belief = Evidence(self.bundle.geometry, calibration, self._unmixer).add(reading)
-        if not len(belief.probabilities) == len(set(self.classes)) == len(calibration.lookalikes):
+        thresholds = self.bundle.thresholds
+        belief = Evidence(self.bundle.geometry, thresholds, self._unmixer).add(reading)
+        if not len(belief.probabilities) == len(set(self.classes)) == len(thresholds.confusion):
             raise BundleError("its classes do not match its classifier")
         return SelfTest(seed, belief.probabilities.tolist(), reading.embedding.tolist())
 

@@ -8,7 +8,7 @@ Outcome = Literal["identified", "ambiguous", "unknown", "no_signal", "interrupte
 
 
 class Shot(msgspec.Struct, frozen=True):
-    """The quality gate's word on one frame. `refusal` says why it was not used, if it was not."""
+    """One frame's quality check. `refusal` says why the frame was not used, if it was not."""
 
     refusal: str | None = None
     saturated: bool = False

@@ -108,6 +108,23 @@ def test_identified_verdicts_keep_the_error_rate_on_new_specimens(overlapping, r
     assert np.mean([truth in v.candidates for v, truth in verdicts]) >= 1 - rate - 0.01
 
 
+def test_a_new_spot_can_settle_a_target(overlapping):
+    target = overlapping[0].begin()
+
+    def fire_at(share):
+        for frame in toy_frames({"alpha": share, "beta": 1 - share}, 20):
+            if target.next == "fire":
+                target.add(frame)
+        return target.next, target.verdict().outcome
+
+    assert fire_at(0.5) == ("move", "ambiguous")
+    with pytest.raises(RuntimeError, match="next step is 'move'"):
+        target.lose()
+    target.moved()
+    assert fire_at(0.7) == ("done", "identified")
+    assert target.verdict().label == "rich"
+
+
 @pytest.fixture(scope="module")
 def overlapping(quick):
     """Two classes whose specimens overlap, so that some errors survive any number of shots."""

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orelight.axis.binning import Binning, OtherAxis
-from orelight.axis.channels import Knots, channel_boundaries
+from orelight.axis.binning import Binning
+from orelight.axis.channels import Knots, channel_boundaries, is_gap
 from orelight.errors import AxisError
 from tests.toy import WAVELENGTH_NM, toy_frames
 
@@ -25,7 +25,7 @@ def test_an_echelle_axis_takes_few_knots():
     assert len(Knots.through(np.geomspace(187.19, 425.85, 47_693)).pixel) < 600
 
 
-def test_seams_are_found_at_gaps_and_changes_of_pitch_but_not_in_rounding():
+def test_channel_boundaries_are_found_at_gaps_and_changes_of_pitch_but_not_in_rounding():
     axis = np.r_[channel(200), channel(290.1), channel(420)]
     assert channel_boundaries(axis) == pytest.approx([1000, 2000], abs=3)
     assert channel_boundaries(np.round(channel(200), 2)) == []
@@ -34,7 +34,7 @@ def test_seams_are_found_at_gaps_and_changes_of_pitch_but_not_in_rounding():
 @pytest.mark.parametrize("pixels", [400, 640, 1500, 20_000])
 def test_resampling_keeps_the_light_in_each_line(pixels):
     other = np.linspace(299.7, 500.4, pixels)
-    binner = OtherAxis(Binning(0, 2, 320, 0.98), WAVELENGTH_NM, other)
+    binner = Binning(0, 2, 320, 0.98).resampler(WAVELENGTH_NM, other)
     light = binner(np.exp(-0.5 * ((other - 400) / 0.5) ** 2).astype(np.float32)).sum()
     assert light * 2 * np.diff(WAVELENGTH_NM)[0] == pytest.approx(
         0.5 * (2 * np.pi) ** 0.5, rel=0.05
@@ -73,3 +73,16 @@ def test_an_axis_changed_in_place_is_not_taken_for_the_last_one(toy_model):
 def test_an_axis_that_does_not_suit_is_refused_with_its_cause(toy_model, axis, cause):
     with pytest.raises(AxisError, match=cause):
         toy_model.classify(toy_frames("beta"), axis)
+
+
+def test_a_gap_is_judged_by_the_pitch_beside_it():
+    axis = np.r_[np.arange(200, 210, 0.01), np.arange(210, 300, 0.5), np.arange(305, 400, 0.5)]
+    assert axis[np.flatnonzero(is_gap(axis))].tolist() == [299.5]
+    assert not is_gap(np.delete(WAVELENGTH_NM, [1, 100, 101, 638])).any()
+
+
+def test_overlapping_channels_of_a_live_frame_are_cut_as_a_files_are(toy_model):
+    blue, red = np.linspace(300, 430, 420), np.linspace(370.1, 500, 420)
+    frame = np.r_[toy_frames("beta", 1, 0, blue)[0], 1.5 * toy_frames("beta", 1, 0, red)[0] - 500]
+    axis, kept = np.r_[blue, red], np.r_[blue <= 400.05, red > 400.05]
+    assert toy_model.classify(frame, axis) == toy_model.classify(frame[kept], axis[kept])

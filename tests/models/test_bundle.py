@@ -56,7 +56,7 @@ def test_any_flipped_bit_is_refused(toy_model, data):
 
 def test_content_damaged_under_a_good_checksum_is_refused_or_still_runs(toy_model):
     content = zlib.decompress(toy_model.data[HEADER:])
-    rng, refused = np.random.default_rng(0), 0
+    rng, refused, classified = np.random.default_rng(0), 0, 0
     for _ in range(300):
         damaged = bytearray(content)
         # The ends hold the settings and the structure; the middle is mostly weights.
@@ -68,8 +68,9 @@ def test_content_damaged_under_a_good_checksum_is_refused_or_still_runs(toy_mode
         except BundleError:
             refused += 1
         else:
-            assert model.classify(np.zeros(len(model.wavelength_nm))).shots == 1
-    assert refused > 50
+            frame = toy_frames("alpha", wavelength_nm=model.wavelength_nm)
+            classified += model.classify(frame).usable_shots
+    assert refused > 50 and classified > 50
 
 
 def test_a_newer_format_is_named(toy_model):

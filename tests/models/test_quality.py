@@ -56,5 +56,5 @@ def test_a_frame_that_is_mostly_saturated_is_refused():
 def test_a_bare_continuum_counts_only_where_the_library_had_such_frames():
     glowing = BLANK + np.linspace(0, 200, 640)
     assert check(glowing) is NO_PLASMA
-    assert check(glowing, min_glow=5) is CLEAN
-    assert check(BLANK, min_glow=5) is NO_PLASMA
+    assert check(glowing, min_continuum=5) is CLEAN
+    assert check(BLANK, min_continuum=5) is NO_PLASMA

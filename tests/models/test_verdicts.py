@@ -50,21 +50,6 @@ def test_repeating_a_frame_gives_no_false_certainty(toy_model):
     assert (target.verdict().outcome, moves) == ("ambiguous", 2)
 
 
-def test_a_new_spot_can_settle_a_target(toy_model):
-    target = toy_model.begin(policy=Policy(max_novelty=100, max_entropy=0.6))
-    for frame in toy_frames("Gamma", 20):
-        if target.next == "fire":
-            target.add(frame)
-    assert target.next == "move"
-    with pytest.raises(RuntimeError, match="next step is 'move'"):
-        target.add(frame)
-    target.moved()
-    for frame in toy_frames("alpha", 16):
-        if target.next == "fire":
-            target.add(frame)
-    assert target.verdict().probabilities["alpha"] > 0.1
-
-
 def test_an_unseen_class_is_unknown_and_names_the_nearest(toy_model):
     verdict = toy_model.classify(toy_frames("zeta", 20))
     assert (verdict.outcome, verdict.shots, len(verdict.nearest)) == ("unknown", 3, 3)

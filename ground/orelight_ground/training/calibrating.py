@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
+from itertools import tee
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,11 +12,15 @@ from scipy.optimize import minimize
 from scipy.special import betaincinv, entr, softmax
 
 from orelight.arrays import Floats, Ints, Names
-from orelight.decision.evidence import Belief, Evidence, Reading
+from orelight.decision.evidence import Belief, Evidence
+from orelight.decision.mixture import Unmixer
+from orelight.decision.pooling import Pooling, Reading
 from orelight.decision.stopping import StoppingRule
-from orelight.decision.thresholds import Calibration, Limits, Pooling
+from orelight.decision.thresholds import OperatingPoint, Thresholds
 from orelight.policy import Policy
 from orelight_ground.recipe.tables import Verdicts
+from orelight_ground.training.classifiers import Classifier
+from orelight_ground.training.examples import Examples
 from orelight_ground.training.validation import FOREST_FLOOR, HeldOut, smoothed_log_loss
 
 ERROR_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
@@ -36,48 +42,64 @@ class Trial:
 
 
 def calibrate(
-    held: HeldOut, shot: Ints, groups: Names, classes: int, settings: Verdicts
-) -> tuple[Calibration, list[Trial]]:
+    held: HeldOut, examples: Examples, shot: Ints, groups: Names, settings: Verdicts
+) -> tuple[Thresholds, list[Trial]]:
     """`shot` is each usable frame's place in the library, and `groups` its specimen."""
+    classes = len(examples.means.peaks)
     sequences, targets = _sequences(held, shot[held.rows], groups[held.rows])
     distances = np.array(
         [
-            held.geometries[f].distances(e).min()
+            held.classifiers[f].geometry.distances(e).min()
             for f, e in zip(held.folds, held.embeddings, strict=True)
         ]
     )
     pooling = _fit_pooling(held, sequences, distances)
     sequences = [frames for frames in sequences if held.labels[frames[0]] < classes]
     single = softmax(pooling.evidence(held.probabilities) * pooling.gain(1), axis=1)[:, :classes]
-    lookalikes = _lookalikes(single, held.labels, classes)
-    calibration = Calibration(
+    confusion = _confusion(single, held.labels, classes)
+    thresholds = Thresholds(
         pooling,
-        limits=[],
+        operating_points=[],
         novelty_limits=[],
         decoy_limit=settings.decoy_limit,
         patience=int(np.clip(round(1.5 / pooling.correlation), 3, 6)),
-        lookalikes=lookalikes,
-        twins=_twins(lookalikes, settings.twin_doubt) if settings.twin_doubt else None,
-        stray_limit=_stray_limit(held.strays[held.labels < classes], settings),
+        confusion=confusion,
+        twins=_twins(confusion, settings.twin_doubt) if settings.twin_doubt else None,
+        unexplained_limit=_unexplained_limit(held.unexplained[held.labels < classes], settings),
     )
-    novelty_limits = _novelty_limits(held, sequences, calibration, settings.known_share)
-    calibration = replace(calibration, novelty_limits=novelty_limits)
-    trials = [_trial(held, frames, calibration) for frames in sequences]
+    novelty_limits = _novelty_limits(held, examples, sequences, thresholds, settings.known_share)
+    thresholds = replace(thresholds, novelty_limits=novelty_limits)
+    unmixers = {
+        fold: _unmixer(examples, classifier) if settings.mixtures else None
+        for fold, classifier in held.classifiers.items()
+    }
+    labels = [int(held.labels[frames[0]]) for frames in sequences]
+    # Each run is replayed under many limits. A copy of a tee computes each belief only once.
+    runs = [
+        tee(_beliefs(held, examples, frames, thresholds, unmixers[held.folds[frames[0]]]), 1)[0]
+        for frames in sequences
+    ]
+    trials = [
+        Trial(label, StoppingRule(-1.0, _DEFAULT.max_novelty, thresholds.patience).run(copy(run)))
+        for label, run in zip(labels, runs, strict=True)
+    ]
     caveat = None
     if targets < _MIN_TARGETS:
         caveat = f"{_TOO_SMALL} ({targets} held-out targets of the {_MIN_TARGETS} needed)"
-    limits = _limits(trials, targets, cautious=caveat is not None)
-    calibration = replace(calibration, limits=limits)
-    if not caveat and calibration.limits_for(_DEFAULT.error_rate).max_entropy < 0:
+    points = _operating_points(
+        labels, runs, thresholds.patience, targets, cautious=caveat is not None
+    )
+    thresholds = replace(thresholds, operating_points=points)
+    if not caveat and thresholds.operating_point(_DEFAULT.error_rate).max_entropy < 0:
         caveat = f"no entropy limit kept held-out errors within {_DEFAULT.error_rate:.0%}"
-    return replace(calibration, caveat=caveat), trials
+    return replace(thresholds, caveat=caveat), trials
 
 
-def uncalibrated(classes: int, settings: Verdicts) -> Calibration:
+def uncalibrated(classes: int, settings: Verdicts) -> Thresholds:
     """With nothing held out, a model may suggest but never identify."""
     caveat = f"{_TOO_SMALL} (no class has a second frame)"
-    lookalikes = np.eye(classes, dtype=np.float32)
-    return Calibration(Pooling(), [], [0.5], settings.decoy_limit, 3, lookalikes, caveat)
+    confusion = np.eye(classes, dtype=np.float32)
+    return Thresholds(Pooling(), [], [0.5], settings.decoy_limit, 3, confusion, caveat)
 
 
 def _sequences(held: HeldOut, shot: Ints, groups: Names) -> tuple[list[Ints], int]:
@@ -100,22 +122,22 @@ def _fit_pooling(held: HeldOut, sequences: list[Ints], distances: Floats) -> Poo
     pooled = np.arange(1, lengths.max() + 1)
     real = pooled <= lengths[:, None]
     labels = np.broadcast_to(held.labels[frames[:, :1]], real.shape)[real]
-    say = np.broadcast_to(1 / pooled, real.shape)[real]  # most verdicts come in the first shots
+    weights = np.broadcast_to(1 / pooled, real.shape)[real]  # most verdicts come in the first shots
     typical = float(np.median(distances)) ** 2 or 1.0
     floor = FOREST_FLOOR if held.candidate.kind == "forest" else Pooling().floor
     evidence = Pooling(floor=floor).evidence(held.probabilities).astype(np.float32)[frames]
     repeats = np.count_nonzero(lengths > 1) >= _MIN_TARGETS
 
     def pooling(settings: Floats) -> Pooling:
-        sharpness, correlation, distrust = np.exp(settings).tolist()
+        sharpness, correlation, falloff = np.exp(settings).tolist()
         correlation = correlation if repeats else 1.0
-        return Pooling(sharpness * (1 + distrust), correlation, distrust / typical, floor)
+        return Pooling(sharpness * (1 + falloff), correlation, falloff / typical, floor)
 
     def loss(settings: Floats) -> float:
         trial = pooling(settings)
         sums = np.cumsum(evidence * np.atleast_3d(trial.weight(distances[frames])), axis=1)
         scores = (sums * np.reshape(trial.gain(pooled), (-1, 1)))[real]
-        return float(np.average(smoothed_log_loss(scores, labels, len(distances)), weights=say))
+        return float(np.average(smoothed_log_loss(scores, labels, len(distances)), weights=weights))
 
     bounds = [(-2.0, 2.0), (np.log(0.2), 0.0), (-5.0, 0.0)]
     start = np.array([0.0, -0.4, -2.5])
@@ -124,13 +146,17 @@ def _fit_pooling(held: HeldOut, sequences: list[Ints], distances: Floats) -> Poo
 
 
 def _novelty_limits(
-    held: HeldOut, sequences: list[Ints], calibration: Calibration, share: float
+    held: HeldOut, examples: Examples, sequences: list[Ints], thresholds: Thresholds, share: float
 ) -> list[float]:
     """Averaging frames takes out noise, so the limit can tighten shot by shot."""
-    unscaled = replace(calibration, novelty_limits=[1.0], decoy_limit=np.inf, stray_limit=np.inf)
+    unscaled = replace(
+        thresholds, novelty_limits=[1.0], decoy_limit=np.inf, unexplained_limit=np.inf
+    )
     found: list[list[float]] = [[] for _ in range(_POOLED_FRAMES)]
     for frames in sequences:
-        for novelties, belief in zip(found, _beliefs(held, frames, unscaled), strict=False):
+        for novelties, belief in zip(
+            found, _beliefs(held, examples, frames, unscaled), strict=False
+        ):
             novelties.append(belief.novelty)
     enough = [
         found[0] or [1.0],
@@ -141,10 +167,10 @@ def _novelty_limits(
     return tightening
 
 
-def _stray_limit(strays: Floats, settings: Verdicts) -> float:
-    if settings.headroom is None or not len(strays):
+def _unexplained_limit(unexplained: Floats, settings: Verdicts) -> float:
+    if settings.headroom is None or not len(unexplained):
         return math.inf
-    return 1.2 * max(_covering(strays.tolist(), settings.known_share), 3 * settings.headroom)
+    return 1.2 * max(_covering(unexplained.tolist(), settings.known_share), 3 * settings.headroom)
 
 
 def _covering(values: list[float], share: float) -> float:
@@ -152,7 +178,7 @@ def _covering(values: list[float], share: float) -> float:
     return float(np.quantile(values, share) * (1 + 2 / len(values) ** 0.5) + 1e-3)
 
 
-def _lookalikes(probabilities: Floats, labels: Ints, classes: int) -> Floats:
+def _confusion(probabilities: Floats, labels: Ints, classes: int) -> Floats:
     sums = np.eye(classes)
     np.add.at(sums, labels[labels < classes], probabilities[labels < classes])
     np.fill_diagonal(sums, 1.01 * sums.max(axis=1))  # a class always leads its own row
@@ -160,54 +186,64 @@ def _lookalikes(probabilities: Floats, labels: Ints, classes: int) -> Floats:
     return rows
 
 
-def _twins(lookalikes: Floats, doubt: float) -> Floats:
+def _twins(confusion: Floats, doubt: float) -> Floats:
     """What barely parts two classes in a simulation may not part them at all in a real plasma."""
-    confused = np.where(lookalikes > _TWIN, lookalikes, 0) + 1e-9 * np.eye(len(lookalikes))
+    confused = np.where(confusion > _TWIN, confusion, 0) + 1e-9 * np.eye(len(confusion))
     confused /= confused.sum(axis=1, keepdims=True)
     twins: Floats = (doubt * confused + (1 - doubt) * np.eye(len(confused))).astype(np.float32)
     return twins
 
 
-def _beliefs(held: HeldOut, frames: Ints, calibration: Calibration) -> Iterator[Belief]:
-    evidence = Evidence(held.geometries[held.folds[frames[0]]], calibration)
-    return (
-        evidence.add(Reading(held.probabilities[at], held.embeddings[at], held.strays[at]))
-        for at in frames
-    )
+def _unmixer(examples: Examples, classifier: Classifier) -> Unmixer:
+    def embed(signal: Floats) -> Floats:
+        features = examples.front_end.from_signal(signal).features
+        embedding: Floats = classifier.inputs(features[None])[1][0]
+        return embedding
+
+    return Unmixer(examples.means, classifier.geometry, embed)
 
 
-def _trial(held: HeldOut, frames: Ints, calibration: Calibration) -> Trial:
-    rule = StoppingRule(max_entropy=-1.0, max_novelty=1.0, patience=calibration.patience)
-    beliefs = []
-    for belief in _beliefs(held, frames, calibration):
-        beliefs.append(belief)
-        if rule.after(belief):
-            break
-    return Trial(int(held.labels[frames[0]]), beliefs)
+def _beliefs(
+    held: HeldOut,
+    examples: Examples,
+    frames: Ints,
+    thresholds: Thresholds,
+    unmixer: Unmixer | None = None,
+) -> Iterator[Belief]:
+    evidence = Evidence(held.classifiers[held.folds[frames[0]]].geometry, thresholds, unmixer)
+    for at, row in zip(frames, held.rows[frames], strict=True):
+        reading = Reading(held.probabilities[at], held.embeddings[at], held.unexplained[at])
+        if unmixer and examples.signals is not None and examples.similarities is not None:
+            signal = examples.signals[row].astype(np.float32)
+            reading = reading._replace(signal=signal, similarity=examples.similarities[row])
+        yield evidence.add(reading)
 
 
-def _limits(trials: list[Trial], targets: int, cautious: bool) -> list[Limits]:
-    if not trials:
+def _operating_points(
+    labels: list[int], runs: list[Iterator[Belief]], patience: int, targets: int, cautious: bool
+) -> list[OperatingPoint]:
+    if not runs:
         return []
     # The entropy of a belief that gives one rival class these probabilities.
     doubts = np.unique(np.r_[np.geomspace(1e-5, 0.5, 48), ERROR_RATES])
     entropies = entr(doubts) + entr(1 - doubts)
-    identified, wrong = np.zeros((2, len(trials), len(entropies)), dtype=bool)
-    ahead = np.zeros((len(trials), len(entropies)))
-    for at, trial in enumerate(trials):
-        entropy = np.array([b.entropy if b.novelty <= 1 else np.inf for b in trial.beliefs])
-        sure = entropy[:, None] <= entropies
-        identified[at] = sure.any(axis=0)
-        last = np.where(identified[at], sure.argmax(axis=0), len(entropy) - 1)
-        table = np.array([belief.probabilities for belief in trial.beliefs])
-        mass = (table * (table > table[:, [trial.label]])).sum(axis=1)  # ranked above the truth
-        ahead[at] = mass[last]
-        wrong[at] = identified[at] & (ahead[at] > 0)
+    identified = np.zeros((len(runs), len(entropies)), dtype=bool)
+    ahead = np.zeros(identified.shape)  # the probability that is ranked above the truth
+    for at, (label, run) in enumerate(zip(labels, runs, strict=True)):
+        previous = None
+        for column, max_entropy in enumerate(entropies.tolist()):
+            rule = StoppingRule(max_entropy, _DEFAULT.max_novelty, patience)
+            last = rule.run(copy(run))[-1]
+            if last is not previous:
+                previous, chances = last, last.probabilities
+                mass = chances[chances > chances[label]].sum()
+            identified[at, column], ahead[at, column] = rule.outcome(last) == "identified", mass
+    wrong = identified & (ahead > 0)
 
     # Overlapping trials make the rates smooth, but only whole targets count as evidence for them.
     count, errors = identified.mean(axis=0) * targets, wrong.mean(axis=0) * targets
     bound = betaincinv(errors + 1, np.maximum(count - errors, 1e-9), _CONFIDENCE)
-    limits = []
+    points = []
     for rate in ERROR_RATES:
         # Either the targets prove the rate, or they hold few errors and verdicts get a margin.
         kept = (doubts <= 2 * rate) & (bound <= rate) & (not cautious)
@@ -215,7 +251,9 @@ def _limits(trials: list[Trial], targets: int, cautious: bool) -> list[Limits]:
         at = int(np.flatnonzero(kept)[-1]) if kept.any() else 0
         covered = min((1 - rate) * (1 + 1 / targets), 1.0)
         mass = max(float(np.quantile(ahead[:, at], covered, method="higher")) + 1e-9, 1 - rate)
-        limits.append(
-            Limits(rate, float(entropies[at]) if kept.any() else -1.0, min(mass, 1 - rate / 50))
+        points.append(
+            OperatingPoint(
+                rate, float(entropies[at]) if kept.any() else -1.0, min(mass, 1 - rate / 50)
+            )
         )
-    return limits
+    return points

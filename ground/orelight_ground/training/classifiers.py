@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from orelight.arrays import Floats, Ints
-from orelight.decision.thresholds import Geometry
+from orelight.decision.novelty import Geometry
 from orelight_ground.recipe import Recipe
 from orelight_ground.training.candidates import Candidate
 from orelight_ground.training.class_shapes import ClassShapes, fit_class_shapes

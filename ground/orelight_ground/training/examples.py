@@ -33,6 +33,11 @@ class Examples:
     copies: Floats  # features of shifted, broadened and faded frames
     copy_of: Ints
     selectable: Ints  # bins that no corrected drift can spoil
+    front_end: FrontEnd
+    # What the unmixer reads of each frame, if the recipe has one. Signals are scaled to a mean of
+    # 1 and kept in half precision, because a library can fill most of memory.
+    signals: Floats | None
+    similarities: Floats | None
 
     def envelope(self, rows: Ints, classes: int, headroom: float) -> Floats:
         """For each feature, `headroom` above what any class shows in those frames and copies."""
@@ -54,7 +59,7 @@ def make_examples(
     """Reuses the memory of `screened.bins`. Labels from `classes` up are decoys."""
     table, bins = screened.bins, screened.binning.bins
     preprocess = fit_preprocess(recipe.preprocess, table)
-    channels = channel_slices(screened.seams, bins)
+    channels = channel_slices(screened.boundaries, bins)
     weights = np.ones(len(table), dtype=np.float32)
     if recipe.prepare.weigh_by_brightness:
         weights = _brightness_weights(table)
@@ -75,11 +80,28 @@ def make_examples(
     for copy in copies:
         disturbed = _faded(_drifted(copy, max_shift, rng), dark_noise, rng)
         copy[:] = front_end.from_bins(disturbed).features
+    signals = similarities = None
+    if recipe.verdicts.mixtures:
+        signals, similarities = np.empty(table.shape, np.float16), np.empty((len(table), classes))
     for row in range(len(table)):
-        table[row] = front_end.from_signal(table[row]).features
+        table[row], signal, similarity, _ = front_end.from_signal(table[row])
+        if signals is not None and similarities is not None:
+            signals[row], similarities[row] = signal / (signal.mean() or 1), similarity
     margin = min(recipe.drift.reach_bins + 1, bins // 4) if recipe.drift else 0
     selectable = np.arange(margin, bins - margin)
-    return Examples(preprocess, means, table, labels, weights, copies, copy_of, selectable)
+    return Examples(
+        preprocess,
+        means,
+        table,
+        labels,
+        weights,
+        copies,
+        copy_of,
+        selectable,
+        front_end,
+        signals,
+        similarities,
+    )
 
 
 def fit_preprocess(preprocess: Preprocess, bins: Floats) -> Preprocess:

@@ -1,4 +1,4 @@
-"""Bin a library's frames, fit the quality gate to them, and set aside what it refuses."""
+"""Bin a library's frames, fit the quality check to them, and set aside what it refuses."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from orelight.arrays import Floats, Ints
 from orelight.axis.binning import Binning, OwnAxis
 from orelight.axis.channels import channel_boundaries
 from orelight.errors import OrelightError
-from orelight.frame.quality import NO_PLASMA, QualityCheck, glow, noise_level
+from orelight.frame.quality import NO_PLASMA, QualityCheck, continuum_level, noise_level
 from orelight_ground.library import Library
 from orelight_ground.recipe.tables import Bins, Quality, Recipe
 from orelight_ground.training.noise import outliers
@@ -24,8 +24,8 @@ _MIN_CHANNEL_BINS = 24
 @dataclass(frozen=True)
 class Screened:
     binning: Binning
-    seams: list[int]
-    gate: QualityCheck
+    boundaries: list[int]
+    quality: QualityCheck
     bins: Floats  # of the usable frames
     rows: Ints  # their places in the library
     set_aside: dict[int, str]  # why each other row was refused
@@ -35,7 +35,7 @@ class Screened:
 def screen(library: Library, recipe: Recipe) -> Screened:
     binning = plan_binning(len(library.wavelength_nm), recipe.bins)
     binner = OwnAxis(binning, len(library.wavelength_nm))
-    gate = QualityCheck(
+    check = QualityCheck(
         min_line=recipe.quality.min_line, max_saturated=recipe.quality.max_saturated
     )
     bins = np.empty((len(library), binning.bins), dtype=np.float32)
@@ -48,15 +48,15 @@ def screen(library: Library, recipe: Recipe) -> Screened:
                 row = len(refusals)
                 bins[row] = binner(frame)
                 digest.update(np.ascontiguousarray(frame).data)
-                refusals.append(gate.check(frame, bins[row]).refusal)
+                refusals.append(check.check(frame, bins[row]).refusal)
                 if refusals[row] is None:
                     peaks.append(frame.max())
 
     lineless = [row for row, why in enumerate(refusals) if why == NO_PLASMA.refusal]
-    glowing = _glowing(bins, lineless, len(peaks), recipe.quality)
-    for row in glowing:
+    continuum = _bare_continuum(bins, lineless, len(peaks), recipe.quality)
+    for row in continuum:
         refusals[row] = None
-    min_glow = recipe.quality.min_glow if glowing else None
+    min_continuum = recipe.quality.min_glow if continuum else None
     if sigmas := recipe.quality.outlier_sigmas:
         lit = np.flatnonzero([why is None for why in refusals])
         for place, why in outliers(bins, lit, library.labels, sigmas).items():
@@ -68,7 +68,7 @@ def screen(library: Library, recipe: Recipe) -> Screened:
     return Screened(
         binning,
         channel_seams(library.wavelength_nm, binning, recipe),
-        replace(gate, min_glow=min_glow, ceiling=_ceiling(np.array(peaks))),
+        replace(check, min_continuum=min_continuum, ceiling=_ceiling(np.array(peaks))),
         bins[: len(rows)],
         rows,
         {row: why for row, why in enumerate(refusals) if why},
@@ -93,16 +93,18 @@ def plan_binning(pixels: int, settings: Bins) -> Binning:
     return Binning(first, width, bins, settings.min_coverage)
 
 
-def _glowing(bins: Floats, lineless: list[int], with_lines: int, quality: Quality) -> list[int]:
+def _bare_continuum(
+    bins: Floats, lineless: list[int], with_lines: int, quality: Quality
+) -> list[int]:
     """The frames that hold a bare continuum, if that is how plasma often looks in this library.
 
-    It does under water. An uneven dark level glows too, but by the same amount in every frame.
+    It does under water. An uneven dark level looks like one too, but is the same in every frame.
     """
-    glows = np.array([glow(bins[row], noise_level(bins[row])) for row in lineless])
-    lit = glows > quality.min_glow
+    levels = np.array([continuum_level(bins[row], noise_level(bins[row])) for row in lineless])
+    lit = levels > quality.min_glow
     if lit.sum() < max(5, with_lines / 4):
         return []
-    faint, bright = np.percentile(glows[lit], [10, 90])
+    faint, bright = np.percentile(levels[lit], [10, 90])
     return np.array(lineless)[lit].tolist() if bright > 1.5 * faint else []
 
 
@@ -123,9 +125,9 @@ def channel_seams(wavelength_nm: Floats, binning: Binning, recipe: Recipe) -> li
     else:
         pixels = np.searchsorted(wavelength_nm, sorted(recipe.bins.seams_nm)).tolist()
     narrowest = _MIN_CHANNEL_BINS + 2 * (recipe.drift.max_shift_bins if recipe.drift else 0)
-    seams = [0]
+    boundaries = [0]
     for pixel in pixels:
-        seam = round((pixel - binning.first) / binning.width)
-        if seams[-1] + narrowest <= seam <= binning.bins - narrowest:
-            seams.append(seam)
-    return seams[1:]
+        boundary = round((pixel - binning.first) / binning.width)
+        if boundaries[-1] + narrowest <= boundary <= binning.bins - narrowest:
+            boundaries.append(boundary)
+    return boundaries[1:]

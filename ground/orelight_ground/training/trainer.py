@@ -34,7 +34,7 @@ _ENOUGH_MEASURED = 100
 class Training:
     model: Model
     library: Library  # without its duplicates; `set_aside` and `rows` index it
-    set_aside: dict[int, str]  # why the gate refused each row that it did
+    set_aside: dict[int, str]  # why the quality check refused each row that it did
     rows: Ints  # the usable rows; `HeldOut.rows` index these
     validation: list[HeldOut]  # the chosen first; empty if nothing could be held out
     trials: list[Trial]  # the best candidate's held-out targets
@@ -78,18 +78,18 @@ def _train(library: Library, recipe: Recipe, seed: int, progress: Progress) -> T
 
     progress("Calibrating the stopping rule")
     if results:
-        calibration, trials = calibrate(results[0], rows, groups, len(classes), recipe.verdicts)
+        thresholds, trials = calibrate(results[0], examples, rows, groups, recipe.verdicts)
     else:
-        calibration, trials = uncalibrated(len(classes), recipe.verdicts), []
-    if calibration.caveat:
-        warnings.append(f"{calibration.caveat}, so its verdicts will be cautious.")
+        thresholds, trials = uncalibrated(len(classes), recipe.verdicts), []
+    if thresholds.caveat:
+        warnings.append(f"{thresholds.caveat}, so its verdicts will be cautious.")
 
     bundle = Bundle(
         classes=classes,
         axis=Knots.through(library.wavelength_nm),
         binning=screened.binning,
-        seams=screened.seams,
-        gate=screened.gate,
+        boundaries=screened.boundaries,
+        quality=screened.quality,
         preprocess=examples.preprocess,
         drift=recipe.drift,
         means=examples.means,
@@ -98,7 +98,7 @@ def _train(library: Library, recipe: Recipe, seed: int, progress: Progress) -> T
         selected=chosen.classifier.selected,
         importance=chosen.classifier.importance,
         geometry=chosen.classifier.geometry,
-        calibration=calibration,
+        thresholds=thresholds,
         acquisition=library.acquisition,
         provenance=Provenance(
             orelight_version=version("orelight"),
@@ -131,7 +131,7 @@ def _usable_classes(
     empty = sorted(set(labels.tolist()) - frames.keys())
     if len(classes) < 2:
         found = f"only {classes[0]!r} has any" if classes else "none has any"
-        refused = f" The quality gate refused every frame of: {', '.join(empty)}." if empty else ""
+        refused = f" The quality check refused every frame of: {', '.join(empty)}." if empty else ""
         raise OrelightError(
             f"training needs at least two classes with usable frames, but {found}.{refused}"
         )

@@ -7,7 +7,6 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from orelight.arrays import Floats, Ints, Mask
-from orelight.decision.thresholds import Geometry
 from orelight_ground.recipe import Recipe
 from orelight_ground.text.terminal import Progress
 from orelight_ground.text.verdicts import counted
@@ -30,8 +29,8 @@ class HeldOut:
     folds: Ints
     probabilities: Floats
     embeddings: Floats
-    strays: Floats
-    geometries: dict[int, Geometry]
+    unexplained: Floats
+    classifiers: dict[int, Classifier]  # by fold
     temperature: float  # divides a logistic head's weights
     accuracy: float
     loss: float  # the Brier score plus the error rate, which ranks the candidates
@@ -58,8 +57,8 @@ def validate(
     if not numbers:
         return []
     held = {fold: np.flatnonzero(scored & (folds.of_frame == fold)) for fold in numbers}
-    outputs: dict[Candidate, list[tuple[Floats, Floats, Geometry]]] = {c: [] for c in offered}
-    strays: list[float] = []
+    outputs: dict[Candidate, list[tuple[Floats, Floats, Classifier]]] = {c: [] for c in offered}
+    unexplained: list[float] = []
     for step, fold in enumerate(numbers, 1):
         progress(f"Validating {counted(len(offered), 'candidate')}: fold {step} of {len(numbers)}")
         rows = thinned(
@@ -69,16 +68,16 @@ def validate(
         features = examples.features[held[fold]]
         for candidate in offered:
             classifier = fitter.fit(candidate)
-            outputs[candidate].append((*_read(classifier, features), classifier.geometry))
-        strays += map(classifier.geometry.stray, features)  # the candidates share an envelope
+            outputs[candidate].append((*_read(classifier, features), classifier))
+        unexplained += map(classifier.geometry.unexplained, features)  # alike for all
 
     rows = np.concatenate(list(held.values()))
     labels = examples.labels[rows]
     # Neither a crowd of faint frames nor one large class should choose for all.
-    say = examples.weights[rows] ** 2 / np.sqrt(np.bincount(labels)[labels])
+    weights = examples.weights[rows] ** 2 / np.sqrt(np.bincount(labels)[labels])
     results = []
     for candidate in offered:
-        by_fold, embeddings, geometries = zip(*outputs.pop(candidate), strict=True)
+        by_fold, embeddings, classifiers = zip(*outputs.pop(candidate), strict=True)
         scores = np.vstack(by_fold)
         temperature = _temperature(scores, labels)
         tempered = softmax(scores / temperature, axis=1)
@@ -94,11 +93,11 @@ def validate(
                 folds.of_frame[rows],
                 np.maximum(raw, 0).astype(np.float32),
                 np.vstack(embeddings),
-                np.array(strays),
-                dict(zip(numbers, geometries, strict=True)),
+                np.array(unexplained),
+                dict(zip(numbers, classifiers, strict=True)),
                 temperature,
                 accuracy=float(hits.mean()),
-                loss=float(np.average(brier + ~hits, weights=say)),
+                loss=float(np.average(brier + ~hits, weights=weights)),
             )
         )
     # Among flawless candidates the loss is only noise, and the simplest is the safest.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from orelight.arrays import Floats, Ints
-from orelight.decision.thresholds import Geometry
+from orelight.decision.novelty import Geometry
 
 
 class Whitener:

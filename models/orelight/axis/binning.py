@@ -1,14 +1,12 @@
 """Reduce a frame to the model's bins. It comes first, so that every later step is cheap."""
 
-import math
-
 import msgspec
 import numpy as np
 
 from orelight.arrays import Floats
+from orelight.axis.channels import ascending_pixels, covered
+from orelight.axis.resampling import Resampler
 from orelight.errors import AxisError
-
-_GAP_IN_PIXELS = 5
 
 
 class Binning(msgspec.Struct, frozen=True):
@@ -27,6 +25,11 @@ class Binning(msgspec.Struct, frozen=True):
         centres: Floats = wavelength_nm[self.pixels].reshape(self.bins, self.width).mean(axis=1)
         return centres
 
+    def resampler(self, own_nm: Floats, other_nm: Floats) -> Resampler:
+        """Bins frames from another axis. Raises AxisError if that axis does not suit."""
+        _check_suits(other_nm[ascending_pixels(other_nm)], own_nm, self)
+        return Resampler(other_nm, own_nm[self.pixels], self.width)
+
 
 class OwnAxis:
     """Averages frames that are on the model's own axis, by one matrix product."""
@@ -43,44 +46,7 @@ class OwnAxis:
         return bins
 
 
-class OtherAxis:
-    """Averages frames from another axis, by a sparse product that is worked out once.
-
-    Gaps between channels are bridged by a straight line, which holds no emission lines.
-    """
-
-    def __init__(self, binning: Binning, own_nm: Floats, other_nm: Floats) -> None:
-        self.pixels = len(other_nm)
-        source_nm, order = np.unique(other_nm, return_index=True)
-        _check_suits(source_nm, own_nm, binning)
-
-        # Sample each of our pixels often enough that no pixel of a finer axis is skipped.
-        ratio = np.median(np.diff(own_nm)) / np.percentile(np.diff(source_nm), 10)
-        samples = 1 if ratio < 1.2 else min(math.ceil(2 * ratio), 64)
-        position = (
-            binning.first
-            - 0.5
-            + (np.arange(binning.bins * binning.width * samples) + 0.5) / samples
-        )
-        sample_nm = np.interp(position, np.arange(len(own_nm)), own_nm)
-        at = np.interp(sample_nm, source_nm, np.arange(len(source_nm)))
-        left = np.minimum(at.astype(np.int64), len(source_nm) - 2)
-        cell = np.arange(len(at)) // (binning.width * samples) * len(source_nm) + left
-        firsts = np.flatnonzero(np.diff(cell, prepend=-1))  # merged first, to sort far fewer
-        right, cell = np.add.reduceat(at - left, firsts), cell[firsts]
-        cells, term = np.unique(np.r_[cell, cell + 1], return_inverse=True)
-        shares = np.r_[np.diff(firsts, append=len(at)) - right, right]
-        weight = np.bincount(term, shares) / (binning.width * samples)
-
-        self._index = order[cells % len(source_nm)]
-        self._weight = weight.astype(np.float32)
-        self._starts = np.searchsorted(cells // len(source_nm), np.arange(binning.bins))
-
-    def __call__(self, counts: Floats) -> Floats:
-        terms = counts.take(self._index)
-        terms *= self._weight
-        bins: Floats = np.add.reduceat(terms, self._starts)
-        return bins
+Binner = OwnAxis | Resampler
 
 
 def _check_suits(source_nm: Floats, own_nm: Floats, binning: Binning) -> None:
@@ -96,11 +62,10 @@ def _check_suits(source_nm: Floats, own_nm: Floats, binning: Binning) -> None:
     step = np.diff(source_nm)
     spacing_nm = step[np.clip(np.searchsorted(source_nm, centres_nm) - 1, 0, len(step) - 1)]
     typical_nm = float(np.median(spacing_nm))
-    pitch_nm = max(float(np.median(step)), bin_nm)
-    covered = within & (spacing_nm < _GAP_IN_PIXELS * pitch_nm)
-    if covered.mean() < binning.min_coverage:
+    seen = within & covered(centres_nm.clip(source_nm[0], source_nm[-1]), source_nm)
+    if seen.mean() < binning.min_coverage:
         raise AxisError(
-            f"the spectrum covers {covers} with gaps, which leave {covered.mean():.0%} of the "
+            f"the spectrum covers {covers} with gaps, which leave {seen.mean():.0%} of the "
             f"{needs} that the model needs.\n{advice}"
         )
     if typical_nm > 3 * bin_nm:

@@ -1,4 +1,4 @@
-"""Wavelength axes: checked, stored as a few knots, and split into detector channels."""
+"""Wavelength axes: checked, stored as a few knots, and split into channels that may overlap."""
 
 import msgspec
 import numpy as np
@@ -9,8 +9,10 @@ from orelight.errors import AxisError
 
 MAX_PIXELS = 2_000_000
 _KNOT_TOLERANCE_PIXELS = 0.05
-_SEAM_WINDOW = 32
+_PITCH_WINDOW = 32  # pixels; over so many, an axis that was rounded for export looks even
+_GAP_PIXELS = 3.5  # a row or two that a file lost is no gap
 _NARROWEST_CHANNEL = 128
+_MIN_SWEEP = 8  # pixels, on average; shorter runs are shuffled rows, not channels
 
 
 class Knots(msgspec.Struct, frozen=True):
@@ -55,34 +57,55 @@ def checked_axis(wavelength: ArrayLike) -> Floats:
     return axis
 
 
+def pixel_widths(wavelength_nm: Floats) -> Floats:
+    """Each pixel's smaller distance to a neighbour, so that a gap does not count as width."""
+    steps_nm = np.pad(np.diff(wavelength_nm), 1, mode="edge")
+    return np.minimum(steps_nm[:-1], steps_nm[1:])
+
+
+def same_axis(other_nm: Floats, ascending_nm: Floats) -> bool:
+    """Whether two axes agree to a tenth of a pixel, as they do after rounding for export."""
+    return len(other_nm) == len(ascending_nm) and bool(
+        (np.abs(other_nm - ascending_nm) <= 0.1 * pixel_widths(ascending_nm)).all()
+    )
+
+
 def is_gap(wavelength_nm: Floats) -> Mask:
     """For each step of an ascending axis, whether it leaves a stretch unseen."""
     steps_nm = np.diff(wavelength_nm)
-    gap: Mask = steps_nm > 20 * np.median(steps_nm)
-    return gap
+    window = min(_PITCH_WINDOW, len(steps_nm))
+    sums = np.cumsum(np.pad(steps_nm, (window + 1, window)))
+    pitch_nm = (sums[window:] - sums[:-window]) / window
+    gap: Mask = steps_nm > _GAP_PIXELS * np.maximum(pitch_nm[: -window - 1], pitch_nm[window + 1 :])
+    return gap if window > 2 * _GAP_PIXELS else np.zeros_like(gap)
+
+
+def covered(wanted_nm: Floats, axis_nm: Floats) -> Mask:
+    """Which of the wanted wavelengths lie within an ascending axis, and in none of its gaps."""
+    gap = is_gap(axis_nm)
+    left = np.clip(np.searchsorted(axis_nm, wanted_nm) - 1, 0, len(gap) - 1)
+    in_gap = gap[left] & (wanted_nm > axis_nm[left]) & (wanted_nm < axis_nm[left + 1])
+    seen: Mask = (wanted_nm >= axis_nm[0]) & (wanted_nm <= axis_nm[-1]) & ~in_gap
+    return seen
 
 
 def channel_boundaries(wavelength_nm: Floats) -> list[int]:
     """The first pixel of each channel after the first: where the axis jumps or changes pitch."""
     step = np.diff(wavelength_nm)
-    window = _SEAM_WINDOW
+    window = _PITCH_WINDOW
     if len(step) < 2 * _NARROWEST_CHANNEL:
         return []
-    # Averaging over a window keeps an axis that was rounded for export from looking ragged.
     pitch = (wavelength_nm[window:] - wavelength_nm[:-window]) / window
     before, after, own = pitch[: -window - 1], pitch[window + 1 :], step[window:-window]
     change = np.abs(np.log(after / before))
-    gap = own > 2.5 * np.maximum(before, after)
+    gap = is_gap(wavelength_nm)[window:-window]
     strength = np.where(gap, 100 + own, change)
     strength[: _NARROWEST_CHANNEL - window] = strength[window - _NARROWEST_CHANNEL :] = 0
-    seams = []
+    boundaries = []
     while strength[best := int(strength.argmax())] > 0.05:
-        seams.append(best + window + 1)
+        boundaries.append(best + window + 1)
         strength[max(best - _NARROWEST_CHANNEL, 0) : best + _NARROWEST_CHANNEL] = 0
-    return sorted(seams)
-
-
-_SHORTEST_CHANNEL = 8
+    return sorted(boundaries)
 
 
 def ascending_pixels(wavelength_nm: Floats) -> Ints:
@@ -94,14 +117,14 @@ def ascending_pixels(wavelength_nm: Floats) -> Ints:
     if (np.diff(wavelength_nm) > 0).all():
         return np.arange(len(wavelength_nm))
     runs = _sweeps(wavelength_nm)
-    if len(runs) * _SHORTEST_CHANNEL > len(wavelength_nm):  # shuffled rows, not channels
+    if len(runs) * _MIN_SWEEP > len(wavelength_nm):
         return np.unique(wavelength_nm, return_index=True)[1]
     kept, *rest = sorted(runs, key=lambda run: (wavelength_nm[run[0]], -wavelength_nm[run[-1]]))
     for run in rest:
         old_nm, new_nm = wavelength_nm[kept], wavelength_nm[run]
         if new_nm[-1] > old_nm[-1]:
-            seam_nm = (new_nm[0] + old_nm[-1]) / 2
-            kept = np.concatenate([kept[old_nm <= seam_nm], run[new_nm > seam_nm]])
+            boundary_nm = (new_nm[0] + old_nm[-1]) / 2
+            kept = np.concatenate([kept[old_nm <= boundary_nm], run[new_nm > boundary_nm]])
         else:  # one channel inside another: the finer one is the reason it was fitted
             below, above = kept[old_nm < new_nm[0]], kept[old_nm > new_nm[-1]]
             if len(below) + len(run) + len(above) > len(kept):

@@ -6,9 +6,10 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from orelight.decision.evidence import Belief, Evidence, Reading
+from orelight.decision.evidence import Belief, Evidence
+from orelight.decision.pooling import Reading
 from orelight.decision.stopping import StoppingRule
-from orelight.decision.thresholds import Calibration
+from orelight.decision.thresholds import Thresholds
 from orelight.policy import Policy
 from orelight.verdict import Outcome, Shot, Verdict
 
@@ -29,7 +30,7 @@ class Assessment:
         read: Callable[[ArrayLike], tuple[Shot, Reading | None]],
         evidence: Evidence,
         classes: Sequence[str],
-        calibration: Calibration,
+        thresholds: Thresholds,
         policy: Policy,
     ) -> None:
         self.next: Literal["fire", "move", "done"] = "fire"
@@ -38,11 +39,11 @@ class Assessment:
         self._evidence = evidence
         self._classes = classes
         self._policy = policy
-        self._caveat = calibration.caveat
-        limits = calibration.limits_for(policy.error_rate)
-        self._candidate_mass = limits.candidate_mass
-        max_entropy = limits.max_entropy if policy.max_entropy is None else policy.max_entropy
-        self._rule = StoppingRule(max_entropy, policy.max_novelty, calibration.patience)
+        self._caveat = thresholds.caveat
+        point = thresholds.operating_point(policy.error_rate)
+        self._candidate_mass = point.candidate_mass
+        max_entropy = point.max_entropy if policy.max_entropy is None else policy.max_entropy
+        self._rule = StoppingRule(max_entropy, policy.max_novelty, thresholds.patience)
         self._belief: Belief | None = None
         self._refusals: list[str] = []
         self._saturated = 0
@@ -60,11 +61,11 @@ class Assessment:
             self._refusals.append(shot.refusal or "")
         else:
             self._belief = self._evidence.add(reading)
-            finding = self._rule.after(self._belief)
-            if finding == "exhausted":
+            stop = self._rule.after(self._belief)
+            if stop == "exhausted":
                 self._why = "more shots cannot help"
                 self.next = "move" if self._worth_moving() else "done"
-            elif finding:
+            elif stop:
                 self.next = "done"
         self._charge()
         return shot
@@ -93,14 +94,13 @@ class Assessment:
         if belief is None:
             causes = ", ".join(f"{why} ({n})" for why, n in Counter(self._refusals).most_common())
             return self._describe("no_signal", f"no usable frame: {causes or 'none came'}")
-        if belief.novelty > rule.max_novelty:
-            return self._describe("unknown", "unlike every class, and every mixture of two")
-        if belief.entropy <= rule.max_entropy:
-            sure = f"entropy {belief.entropy:.3f} is within the limit of {rule.max_entropy:.3f}"
-            return self._describe("identified", f"{sure}; {self._caveat}" if self._caveat else sure)
-        if self._caveat:
-            return self._describe("ambiguous", f"not sure, and {self._why}; {self._caveat}")
-        return self._describe("ambiguous", f"not sure, and {self._why}")
+        outcome = rule.outcome(belief)
+        if outcome == "unknown":
+            return self._describe(outcome, "unlike every class, and every mixture of two")
+        reason = f"not sure, and {self._why}"
+        if outcome == "identified":
+            reason = f"entropy {belief.entropy:.3f} is within the limit of {rule.max_entropy:.3f}"
+        return self._describe(outcome, f"{reason}; {self._caveat}" if self._caveat else reason)
 
     def interrupted(self, reason: str) -> Verdict:
         """The verdict for a target that was cut short, with all that was learnt until then."""

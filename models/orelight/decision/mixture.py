@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from orelight.arrays import Floats
-from orelight.decision.thresholds import Geometry
+from orelight.decision.novelty import Geometry
+from orelight.decision.pooling import Reading, logistic
 from orelight.frame.class_means import ClassMeans
 
-_DISTINCT = 0.9  # classes that share more of their light than this cannot be unmixed
-_SAME = 0.05  # classes that differ by less than this share of the usual are one family
+_DISTINCT = 0.9  # classes with a higher cosine similarity cannot be unmixed
+_SAME = 0.05  # classes are one family below this share of the median cosine distance
 _LEFT_UNEXPLAINED = 0.95  # of what one class leaves unexplained
 _CLOSER = 0.9  # of the distance to the nearest single class
-_SMALLEST_SHARE = 0.1
+_MIN_SHARE = 0.1
 _PAIRS_TRIED = 3
 
 
@@ -24,8 +25,30 @@ class Mixture(NamedTuple):
     distance: float  # in the embedding, from where such a mixture would lie
 
 
+def worth_unmixing(novelty: float, decoys: float, emission: float) -> bool:
+    """Whether two classes might explain a target that one class explains with this novelty.
+
+    Within half its limit, one class is explanation enough. A mixture may look like a decoy, but
+    seldom at 95%. No mixture of known classes gives unexplained emission.
+    """
+    return novelty > 0.5 and decoys < 0.95 and emission <= 1
+
+
+def mixture_weights(mixture: Mixture, confusion: Floats, decoys: float) -> Floats:
+    """For each class, how likely it is to be the larger part of the mixture.
+
+    Shares are good to about 0.04, so only near a half is there doubt about which part leads. As
+    far as the target looks like a decoy it may be one compound, and then neither leads clearly.
+    """
+    lead = logistic((mixture.share - 0.5) / 0.04)
+    lead += decoys * (mixture.share - lead)
+    dominant, second = confusion[[mixture.dominant, mixture.second]].astype(np.float64)
+    weights: Floats = lead * dominant + (1 - lead) * second
+    return weights
+
+
 class Unmixer:
-    """Pairs are proposed by their spectra, and confirmed where the classifier sees them."""
+    """Linear unmixing proposes pairs by their spectra, and the embedding tests them."""
 
     def __init__(
         self, means: ClassMeans, geometry: Geometry, embed: Callable[[Floats], Floats]
@@ -45,22 +68,24 @@ class Unmixer:
         # A mean spectrum is smoother than any frame, so it lies a little off its class's centre.
         self._offsets = geometry.centres - np.array([embed(signal) for signal in self._signals])
 
-    def suspects(self, likeness: Floats) -> bool:
+    def _suspects(self, similarity: Floats) -> bool:
         """The cheap test: would a second class explain much of what the first does not?"""
-        first = likeness.argmax()
-        best = float(likeness[first])
-        gains = (likeness - best * self._overlap[first]) * self._spread[first]
+        first = similarity.argmax()
+        best = float(similarity[first])
+        gains = (similarity - best * self._overlap[first]) * self._spread[first]
         gain = float(gains[gains.argmax()])
         return gain > 0 and gain * gain > (1 - _LEFT_UNEXPLAINED) * (1 - best * best)
 
-    def find(
-        self, signal: Floats, likeness: Floats, embedding: Floats, distance: float
-    ) -> Mixture | None:
+    def find(self, mean: Reading, distance: float) -> Mixture | None:
+        """The best pair for a target's mean reading, if it beats the nearest class's `distance`."""
+        signal, similarity, embedding = mean.signal, mean.similarity, mean.embedding
+        if signal is None or similarity is None or not self._suspects(similarity):
+            return None
         a, b = self._pairs
         overlap, inverse = self._overlap[a, b], self._inverse[a, b]
-        of_a = (likeness[a] - overlap * likeness[b]) * inverse
-        of_b = (likeness[b] - overlap * likeness[a]) * inverse
-        fit = np.where((of_a > 0) & (of_b > 0), of_a * likeness[a] + of_b * likeness[b], 0)
+        of_a = (similarity[a] - overlap * similarity[b]) * inverse
+        of_b = (similarity[b] - overlap * similarity[a]) * inverse
+        fit = np.where((of_a > 0) & (of_b > 0), of_a * similarity[a] + of_b * similarity[b], 0)
         tried: dict[frozenset[int], tuple[float, Mixture]] = {}
         for pair in np.argsort(-fit, kind="stable").tolist():
             if fit[pair] <= 0 or len(tried) == _PAIRS_TRIED:
@@ -71,7 +96,7 @@ class Unmixer:
                 mixture = self._try(first, second, signal, embedding)
                 tried[families] = mixture.distance * abs(1 - fit[pair]), mixture
         _, best = min(tried.values(), default=(0, None))
-        if best and best.distance < _CLOSER * distance and best.share <= 1 - _SMALLEST_SHARE:
+        if best and best.distance < _CLOSER * distance and best.share <= 1 - _MIN_SHARE:
             return best
         return None
 

@@ -27,7 +27,7 @@ class ClassMeans(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def roots(self) -> Floats:
-        """Square roots of unit length: the dot product of two is the light that they share."""
+        """Square roots of unit length: the dot product of two is their cosine similarity."""
         lengths = np.maximum(np.linalg.norm(self.levels, axis=1, keepdims=True), 1)
         roots: Floats = (self.levels / lengths).astype(np.float32)
         return roots

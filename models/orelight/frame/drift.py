@@ -70,7 +70,7 @@ class Aligner:
         at = match.index(best)
         if best <= 0 or not 0 < at < len(match) - 1:
             return 0.0
-        if best * best * len(root) <= _SIGNIFICANT**2 * light:  # else no noise could match so well
+        if best * best * len(root) <= _SIGNIFICANT**2 * light:  # a stronger match is no noise
             steps = root[1:] - root[:-1]
             if best <= _SIGNIFICANT * math.sqrt(float(steps.dot(steps)) / (2 * len(steps))):
                 return 0.0

@@ -14,12 +14,12 @@ from orelight.frame.preprocess import Preprocess
 class Prepared(NamedTuple):
     features: Floats
     signal: Floats  # linear in light, with the drift undone
-    likeness: Floats | None  # the light shared with each class's mean
+    similarity: Floats | None  # the cosine similarity to each class's mean
     shifts_bins: list[float]
 
 
-def channel_slices(seams: list[int], bins: int) -> list[slice]:
-    return [slice(first, last) for first, last in pairwise([0, *seams, bins])]
+def channel_slices(boundaries: list[int], bins: int) -> list[slice]:
+    return [slice(first, last) for first, last in pairwise([0, *boundaries, bins])]
 
 
 class FrontEnd:
@@ -38,9 +38,9 @@ class FrontEnd:
         if self._aligner is None:
             return Prepared(self._preprocess.compress(signal), signal, None, [])
         root = np.sqrt(signal)
-        likeness = self._means.roots.dot(root)
+        similarity = self._means.roots.dot(root)
         light = float(root.dot(root))
-        likeness /= light**0.5 or 1.0
-        shifts = self._aligner.measure(root, light, int(likeness.argmax()))
+        similarity /= light**0.5 or 1.0
+        shifts = self._aligner.measure(root, light, int(similarity.argmax()))
         signal = self._aligner.undo(signal, shifts)
-        return Prepared(self._preprocess.compress(signal), signal, likeness, shifts)
+        return Prepared(self._preprocess.compress(signal), signal, similarity, shifts)

@@ -1,4 +1,9 @@
-"""The default: take out the dark level and the shot's brightness, then take logarithms."""
+"""The ways to turn a frame's bins into features. A recipe names one by its `kind`.
+
+Each has two steps, which keep the number of bins. `isolate(bins, channels)` leaves the emission,
+still linear in light, so that drift and mixtures can be measured on it. `compress(signal)` turns
+that into what the classifier reads. Neither changes its argument.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -14,7 +19,7 @@ _Offset = Annotated[float, msgspec.Meta(gt=0)]
 class Logarithmic(
     msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="logarithmic"
 ):
-    """Features are log(signal + offset), where the signal has a mean of 1.
+    """The default. Features are log(signal + offset), where the signal has a mean of 1.
 
     The bins take the `offsets` in turn. A line then appears at more than one compression, which
     lets a linear model undo saturation and self-absorption.
@@ -40,7 +45,7 @@ class Logarithmic(
 
 
 class Lines(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="lines"):
-    """Features are the square root of the light in lines, which is scaled to a mean of 1.
+    """For models that travel between spectrometers: the square root of the light in lines.
 
     Whatever is broader than `widest_bins` is removed: dark level, continuum, steps between
     channels and bridged gaps alike, so none of them need be where they were in training.
@@ -49,7 +54,7 @@ class Lines(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="
     widest_bins: Annotated[int, msgspec.Meta(ge=3, le=1000)] = 13
 
     def isolate(self, bins: Floats, channels: Sequence[slice]) -> Floats:
-        # A morphological opening: the highest that a flat bar can be pushed up from below.
+        # A white top-hat: the bins less their morphological opening.
         reach = self.widest_bins - 1
         padded = np.empty(len(bins) + 2 * reach, bins.dtype)
         padded[:reach], padded[reach:-reach], padded[-reach:] = bins[0], bins, bins[-1]
@@ -79,7 +84,9 @@ _Depth = Annotated[int, msgspec.Meta(ge=1, le=20)]
 class Wavelet(
     msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="wavelet"
 ):
-    """The paper gives no depths. Ours are cut to what a short frame allows.
+    """Saeidfirozeh et al. (2026): wavelet denoising, then a wavelet baseline.
+
+    The paper gives no depths. Ours are cut to what a short frame allows.
 
     baseline_knots: the fewest coefficients that the baseline keeps, to follow the continuum.
     threshold: the soft threshold in counts. Training derives it from the library if it is None.
@@ -117,7 +124,7 @@ class Wavelet(
 class Scaled(
     msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="kind", tag="scaled"
 ):
-    """Scale to the range [0, 1], or to a mean of 0 and a variance of 1."""
+    """Rzecki et al. (2018): scale to the range [0, 1], or to a mean of 0 and a variance of 1."""
 
     to: Literal["unit_range", "unit_variance"] = "unit_variance"
 

@@ -1,4 +1,4 @@
-"""The shot-quality gate: is there a plasma in this frame, and is enough of it left to read?"""
+"""The quality check: is there a plasma in this frame, and is enough of it left to read?"""
 
 import msgspec
 import numpy as np
@@ -25,13 +25,13 @@ class QualityCheck(msgspec.Struct, frozen=True):
     """Limits are in units of the frame's own noise, so the unit of the counts does not matter.
 
     min_line: how far lines must stand above their surroundings.
-    min_glow: how bright a bare continuum must be; None where plasma always shows lines.
+    min_continuum: how bright a bare continuum must be; None where plasma always shows lines.
     ceiling: the count at which the library's detector starts to saturate, if it showed one.
     max_saturated: the share of pixels at the top beyond which too little is left.
     """
 
     min_line: float = 12.0
-    min_glow: float | None = None
+    min_continuum: float | None = msgspec.field(default=None, name="min_glow")
     ceiling: float | None = None
     max_saturated: float = 0.1
 
@@ -52,8 +52,10 @@ class QualityCheck(msgspec.Struct, frozen=True):
             at_ceiling or span > _CLIPPED * noise > 0
         ):
             return OVEREXPOSED
-        glows = self.min_glow is not None and glow(bins, noise) > self.min_glow
-        if not (glows or self.has_lines(bins, noise)):
+        has_continuum = (
+            self.min_continuum is not None and continuum_level(bins, noise) > self.min_continuum
+        )
+        if not (has_continuum or self.has_lines(bins, noise)):
             return NO_PLASMA
         return FLAGGED if at_ceiling or at_top >= _FLAT_TOP_PIXELS else CLEAN
 
@@ -76,7 +78,7 @@ def noise_level(bins: Floats) -> float:
     return float(steps[flat + (len(steps) - flat) // 4]) / _QUARTILE_PER_SIGMA
 
 
-def glow(bins: Floats, noise: float) -> float:
+def continuum_level(bins: Floats, noise: float) -> float:
     """The spread of the frame's levels over its noise: about 2.6 when there is only noise."""
     levels = np.sort(bins)
     tenth = len(levels) // 10
