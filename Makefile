@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench kit test-arm test-install models clean
+.PHONY: demo test lint bench kit test-arm test-install test-lowest models clean
 
 demo: $(VENV)/.base
 	$(BIN)/orelight demo
@@ -35,6 +35,9 @@ test-arm: $(VENV)/.base
 
 test-install:
 	deploy/test_install.sh $(PYTHON)
+
+test-lowest:
+	tools/test_lowest.sh $(PYTHON)
 
 models: $(VENV)/.dev
 	PATH="$(abspath $(BIN)):$$PATH" sh tools/build_models.sh
