@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from importlib.metadata import version
+from importlib.util import find_spec
 
 from cyclopts import App, Parameter
 
@@ -68,9 +69,10 @@ def main() -> None:
 def _explain(error: Exception) -> str:
     if isinstance(error, ImportError):
         cause = error.__cause__ if isinstance(error.__cause__, ImportError) else error
-        extra = _EXTRAS.get((cause.name or "").partition(".")[0])
-        if extra is None:
-            raise error
+        package = (cause.name or "").partition(".")[0]
+        extra = _EXTRAS.get(package)
+        if extra is None or find_spec(package):
+            return f"an import failed: {cause}\nRun `pip check`, or reinstall the package at fault."
         return f'this needs the "{extra}" extra. In the checkout, run: pip install ".[{extra}]"'
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
