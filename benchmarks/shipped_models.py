@@ -63,9 +63,9 @@ def measured_scores(model, folder):
 
 
 def simulated_scores(model, instrument, vary):
-    campaign = LibraryPlan(instrument, load_targets(), 20, 1, 1, SEED, vary, CLEAN, decoys=300)
-    verdicts = [model.classify(frame, instrument.wavelength_nm) for frame in campaign.frames()]
-    pairs = list(zip(campaign.labels().tolist(), verdicts, strict=True))
+    plan = LibraryPlan(instrument, load_targets(), 20, 1, 1, SEED, vary, CLEAN, decoys=300)
+    verdicts = [model.classify(frame, instrument.wavelength_nm) for frame in plan.frames()]
+    pairs = list(zip(plan.labels().tolist(), verdicts, strict=True))
     known = [pair for pair in pairs if pair[0] in model.classes]
     return scores(known, [verdict for truth, verdict in pairs if truth not in model.classes])
 

@@ -15,11 +15,11 @@ from orelight_sim.targets.materials import load_targets
 
 
 def rate(name, **settings):
-    campaign = LibraryPlan(
+    plan = LibraryPlan(
         load_instrument(name), load_targets(), mishaps=Artefacts(misfire=0), **settings
     )
     start = process_time()
-    frames = sum(1 for _ in campaign.frames())
+    frames = sum(1 for _ in plan.frames())
     return f"{frames / (process_time() - start):.0f}"
 
 

@@ -1,4 +1,4 @@
-"""Simulate a whole library: so many shots at so many specimens of each class."""
+"""Simulate a whole library: a number of specimens of each class, and of shots at each."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -40,18 +40,18 @@ class LibraryPlan:
             raise OrelightError(f"a library may have {MAX_FRAMES:,} frames at most. Ask for fewer")
 
     def labels(self) -> Names:
-        return np.repeat([label for label, _ in self._plan], self.shots)
+        return np.repeat([label for label, _ in self._materials], self.shots)
 
     def groups(self) -> Names:
         """Specimens are named for the seed too, so that libraries can be joined."""
-        names = [f"{label}-{self.seed}-{n}" for n, (label, _) in enumerate(self._plan, 1)]
+        names = [f"{label}-{self.seed}-{n}" for n, (label, _) in enumerate(self._materials, 1)]
         return np.repeat(names, self.shots)
 
     def frames(self) -> Iterator[Floats]:
         """Yield each frame in turn, in the order of `labels`."""
         rng = np.random.default_rng(self.seed)
         laboratory = Laboratory(Simulator(self.instrument, rng, self.mishaps))
-        for _, material in self._plan:
+        for _, material in self._materials:
             if self.vary:
                 laboratory = draw_laboratory(self.instrument, self.mishaps, rng)
             simulator = laboratory.simulator
@@ -62,8 +62,8 @@ class LibraryPlan:
                 yield laboratory.export(simulator.fire())
 
     @cached_property
-    def _plan(self) -> list[tuple[str, str]]:
+    def _materials(self) -> list[tuple[str, str]]:
         """Each specimen's label, and what it is made of."""
-        plan = [(name, name) for name in self.targets.names for _ in range(self.specimens)]
+        known = [(name, name) for name in self.targets.names for _ in range(self.specimens)]
         rng = np.random.default_rng([self.seed, 1])
-        return plan + (draw_decoys(self.targets, self.decoys, rng) if self.decoys else [])
+        return known + (draw_decoys(self.targets, self.decoys, rng) if self.decoys else [])

@@ -8,7 +8,7 @@ from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight_sim.physics.atoms import atoms
 from orelight_sim.physics.conditions import CONDITIONS, Conditions
-from orelight_sim.physics.plasma import continuum, emit, prominence
+from orelight_sim.physics.plasma import continuum, emit, max_emission
 from orelight_sim.spectrometer.instrument import Instrument
 from orelight_sim.spectrometer.optics import Optics
 from orelight_sim.spectrometer.profile import MAX_ACCUMULATIONS
@@ -22,8 +22,8 @@ SPECIMEN_SPREAD = 0.2
 SPOT_SPREAD = 0.1
 SHOT_SPREAD = 0.15
 ENERGY_SCATTER = 0.2
-DUST_LEFT = 0.35  # after each shot
-FAINTEST = 5.0  # photons a second for each atom in the plasma; O I 777 nm gives about 1,000
+DUST_LEFT = 0.35  # the share of the dust that remains after each shot
+MIN_EMISSION = 5.0  # photons a second for each atom in the plasma; O I 777 nm gives about 1,000
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Simulator:
         if not 1 <= self._pulses <= MAX_ACCUMULATIONS:
             raise OrelightError(f"accumulations must be from 1 to {MAX_ACCUMULATIONS}")
         self._rng = np.random.default_rng(seed)
-        self._mishaps = mishaps or Artefacts()
+        self._artefacts = mishaps or Artefacts()
         self._line_factors = line_factors
         self._usual = conditions or CONDITIONS[instrument.gas].delayed(
             instrument.acquisition.delay_ns
@@ -71,8 +71,8 @@ class Simulator:
         axis_nm = instrument.wavelength_nm
         reach_nm = np.searchsorted(atoms().lines.wavelength_nm, [axis_nm[0] - 5, axis_nm[-1] + 5])
         self._in_range = slice(*reach_nm)
-        glow = continuum(axis_nm, self._usual.zones[0].temperature_ev / 2)
-        self._glow = (glow / np.trapezoid(glow, axis_nm)).astype(np.float32)
+        shape = continuum(axis_nm, self._usual.zones[0].temperature_ev / 2)
+        self._continuum = (shape / np.trapezoid(shape, axis_nm)).astype(np.float32)
         self._dark = np.empty(len(axis_nm), np.float32)
         for channel in instrument.channels:
             self._dark[channel.pixels] = (
@@ -80,7 +80,7 @@ class Simulator:
             )
 
         self._drift_nm: Floats = np.zeros(len(instrument.channels))
-        self._look_at(atoms().composition(**BASALT), 0)
+        self._set_spot(atoms().composition(**BASALT), 0)
         peak = (self._light(self._composition, self._usual) * instrument.response).max()
         if not peak > 0:
             raise OrelightError("the simulator has lines from 189 to 1000 nm, and none is in range")
@@ -99,30 +99,30 @@ class Simulator:
         rng = self._rng
         self._conditions = self._matrix.scattered(SPOT_SPREAD, rng)
         if dust is None:
-            dust = rng.uniform(0.05, 0.5) if rng.random() < self._mishaps.dust else 0
-        self._look_at(self._specimen.spot(rng), dust)
+            dust = rng.uniform(0.05, 0.5) if rng.random() < self._artefacts.dust else 0
+        self._set_spot(self._specimen.spot(rng), dust)
 
     def fire(self) -> Floats:
         """One frame of counts, which sums as many pulses as the instrument accumulates."""
         rng = self._rng
         light = np.zeros(len(self._dark), np.float32)
         for _ in range(self._pulses):
-            if rng.random() >= self._mishaps.misfire:
-                ablated = self._composition + self._cover * (self._dust - self._composition)
+            if rng.random() >= self._artefacts.misfire:
+                ablated = self._composition + self._dust_share * (self._dust - self._composition)
                 conditions = self._conditions.scattered(SHOT_SPREAD, rng)
                 light += self._light(ablated, conditions) * rng.lognormal(0, ENERGY_SCATTER)
-                self._cover *= DUST_LEFT
+                self._dust_share *= DUST_LEFT
         return self._read_out(light * self._counts_per_photon)
 
     def dark(self) -> Floats:
         """A frame with no plasma."""
         return self._read_out(np.zeros(len(self._dark), np.float32))
 
-    def _look_at(self, composition: Floats, cover: float) -> None:
-        self._composition, self._cover = composition, cover
+    def _set_spot(self, composition: Floats, dust_share: float) -> None:
+        self._composition, self._dust_share = composition, dust_share
         lines, span = atoms().lines, self._in_range
-        most = composition + self._gas + cover * self._dust
-        bright = most[lines.element[span]] * prominence()[span] > FAINTEST
+        upper_bound = composition + self._gas + dust_share * self._dust
+        bright = upper_bound[lines.element[span]] * max_emission()[span] > MIN_EMISSION
         chosen = span.start + np.flatnonzero(bright)
         self._lines = lines[chosen]
         self._factors = 1 if self._line_factors is None else self._line_factors[chosen]
@@ -135,13 +135,13 @@ class Simulator:
         ]
         photons, width_nm = np.array(emitted, np.float32).swapaxes(0, 1)
         light = self._optics.draw(self._placements, photons * self._factors, width_nm)
-        return light + self._glow * float(conditions.continuum * photons.sum())
+        return light + self._continuum * float(conditions.continuum * photons.sum())
 
     def _read_out(self, signal: Floats) -> Floats:
         rng, detector = self._rng, self.instrument.detector
         noise = np.sqrt(signal * detector.counts_per_electron + detector.read_noise_counts**2)
         counts = signal + self._dark + noise * rng.standard_normal(len(signal), np.float32)
-        if rng.random() < self._mishaps.spike:
+        if rng.random() < self._artefacts.spike:
             pixel, breadth = rng.integers(len(counts)), rng.integers(1, 3)
             counts[pixel : pixel + breadth] += detector.peak_counts * 10 ** rng.uniform(-2, -0.3)
         if detector.full_scale_counts is not None:

@@ -33,7 +33,7 @@ def command(
     output
         The calibration to write, for `classify --calibration` and the daemon.
     seam_nm
-        Where two channels meet, if the axis does not show it. Give it once for each seam.
+        Where two channels meet, if the axis does not show it. Give it once for each boundary.
     max_shift_nm
         How far out the axis may be.
     json

@@ -79,9 +79,9 @@ def command(
     if accumulations is not None:
         acquisition = msgspec.structs.replace(chosen.acquisition, accumulations=accumulations)
         chosen = replace(chosen, acquisition=acquisition)
-    classes, mishaps = load_targets(targets), Artefacts(dust=dust, misfire=misfires)
-    campaign = LibraryPlan(chosen, classes, specimens, shots, spots, seed, vary, mishaps, decoys)
-    labels, axis_nm = campaign.labels(), chosen.wavelength_nm
+    target_set, artefacts = load_targets(targets), Artefacts(dust=dust, misfire=misfires)
+    plan = LibraryPlan(chosen, target_set, specimens, shots, spots, seed, vary, artefacts, decoys)
+    labels, axis_nm = plan.labels(), chosen.wavelength_nm
     size_bytes = 4 * len(labels) * len(axis_nm)
     if size_bytes > shutil.disk_usage(output.parent).free:
         raise OrelightError(
@@ -91,19 +91,19 @@ def command(
 
     def frames() -> Iterator[Floats]:
         with progress() as step:
-            for done, frame in enumerate(campaign.frames()):
+            for done, frame in enumerate(plan.frames()):
                 if done and done % max(1000, len(labels) // 20) == 0:
                     step(f"simulated {done:,} of {len(labels):,} frames")
                 yield frame
 
-    groups = campaign.groups()
+    groups = plan.groups()
     write_npz(
         output, frames(), axis_nm, labels, groups, simulated=True, acquisition=chosen.acquisition
     )
     also = f" and {decoys:,} decoys" if decoys else ""
     say(
         f"Wrote {output}: {counted(len(labels), 'frame')} of "
-        f"{counted(len(classes.names), 'class')}{also}, "
+        f"{counted(len(target_set.names), 'class')}{also}, "
         f"{len(axis_nm):,} pixels over {axis_nm[0]:.0f}-{axis_nm[-1]:.0f} nm, "
         f"{size_bytes / 1e6:,.1f} MB"
     )

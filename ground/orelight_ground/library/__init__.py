@@ -1,7 +1,6 @@
 """Labelled frames, from folders, manifests, tables and .npz files."""
 
-from orelight_ground.library.labels import fold_label
-from orelight_ground.library.library import Library
+from orelight_ground.library.library import Library, fold_label
 from orelight_ground.library.loading import load_library
 from orelight_ground.library.writing import write_npz
 

@@ -1,5 +1,7 @@
 """The library: labelled frames on one axis, whose counts are read only when asked for."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +13,6 @@ from orelight.arrays import Floats, Ints, Mask, Names
 from orelight.axis.channels import ascending_pixels
 from orelight.errors import OrelightError
 from orelight_ground.library.duplicates import rows_to_keep
-from orelight_ground.library.labels import distinct_groups, first_spellings
 from orelight_ground.library.stores import MEMORY_BYTES, InMemory, Store, batches
 from orelight_ground.readers.axes import as_float32
 from orelight_ground.readers.npz import BLOCK_BYTES
@@ -132,3 +133,32 @@ class Library:
 
 def frame_sources(prefix: str, frames: int) -> Names:
     return np.array([f"{prefix}{number}" for number in range(1, frames + 1)], dtype=str)
+
+
+def fold_label(label: str) -> str:
+    """The form in which labels are compared: letter case and spacing do not count."""
+    return "".join(unicodedata.normalize("NFKC", label).casefold().split())
+
+
+def first_spellings(names: Names) -> Names:
+    """Spell each name as its first occurrence does, without extra spaces."""
+    spelling: dict[str, str] = {}
+    texts = names.tolist()
+    spelt = {
+        text: spelling.setdefault(fold_label(text), _tidied(text)) for text in dict.fromkeys(texts)
+    }
+    return np.array([spelt[text] for text in texts], dtype=str)
+
+
+def distinct_groups(labels: Names, specimens: Names) -> Names:
+    """Name the specimens so that "1" of quartz and "1" of pyrite are not the same group."""
+    pairs = list(zip(labels.tolist(), first_spellings(specimens).tolist(), strict=True))
+    classes = Counter(specimen for _, specimen in set(pairs))
+    return np.array(
+        [name if classes[name] == 1 else f"{label}/{name}" for label, name in pairs], dtype=str
+    )
+
+
+def _tidied(name: str) -> str:
+    """Collapse spaces, and escape any bytes of a folder's name that are not valid Unicode."""
+    return " ".join(name.split()).encode(errors="backslashreplace").decode()

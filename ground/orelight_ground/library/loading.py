@@ -9,21 +9,19 @@ import numpy as np
 
 from orelight.arrays import Names
 from orelight.errors import OrelightError
-from orelight_ground.library.labels import distinct_groups, first_spellings
-from orelight_ground.library.library import Library, frame_sources
-from orelight_ground.library.listing import Entry, list_folder
-from orelight_ground.library.manifest import read_manifest
+from orelight_ground.library.library import Library, distinct_groups, first_spellings, frame_sources
+from orelight_ground.library.listing import Entry, list_folder, read_manifest
 from orelight_ground.library.parts import Part, PartReader
 from orelight_ground.library.resampling import on_one_axis
 from orelight_ground.library.stores import Joined
 from orelight_ground.readers import has_spectrum_suffix
+from orelight_ground.readers.contents import common_settings
 from orelight_ground.readers.faults import NoSpectrum, NoTable, naming
 from orelight_ground.readers.files import kind_of
-from orelight_ground.readers.settings import common_settings
 from orelight_ground.readers.sheets import text_lines, workbook_lines
 from orelight_ground.text.terminal import warn
 
-_STRAYS_NAMED = 20
+_MAX_LISTED = 20
 
 
 def load_library(*paths: str | PathLike[str], notice: Callable[[str], None] = warn) -> Library:
@@ -68,25 +66,25 @@ def _read_parts(entries: list[Entry], notice: Callable[[str], None]) -> list[Par
     """Read every file, so that one run reports all that are unreadable."""
     reader = PartReader()
     parts = []
-    strays: list[str] = []
+    skipped: list[str] = []
     faults: list[str] = []
-    has_classes = any(entry.stray and entry.label for entry in entries)
+    has_classes = any(entry.discovered and entry.label for entry in entries)
     for entry in entries:
-        if entry.stray and not has_spectrum_suffix(entry.path):
-            strays.append(f"{entry.path}: its suffix is not that of a spectrum")
+        if entry.discovered and not has_spectrum_suffix(entry.path):
+            skipped.append(f"{entry.path}: its suffix is not that of a spectrum")
             continue
         if has_classes and _is_loose(entry):
-            strays.append(f"{entry.path}: it is in no class's folder")
+            skipped.append(f"{entry.path}: it is in no class's folder")
             continue
         try:
             parts.append(reader.read(entry))
         except OrelightError as error:
-            (strays if _is_harmless(entry, error) else faults).append(str(error))
+            (skipped if _is_harmless(entry, error) else faults).append(str(error))
         except OSError as error:
             faults.append(f"{entry.path}: {error.strerror}")
-    if strays:
-        more = [f"and {len(strays) - _STRAYS_NAMED:,} more"] if strays[_STRAYS_NAMED:] else []
-        notice("\n  ".join(["files left out of the library:", *strays[:_STRAYS_NAMED], *more]))
+    if skipped:
+        more = [f"and {len(skipped) - _MAX_LISTED:,} more"] if skipped[_MAX_LISTED:] else []
+        notice("\n  ".join(["files left out of the library:", *skipped[:_MAX_LISTED], *more]))
     if len(entries) == len(faults) == 1:
         raise OrelightError(faults[0])
     if faults:
@@ -96,19 +94,19 @@ def _read_parts(entries: list[Entry], notice: Callable[[str], None]) -> list[Par
 
 
 def _is_loose(entry: Entry) -> bool:
-    """Whether it lies at the top of a folder, where logs and summaries are kept."""
-    return entry.stray and entry.label is None and entry.path.suffix.lower() != ".npz"
+    """Whether the file lies at the top of a folder, where logs and summaries are kept."""
+    return entry.discovered and entry.label is None and entry.path.suffix.lower() != ".npz"
 
 
 def _is_harmless(entry: Entry, error: OrelightError) -> bool:
     """Tell a file that never was a spectrum from one that is damaged."""
     if isinstance(error, NoTable):
-        return entry.stray and entry.path.suffix.lower() == ".txt"
-    return entry.stray and isinstance(error, NoSpectrum)
+        return entry.discovered and entry.path.suffix.lower() == ".txt"
+    return entry.discovered and isinstance(error, NoSpectrum)
 
 
 def _specimens(parts: list[Part], notice: Callable[[str], None]) -> Names:
-    """Name each frame's specimen. Where nothing says, take its file's run of that class as one."""
+    """Name each frame's specimen. By default, a file's frames of one class are one specimen."""
     unnamed = [part for part in parts if (part.specimens == "").any()]
     tables = [part for part in unnamed if part.entry.label is None]
     if tables:

@@ -9,7 +9,7 @@ from orelight.arrays import Floats, Ints, Mask, Names
 from orelight.axis.channels import ascending_pixels
 from orelight.errors import OrelightError
 from orelight_ground.library.listing import Entry
-from orelight_ground.library.stores import Shelf, Store
+from orelight_ground.library.stores import Store, StoreAllocator
 from orelight_ground.readers import read_spectra
 from orelight_ground.readers.contents import Tags
 from orelight_ground.readers.faults import NoSpectrum, naming
@@ -34,7 +34,7 @@ class PartReader:
     """Shares one memory budget, and one copy of each axis, between the files of a library."""
 
     def __init__(self) -> None:
-        self._shelf = Shelf()
+        self._allocator = StoreAllocator()
         self._axes: dict[bytes, tuple[Floats, Ints]] = {}
 
     def read(self, entry: Entry) -> Part:
@@ -44,17 +44,17 @@ class PartReader:
             with naming(entry.path):
                 archive = open_npz(entry.path)
                 tags, frames = read_tags(archive.counts), archive.counts.frames
-                labels = _labels(entry, tags, frames, trusted=True)
+                labels = _labels(entry, tags, frames, is_npz=True)
             acquisition = archive.acquisition
             axis_nm, pixels = self._axis(archive.wavelength_nm)
-            store = self._shelf.keep_archive(archive, pixels)
+            store = self._allocator.keep_archive(archive, pixels)
         else:
             spectra = read_spectra(entry.path)
             tags, frames, acquisition = spectra.tags, len(spectra.counts), spectra.acquisition
             with naming(entry.path):
-                labels = _labels(entry, tags, frames, trusted=False)
+                labels = _labels(entry, tags, frames, is_npz=False)
             axis_nm, _ = self._axis(spectra.wavelength_nm)
-            store = self._shelf.keep(spectra.counts)
+            store = self._allocator.keep(spectra.counts)
         specimens = tags.specimens
         if entry.specimen or specimens is None:
             specimens = np.full(frames, entry.specimen or "")
@@ -69,16 +69,16 @@ class PartReader:
         return self._axes[key]
 
 
-def _labels(entry: Entry, tags: Tags, frames: int, trusted: bool) -> Names:
-    """A file's place names its class, unless it is a `trusted` library of several classes."""
+def _labels(entry: Entry, tags: Tags, frames: int, is_npz: bool) -> Names:
+    """A file's place names its class, unless it is an .npz library of several classes."""
     own = tags.labels
-    if entry.label and not (trusted and own is not None and (own != own[0]).any()):
+    if entry.label and not (is_npz and own is not None and (own != own[0]).any()):
         return np.full(frames, entry.label)
     if own is None:
-        if entry.stray:
+        if entry.discovered:
             raise NoSpectrum("it is in no class's folder, and has no labels of its own")
         raise OrelightError(
-            f"it has no labels. Add {'an array' if trusted else 'a column'} called label, "
+            f"it has no labels. Add {'an array' if is_npz else 'a column'} called label, "
             "or put it in a folder named for its class and give that folder's parent"
         )
     blank = np.flatnonzero(np.strings.strip(own) == "")

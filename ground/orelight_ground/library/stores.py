@@ -72,7 +72,7 @@ class InScratch:
                 yield block
 
 
-class Shelf:
+class StoreAllocator:
     """Keeps counts in memory while they fit `MEMORY_BYTES`, and on disk after that."""
 
     def __init__(self) -> None:

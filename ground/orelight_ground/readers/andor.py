@@ -17,7 +17,7 @@ _OLD_GATE = re.compile(rb" \d+ \0 (?:\S+ ){5}([\d.e+]+) ([\d.e+]+) ")
 
 
 class _Finite(io.BufferedReader):
-    """Raises at the end of the file, where sif_parser would wait for a word for ever."""
+    """Raises at the end of the file, where sif_parser would otherwise loop for ever."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         data = super().read(size)

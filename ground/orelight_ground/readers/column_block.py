@@ -14,8 +14,8 @@ from orelight_ground.readers.headings import LABEL, SPECIMEN, find_heading, name
 
 _REMARK = re.compile(f"(?!{SHEET_ERROR})#")
 _DIGIT = re.compile("[0-9]")
-_BARE = re.compile(r"[^\s:=(\[]*")  # no setting or unit
-_RUN = 3  # rows of numbers in succession, which a title that starts with a digit does not have
+_BARE = re.compile(r"[^\s:=(\[]*")  # one word, which is neither a setting nor a unit
+_RUN = 3  # successive rows of numbers that start a block, so that a numeric title does not
 
 
 @dataclass(frozen=True)
@@ -97,10 +97,10 @@ def _check_ends(lines: list[str], dialect: Dialect, block: Block) -> None:
             continue
         cell = cells[block.anchor]
         above = dialect.cells(lines[line - 1]) if 0 < line < block.start else []
-        # Under the heading of the wavelengths, only their unit or a row of names has a place.
+        # Only a unit or a row of names may lie under the wavelengths' heading.
         headed = any(map(names_wavelength, above[block.anchor :][:1]))
-        stray = _BARE.fullmatch(cell) and find_heading([cell], [*LABEL, *SPECIMEN, "nm"]) is None
-        if is_spoilt_number(cell) or (stray and headed):
+        word = _BARE.fullmatch(cell) and find_heading([cell], [*LABEL, *SPECIMEN, "nm"]) is None
+        if is_spoilt_number(cell) or (word and headed):
             dialect.numbers([cell], line + 1)
 
 

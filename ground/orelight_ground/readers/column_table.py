@@ -16,7 +16,7 @@ from orelight_ground.readers.column_block import Block, parse_block
 from orelight_ground.readers.contents import Channel, Contents, Tags
 from orelight_ground.readers.dialect import Dialect
 from orelight_ground.readers.faults import NoSpectrum
-from orelight_ground.readers.settings import read_settings
+from orelight_ground.readers.headings import read_settings
 
 _HEADER_ROWS = 6
 _MIN_DETECTOR_PIXELS = 128  # a shorter numbered table is a log, not an uncalibrated spectrum
@@ -29,7 +29,7 @@ def read_columns(lines: list[str], dialect: Dialect, block: Block) -> Contents:
     name = defaultdict(str, enumerate(names))
     axes = [column for column in table if headings.names_wavelength(name[column])]
     axes = axes or [_unnamed_axis(table)]
-    # A row number is no shot, and nor is the number of the shot in a table of several in turn.
+    # Columns that only number the rows or the shots are not spectra.
     others = [c for c in table if c not in axes and not (c < axes[0] and _numbers_rows(table[c]))]
     acquisition = read_settings(lines[: block.start] + lines[block.stop :])
     channels, used = [], []

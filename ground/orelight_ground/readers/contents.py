@@ -43,3 +43,15 @@ class Spectra:
     counts: Floats  # float32, frames x pixels
     acquisition: Acquisition
     tags: Tags = Tags()
+
+
+def common_settings(all_settings: list[Acquisition]) -> tuple[Acquisition, list[str]]:
+    """The settings that agree wherever they are known, and a remark for each that differs."""
+    agreed, remarks = {}, []
+    for name in Acquisition.__struct_fields__:
+        values = {getattr(settings, name) for settings in all_settings} - {None}
+        if len(values) == 1:
+            agreed[name] = values.pop()
+        elif values:
+            remarks.append(f"{name} from {min(values):g} to {max(values):g}")
+    return Acquisition(**agreed), remarks

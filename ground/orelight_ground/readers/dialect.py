@@ -31,7 +31,7 @@ SHEET_ERROR = r"#(?:N/A|[A-Z/0]+[!?])"
 _SPOILT = re.compile(
     rf"{SHEET_ERROR}|(?i:n/?a|nan|inf)"
     r"|.*\d{3}[.,\uff0e]\d.*"  # a wavelength with something beside it
-    r"|(?=.*[.,]\d)(?=(?:\D*\d){3})[\d.,]*[^\d\s]{1,2}[\d.,]*"  # or with a slip within it
+    r"|(?=.*[.,]\d)(?=(?:\D*\d){3})[\d.,]*[^\d\s]{1,2}[\d.,]*"  # or with a typing error in it
 )
 _SAMPLE_LINES = 24
 _SAMPLE_CHARACTERS = 3000
@@ -59,7 +59,7 @@ class Dialect:
                 yield start + reader.line_num, [cell.strip() for cell in row]
         except csv.Error:
             raise OrelightError(
-                f"a cell near line {start + reader.line_num} never ends. Look for a stray quote"
+                f"a cell near line {start + reader.line_num} never ends. Look for an unclosed quote"
             ) from None
 
     def number(self, cell: str) -> float | None:

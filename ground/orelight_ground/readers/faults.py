@@ -31,7 +31,7 @@ def naming(path: Path) -> Iterator[None]:
 
 @contextmanager
 def parsing(kind: str) -> Iterator[None]:
-    """Report a library's failure as damage. They raise whatever the bad bytes lead them into."""
+    """Report a third-party parser's failure as damage. Bad bytes can raise any exception."""
     try:
         yield
     except (OrelightError, ImportError, FileNotFoundError, PermissionError):

@@ -1,8 +1,9 @@
-"""What the heading of a column says about it."""
+"""What a table's headings say about its columns, and its notes about the acquisition."""
 
 import re
 from collections.abc import Sequence
 
+from orelight.acquisition import Acquisition
 from orelight.errors import OrelightError
 
 # The likeliest heading first.
@@ -30,6 +31,10 @@ _DERIVED = _SUMMARY | {"reflectance", "transmittance", "transmission", "absorban
 _DERIVED |= {"absolute", "photon", "normalised", "normalized", "smoothed", "processed"}
 _CORRECTED = {"corrected", "subtracted", "minus"}
 _JAZ = {"W": "wavelength", "D": "dark", "R": "reference", "S": "sample", "P": "processed"}
+
+_NS_PER_UNIT = {"p": 1e-3, "n": 1.0, "u": 1e3, "µ": 1e3, "m": 1e6, "": 1e9}
+_UNIT = re.compile(r"(?<![a-z])([pnuµm]?)s(?:ecs?)?(?![a-z])")
+_VALUE = re.compile(r"\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
 
 
 def spelt_out(headings: list[str]) -> list[str]:
@@ -93,3 +98,29 @@ def _words(heading: str) -> set[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _BRACKETS.sub("", heading))
     spaced = re.sub(r"channel\W*\d", "", spaced.casefold())  # counts, unlike "channel" alone
     return set(re.findall(r"[^\W\d_]+", spaced)) - _FILLER
+
+
+def read_settings(notes: list[str]) -> Acquisition:
+    """What Solis, AvaSoft and Ocean's programs write above or below the numbers, in English."""
+    lines = [line[:200].casefold().lstrip('#" \t') for line in notes]
+    scans = _setting(
+        lines, r"number of accumulations|averaging nr|average:|nrofaverages|s\w+ (to )?average"
+    )
+    return Acquisition(
+        delay_ns=_setting(lines, r"gate delay(?! step)", timed=True),
+        gate_ns=_setting(lines, r"gate width(?! step)", timed=True)
+        or _setting(lines, r"int(egration |\.)time", timed=True),
+        gain=_setting(lines, "gain level"),
+        accumulations=round(scans) if scans and scans < 1e9 else None,
+    )
+
+
+def _setting(lines: list[str], name: str, timed: bool = False) -> float | None:
+    """The number on the first line that starts with `name`. A time is converted to ns."""
+    for line in filter(re.compile(name).match, lines):
+        value, unit = _VALUE.search(line), _UNIT.search(line)
+        if value and (unit or not timed):
+            return float(value[0].replace(",", ".")) * (
+                _NS_PER_UNIT[unit[1]] if timed and unit else 1
+            )
+    return None

@@ -36,7 +36,7 @@ class _Header:
 
 @dataclass(frozen=True)
 class ArchivedCounts:
-    """Where an `X` is. It holds neither the counts nor an open file."""
+    """The location of an archive's `X`. It holds neither the counts nor an open file."""
 
     path: Path
     frames: int

@@ -15,7 +15,7 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
 _OPENS = re.compile(r'(^|[,;\t|] ?)"[^"]*$')
 _CLOSES = re.compile(r'[^"]*"($|[,;\t|])')
 _MAX_HEADING_LINES = 500
-_MAX_CELL_LINES = 5  # so that a stray quote cannot swallow the numbers
+_MAX_CELL_LINES = 5  # so that an unclosed quote cannot swallow the numbers
 
 
 def text_lines(path: Path) -> list[str]:

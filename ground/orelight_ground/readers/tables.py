@@ -71,7 +71,7 @@ def _joined(parts: list[Names | None]) -> Names | None:
 
 
 def _merit(values: Floats) -> tuple[bool, bool, bool, int]:
-    """How like wavelengths these are, as against the numbers of shots or samples."""
+    """How much these resemble wavelengths rather than shot or sample numbers."""
     ordered = is_ordered(values)
     fractional = bool((values != values.round()).any())
     return ordered, ordered and is_nanometres(values), fractional, len(values)

@@ -44,5 +44,5 @@ def label_lines(
 
 
 def open_gaps(wavelength_nm: Floats, counts: Floats) -> Floats:
-    """These counts, such that no curve is drawn across a gap between channels."""
+    """The counts with NaN at each gap between channels, so that no curve is drawn across it."""
     return np.where(np.append(is_gap(wavelength_nm), False), np.nan, counts)

@@ -10,7 +10,7 @@ from orelight_ground.reports.style import house_style, new_figure, save_plot, sh
 from orelight_sim.identify.elements import Identification
 
 _STRETCHES = 3
-_FAINTEST_LABELLED = 0.02  # of its panel's height; the names of fainter peaks are often chance
+_MIN_LABELLED_HEIGHT = 0.02  # of its panel's height; the names of fainter peaks are often chance
 
 
 def write_spectrum_plot(
@@ -25,7 +25,7 @@ def write_spectrum_plot(
         for axes, pixels in zip(all_axes, stretches, strict=True):
             axes.plot(wavelength_nm[pixels], shown[pixels], linewidth=0.6)
             axes.set(xlim=wavelength_nm[pixels[[0, -1]]], ylabel="counts")
-            least = _FAINTEST_LABELLED * np.ptp(axes.get_ylim())
+            least = _MIN_LABELLED_HEIGHT * np.ptp(axes.get_ylim())
             labels = [(p.wavelength_nm, str(p.line)) for p in found.peaks if p.height > least]
             label_lines(axes, wavelength_nm, counts, labels)
         elements = ", ".join(found.elements) or "no element recognised"

@@ -1,4 +1,4 @@
-"""Lay one channel's peaks on the lines that a composition should show."""
+"""Align one channel's peaks with the lines that a composition should show."""
 
 from dataclasses import dataclass
 
@@ -12,20 +12,21 @@ from orelight_sim.identify.matching import relative_heights
 from orelight_sim.identify.peaks import find_peaks
 from orelight_sim.physics.atoms import atoms
 
-# Air and fingerprints put these in nearly every plasma. They carry a bare channel.
+# Air and fingerprints put these in nearly every plasma. They let a channel be fitted where
+# the target has no lines.
 AMBIENT = {"O": 0.1, "N": 0.05, "H": 0.05, "Na": 0.03, "K": 0.02, "Ca": 0.02, "Mg": 0.02}
 TESTED_PEAKS = 60
-STRETCHES = 4  # peaks are taken from each, or the tallest would all huddle in one
+STRETCHES = 4  # peaks are taken from each, so that they span the channel
 MIN_LINES = 4
 LINES_PER_TERM = 4
 MIN_EXPLAINED = 0.3  # of the peaks, by weight
-SEARCH_WIDTHS = 60  # lines are blurred until the search reaches no more than this many of them
-MIN_LEAD = 1.55  # over the best alignment that is really another
+SEARCH_WIDTHS = 60  # lines are broadened so that the search spans at most this many widths
+MIN_LEAD = 1.55  # the ratio of the best score to that of the best distinct alignment
 
 
 @dataclass(frozen=True)
 class ChannelFit:
-    """`correction` adds nothing where too few lines were recognised, and `lines` is then 0."""
+    """Where too few lines were recognised, `correction` is zero and `lines` is 0."""
 
     correction: ChannelCorrection
     lines: int = 0
@@ -52,7 +53,7 @@ def align(
 
     # Blends are taken from a drawn spectrum, so they lie where this resolution shows them.
     grid_nm, expected = _expected(composition, span_nm, fwhm_nm)
-    lines = find_peaks(grid_nm, expected, least_snr=0).tallest(3 * TESTED_PEAKS, STRETCHES)
+    lines = find_peaks(grid_nm, expected, min_snr=0).tallest(3 * TESTED_PEAKS, STRETCHES)
     strength = (lines.height / lines.height.max()) ** 0.3
     for reach_nm in np.geomspace(blur_nm, 0.6 * fwhm_nm, 4).repeat(2):
         guess_nm = peaks.wavelength_nm + polyval(across, add_nm)
@@ -63,8 +64,8 @@ def align(
         if used.sum() < MIN_LINES:
             return ChannelFit(blank)
         error_nm = (lines.wavelength_nm[line] - peaks.wavelength_nm)[used]
-        trust = (np.sqrt(weight * strength[line]) / np.maximum(peaks.fwhm_nm, fwhm_nm))[used]
-        add_nm = _simplest_fit(across[used], error_nm, trust)
+        fit_weight = (np.sqrt(weight * strength[line]) / np.maximum(peaks.fwhm_nm, fwhm_nm))[used]
+        add_nm = _simplest_fit(across[used], error_nm, fit_weight)
     if weight[used].sum() < MIN_EXPLAINED * weight.sum():
         return ChannelFit(blank)
     residual_nm = np.median(abs(error_nm - polyval(across[used], add_nm)))
@@ -72,20 +73,20 @@ def align(
     return ChannelFit(correction, int(used.sum()), float(residual_nm))
 
 
-def _simplest_fit(across: Floats, error_nm: Floats, trust: Floats) -> Floats:
+def _simplest_fit(across: Floats, error_nm: Floats, weight: Floats) -> Floats:
     """The polynomial of lowest degree that predicts each line well when that line is left out."""
     best, best_miss = np.zeros(1), np.inf
     for terms in range(1, min(len(across) // LINES_PER_TERM + 1, 4) + 1):
-        design, weight = polyvander(across, terms - 1), trust
-        for _ in range(4):  # a mistaken match soon loses its weight
-            solver = np.linalg.pinv(design * weight[:, None]) * weight
+        design, robust = polyvander(across, terms - 1), weight
+        for _ in range(4):  # iteratively reweighted least squares discounts wrong matches
+            solver = np.linalg.pinv(design * robust[:, None]) * robust
             residual = error_nm - design @ solver @ error_nm
-            weight = trust / np.hypot(1, residual / (2 * np.median(abs(residual)) + 1e-6))
+            robust = weight / np.hypot(1, residual / (2 * np.median(abs(residual)) + 1e-6))
         leverage = np.einsum("ij,ji->i", design, solver)
-        miss = (trust @ np.sqrt(abs(residual) / np.maximum(1 - leverage, 0.01))) ** 2
-        # Lines that huddle in one part of a channel say little about its ends.
-        wild = abs(polyvander([-1, 1], terms - 1) @ solver).sum(axis=1).max() > 12
-        if miss < 0.9 * best_miss and not wild:
+        miss = (weight @ np.sqrt(abs(residual) / np.maximum(1 - leverage, 0.01))) ** 2
+        # Lines clustered in one part of a channel do not constrain its ends.
+        unstable = abs(polyvander([-1, 1], terms - 1) @ solver).sum(axis=1).max() > 12
+        if miss < 0.9 * best_miss and not unstable:
             best, best_miss = solver @ error_nm, miss
     return best
 
@@ -93,12 +94,12 @@ def _simplest_fit(across: Floats, error_nm: Floats, trust: Floats) -> Floats:
 def _expected(
     composition: Floats, span_nm: tuple[float, float], fwhm_nm: float
 ) -> tuple[Floats, Floats]:
-    """A rough spectrum in which each element shows, whether it burns in a plasma or a lamp."""
+    """A rough spectrum in which each element shows, whether in a plasma or a lamp."""
     table = atoms()
     share = np.sqrt(composition / composition.max())
-    for symbol, least in AMBIENT.items():
+    for symbol, min_share in AMBIENT.items():
         element = table.symbols.index(symbol)
-        share[element] = max(share[element], least)
+        share[element] = max(share[element], min_share)
     heights = share[table.lines.element] * (relative_heights(False) + 0.3 * relative_heights(True))
     grid_nm = np.arange(*span_nm, fwhm_nm / 8)
     edges_nm = np.append(grid_nm, grid_nm[-1] + fwhm_nm / 8) - fwhm_nm / 16
@@ -116,7 +117,7 @@ def _search(
     max_shift_nm: float,
     blur_nm: float,
 ) -> Floats | None:
-    """The offset, stretch and bend that lay the peaks on the lines, if any clearly do."""
+    """The offset, stretch and bend that align the peaks with the lines, if any clearly do."""
     pattern = expected**0.3
     pattern -= np.convolve(pattern, np.full(81, 1 / 81), "full")[40:-40]
     terms = polyvander(across, 2).T

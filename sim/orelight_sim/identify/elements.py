@@ -22,9 +22,9 @@ GASES = ("N", "O", "Ar")  # more likely the atmosphere's than the target's, so t
 
 MAX_PEAKS = 600
 MAX_SHIFT_NM = 0.5
-MIN_EXPECTED = 0.03  # of a peak's height, for a line to give it its name
-SHIFT_COST = 3.0  # the first element must also pay for the freedom to shift the axis
-BEND_COST = 1.5  # and a later one for each tolerance that it lies from there, on a bent axis
+MIN_EXPECTED = 0.03  # the share of a peak's height that a line must explain to name it
+SHIFT_COST = 3.0  # extra log odds that the first element needs, because the shift is fitted to it
+BEND_COST = 1.5  # extra log odds that a later element needs, for each tolerance off that shift
 _BENDS = np.array([0, -1, 1, -2, 2])
 
 Patterns = dict[tuple[int, bool], Pattern]  # by atomic number, and whether the plasma is early
@@ -153,6 +153,6 @@ def _likeliest(
 def _needed(element: int) -> float:
     """The log odds against chance at which an element is named."""
     symbol = atoms().symbols[element]
-    if symbol == "H":  # it has but one strong line to show
+    if symbol == "H":  # it has only one strong line
         return 2.0
     return 3.5 if symbol in COMMON.split() else 7.0 if symbol in LIKELY.split() else 14.0

@@ -46,7 +46,7 @@ def noise_level(counts: Floats) -> Floats:
     return np.asarray(np.interp(np.arange(len(counts)), middles, levels))
 
 
-def find_peaks(wavelength_nm: Floats, counts: Floats, least_snr: float = 5) -> Peaks:
+def find_peaks(wavelength_nm: Floats, counts: Floats, min_snr: float = 5) -> Peaks:
     finite = np.isfinite(counts)
     wavelength_nm, counts = wavelength_nm[finite], counts[finite].astype(np.float64)
     if len(counts) < 5:
@@ -62,7 +62,7 @@ def find_peaks(wavelength_nm: Floats, counts: Floats, least_snr: float = 5) -> P
     valleys = np.where(np.logical_or.accumulate(higher, axis=2), np.inf, sides).min(axis=2)
     height = summit - valleys.max(axis=0)
 
-    real = height > least_snr * noise_level(counts)[tops]
+    real = height > min_snr * noise_level(counts)[tops]
     tops, height, sides = tops[real], height[real], sides[:, real]
     half = (counts[tops] - height / 2)[:, None]
     below = (sides <= half).argmax(axis=2)[..., None]

@@ -29,16 +29,14 @@ def fit_axis(
     counts: Floats,
     composition: Floats,
     max_shift_nm: float = 5.0,
-    seams_nm: Sequence[float] = (),
+    boundaries_nm: Sequence[float] = (),
 ) -> list[ChannelFit]:
-    """Fit each channel on its own. They are divided at `seams_nm`, or else as the axis shows."""
-    seams = np.searchsorted(wavelength_nm, sorted(seams_nm)).tolist() or channel_boundaries(
-        wavelength_nm
-    )
-    edges = [0, *seams, len(wavelength_nm)]
+    """Fit each channel separately. They meet at `boundaries_nm`, or else as the axis shows."""
+    given = np.searchsorted(wavelength_nm, sorted(boundaries_nm)).tolist()
+    edges = [0, *(given or channel_boundaries(wavelength_nm)), len(wavelength_nm)]
     if min(np.diff(edges)) < 2:
         raise OrelightError(
-            "the seams must be distinct, and within "
+            "the channel boundaries (--seam-nm) must be distinct, and within "
             f"{wavelength_nm[0]:.0f}-{wavelength_nm[-1]:.0f} nm"
         )
     return [
@@ -55,12 +53,12 @@ def _fit_channel(
     if not first.lines:
         return first
     blank = ChannelFit(replace(first.correction, add_nm=[0.0]))
-    # The expected elements must be plain on the new axis, to a search that does not expect them.
+    # A search over all elements must find an expected one on the new axis.
     seen = identify(first.correction.corrected(wavelength_nm), counts).elements
     wanted = {atoms().symbols[element] for element in np.flatnonzero(composition)} | AMBIENT.keys()
     if not wanted.intersection(seen[:2]):
         return blank
-    # Then the lines of those elements alone, impurities included, must lead to the same place.
+    # Then the lines of those elements alone, impurities included, must give the same axis.
     shown = atoms().composition(**{symbol: 1 / place for place, symbol in enumerate(seen, 1)})
     second = align(wavelength_nm, counts, shown, max_shift_nm)
     across = [-0.5, 0, 0.5]

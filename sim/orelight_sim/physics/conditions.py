@@ -19,7 +19,7 @@ _AIR = {"N": 0.784, "O": 0.21, "Ar": 0.005, "H": 0.02}
 class Conditions:
     gas: dict[str, float]
     zones: tuple[Zone, ...]  # the hot first stage, the main plume, and its cool remains
-    continuum: float  # photons between the lines, over photons in them
+    continuum: float  # the ratio of continuum photons to line photons
 
     def delayed(self, delay_ns: float | None) -> "Conditions":
         """What a detector sees if it opens this long after the pulse."""
@@ -30,7 +30,7 @@ class Conditions:
         return Conditions(self.gas, zones, self.continuum * left)
 
     def scattered(self, spread: float, rng: np.random.Generator) -> "Conditions":
-        """Draw conditions nearby. A spread of 1 spans the laboratories that practise LIBS."""
+        """Draw conditions nearby. A spread of 1 is the variation between laboratories."""
         # Temperature, electron density, column, weight and gas share, in natural logarithms.
         shared = rng.normal(0, [0.1, 0.5, 1.3, 0, 1.0])
         own = rng.normal(0, [0.07, 0.35, 0.5, 1.0, 0.4], (len(self.zones), 5))

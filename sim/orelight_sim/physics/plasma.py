@@ -21,7 +21,7 @@ class Zone:
     temperature_ev: float
     electrons_per_cm3: float
     column_per_cm2: float = 0.0  # atoms along the line of sight; 0 is optically thin
-    weight: float = 1.0  # how many atoms shine, and for how long
+    weight: float = 1.0  # how many atoms emit, and for how long
     gas_share: float = 0.0  # the share of those atoms that come from the ambient gas
 
     def scaled(
@@ -71,13 +71,13 @@ def emit(lines: Lines, composition: Floats, zone: Zone) -> tuple[Floats, Floats]
 
 
 def continuum(wavelength_nm: Floats, temperature_ev: float) -> Floats:
-    """The shape of the free electrons' glow, in photons per nm. It is 1 at 400 nm."""
+    """The shape of the free-electron continuum, in photons per nm. It is 1 at 400 nm."""
     colour = HC_EV_NM / float(temperature_ev) * (1 / 400 - 1 / wavelength_nm)
     return np.asarray(np.exp(colour) * 400 / wavelength_nm)
 
 
 @cache
-def prominence() -> Floats:
+def max_emission() -> Floats:
     """For each line of the table, the most photons an atom gives in a cool, warm or hot plasma."""
     table = atoms()
     zones = Zone(0.6, 2e16, weight=5), Zone(1.0, 1e17), Zone(2.2, 1e18, weight=0.1)

@@ -12,7 +12,7 @@ from orelight_sim.spectrometer.instrument import Channel, Instrument
 from orelight_sim.spectrometer.profile import Detector
 
 USUAL_FWHM_PIXELS = 3.0
-WIDEST_FWHM_PIXELS = 8.0  # a wider line is the plasma's doing
+MAX_FWHM_PIXELS = 8.0  # a wider line was broadened by the plasma, not the instrument
 USUAL_PEAK_OVER_NOISE = 2000
 ELECTRONS_AT_PEAK = 40_000
 
@@ -31,7 +31,7 @@ def instrument_like(
         if counts is not None:
             peaks = find_peaks(np.arange(stop - start, dtype=float), counts[start:stop])
             if len(peaks) >= 3:
-                fwhm_pixels = min(peaks.resolution_nm(), WIDEST_FWHM_PIXELS)
+                fwhm_pixels = min(peaks.resolution_nm(), MAX_FWHM_PIXELS)
         channels.append(Channel(slice(start, stop), fwhm_pixels))
     if counts is not None and len(find_peaks(wavelength_nm, counts)):
         finite = counts[np.isfinite(counts)].astype(np.float64)

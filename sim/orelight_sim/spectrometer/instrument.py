@@ -31,7 +31,7 @@ class Instrument:
     detector: Detector = field(default_factory=Detector)
     gas: Gas = "air"
     acquisition: Acquisition = field(default_factory=Acquisition)
-    drift_nm: float = 0  # how far each channel wanders from one specimen to the next
+    drift_nm: float = 0  # how far each channel drifts from one specimen to the next
     axis_error_nm: Floats | float = 0  # reported minus true wavelength
     unknowns: Unknowns = field(default_factory=Unknowns)
 

@@ -21,8 +21,8 @@ from orelight_sim.spectrometer.instrument import Channel, Instrument
 LINE_SCATTER = 0.3  # in natural logarithms
 ESTIMATE_SCATTER = 0.8
 SPECIES_SCATTER = 0.4
-COLD_EDGE = 0.5  # its usual optical depth
-WIDEST_GAP_NM = 45
+COLD_EDGE_DEPTH = 0.5  # the mean optical depth of the plume's cold edge
+MAX_GAP_NM = 45
 
 
 @dataclass(frozen=True)
@@ -46,24 +46,24 @@ class Laboratory:
 
 
 def draw_laboratory(
-    instrument: Instrument, mishaps: Artefacts, rng: np.random.Generator
+    instrument: Instrument, artefacts: Artefacts, rng: np.random.Generator
 ) -> Laboratory:
     unknowns, axis_nm = instrument.unknowns, instrument.wavelength_nm
-    channels, seams = _draw_channels(instrument, rng)
+    channels, boundaries = _draw_channels(instrument, rng)
     gas = unknowns.gases[rng.integers(len(unknowns.gases))] if unknowns.gases else instrument.gas
 
-    # Steps are even in wavenumber, because a response turns faster in the blue.
+    # Steps are even in wavenumber, because a response varies faster in the blue.
     across = np.interp(1 / axis_nm, 1 / axis_nm[[-1, 0]], [1, 0])
     slope = rng.normal(1, 1.2) * np.log(axis_nm)
-    log_response = (_wander(across, rng.integers(3, 14), rng) + slope) * unknowns.response_scatter
+    log_response = (_curve(across, rng.integers(3, 14), rng) + slope) * unknowns.response_scatter
     error_nm = np.empty(len(axis_nm))
     for channel in channels:
         within = np.linspace(0, 1, len(across[channel.pixels]))
         step_nm = float(np.median(np.diff(axis_nm[channel.pixels])))
         usual_nm = unknowns.axis_error_nm
         usual_nm = 0.2 * channel.fwhm_pixels * step_nm if usual_nm is None else usual_nm
-        error_nm[channel.pixels] = usual_nm * (rng.normal(0, 0.8) + 0.5 * _wander(within, 3, rng))
-        tilt = rng.normal() + 0.6 * _wander(within, 3, rng)
+        error_nm[channel.pixels] = usual_nm * (rng.normal(0, 0.8) + 0.5 * _curve(within, 3, rng))
+        tilt = rng.normal() + 0.6 * _curve(within, 3, rng)
         log_response[channel.pixels] += 0.9 * unknowns.response_scatter * tilt
 
     usual = instrument.detector
@@ -85,12 +85,12 @@ def draw_laboratory(
     conditions = CONDITIONS[gas].delayed(instrument.acquisition.delay_ns).scattered(1, rng)
     humid = conditions.gas | {"H": rng.lognormal(np.log(0.015), 1.2)}
     conditions = replace(conditions, gas=humid)
-    simulator = Simulator(varied, rng, mishaps, conditions, _draw_line_factors(rng))
+    simulator = Simulator(varied, rng, artefacts, conditions, _draw_line_factors(rng))
 
     gaps = []
-    for seam in rng.permutation(seams)[: rng.integers(unknowns.gaps + 1)]:
-        stop = int(np.searchsorted(axis_nm, axis_nm[seam] + rng.uniform(0, WIDEST_GAP_NM)))
-        gaps.append(slice(seam, min(stop, len(axis_nm) - 1)))
+    for boundary in rng.permutation(boundaries)[: rng.integers(unknowns.gaps + 1)]:
+        stop = int(np.searchsorted(axis_nm, axis_nm[boundary] + rng.uniform(0, MAX_GAP_NM)))
+        gaps.append(slice(boundary, min(stop, len(axis_nm) - 1)))
     flattened = unknowns.seams and rng.random() < 0.3
     window = len(axis_nm) // int(rng.integers(30, 120)) if flattened else 0
     return Laboratory(simulator, gaps, window)
@@ -99,40 +99,40 @@ def draw_laboratory(
 def _draw_channels(
     instrument: Instrument, rng: np.random.Generator
 ) -> tuple[list[Channel], list[int]]:
-    """The profile's channels, cut at some new seams, each with a new resolution."""
+    """The profile's channels, cut at random new boundaries, each with a new resolution."""
     unknowns, pixels = instrument.unknowns, len(instrument.wavelength_nm)
     edges = [channel.pixels.start for channel in instrument.channels] + [pixels]
-    seams: list[int] = []
-    for seam in rng.integers(pixels, size=rng.integers(unknowns.seams + 1)).tolist():
-        if min(abs(seam - edge) for edge in edges + seams) > max(32, pixels // 16):
-            seams.append(seam)
+    boundaries: list[int] = []
+    for boundary in rng.integers(pixels, size=rng.integers(unknowns.seams + 1)).tolist():
+        if min(abs(boundary - edge) for edge in edges + boundaries) > max(32, pixels // 16):
+            boundaries.append(boundary)
     overall = rng.uniform(-1, 1)
     channels = []
-    for start, stop in pairwise(sorted(edges + seams)):
+    for start, stop in pairwise(sorted(edges + boundaries)):
         whole = instrument.channels[int(np.searchsorted(edges, start, side="right")) - 1]
         factor = unknowns.width_factor ** np.clip(overall + rng.normal(0, 0.4), -1, 1)
         channels.append(
             replace(whole, pixels=slice(start, stop), fwhm_pixels=whole.fwhm_pixels * factor)
         )
-    return channels, seams
+    return channels, boundaries
 
 
-def _wander(across: Floats, knots: int | np.integer, rng: np.random.Generator) -> Floats:
+def _curve(across: Floats, knots: int | np.integer, rng: np.random.Generator) -> Floats:
     """A random curve of about unit size."""
     return np.asarray(np.interp(across, np.linspace(0, 1, knots), rng.normal(size=knots)))
 
 
 def _draw_line_factors(rng: np.random.Generator) -> Floats:
-    """Real plasmas are not in equilibrium, nor ablation even, nor the atomic data exact."""
-    species, sigma, resonant = _line_doubts()
+    """Random line strengths, for non-equilibrium, uneven ablation and errors in atomic data."""
+    species, sigma, resonant = _line_uncertainties()
     scatter = sigma * (rng.standard_normal(len(sigma), np.float32) - sigma / 2)
     scatter += rng.normal(0, SPECIES_SCATTER, species.max() + 1).astype(np.float32)[species]
-    scatter -= resonant * rng.exponential(COLD_EDGE)
+    scatter -= resonant * rng.exponential(COLD_EDGE_DEPTH)
     return np.asarray(np.exp(scatter))
 
 
 @cache
-def _line_doubts() -> tuple[Ints, Floats, Floats]:
+def _line_uncertainties() -> tuple[Ints, Floats, Floats]:
     lines = atoms().lines
     sigma = np.where(lines.estimated, np.float32(ESTIMATE_SCATTER), np.float32(LINE_SCATTER))
     # The plume's cold edge absorbs strong lines that end near the ground state.

@@ -11,8 +11,8 @@ import numpy as np
 from orelight.arrays import Floats
 from orelight_sim.spectrometer.instrument import Instrument
 
-MARGIN_PIXELS = 128  # lines this far outside a channel still cast their wings on it
-NARROWEST_PIXELS = 0.5
+MARGIN_PIXELS = 128  # lines this far outside a channel still reach it with their wings
+MIN_WIDTH_PIXELS = 0.5
 RUNG_RATIO = 3.0
 RUNGS = 4  # on the pixels themselves, and as many again on a coarser grid
 COARSENING = 4
@@ -58,7 +58,7 @@ class Optics:
         light = np.empty(len(self._true_nm), np.float32)
         channels = zip(self._instrument.channels, placements, self._kernels, strict=True)
         for channel, at, (fine, coarse) in channels:
-            widths = width_nm[:, at.lines] * (at.pixels_per_nm / NARROWEST_PIXELS)
+            widths = width_nm[:, at.lines] * (at.pixels_per_nm / MIN_WIDTH_PIXELS)
             rung = np.clip(np.log(widths) / float(np.log(RUNG_RATIO)), 0, 2 * RUNGS - 2.001)
             area = photons[:, at.lines] * at.pixels_per_nm
             position = np.broadcast_to(at.position, area.shape)
@@ -79,7 +79,7 @@ def _kernels(pixels: int, fwhm_pixels: float) -> tuple[Floats, Floats]:
     frequency = np.fft.rfftfreq(size).astype(np.float32)
     # Sharing a line between two pixels has already widened it by a variance of 1/6.
     variance = max((fwhm_pixels / 2.3548) ** 2 - 1 / 6, 0.15)
-    widths = NARROWEST_PIXELS * RUNG_RATIO ** np.arange(2 * RUNGS - 1, dtype=np.float32)
+    widths = MIN_WIDTH_PIXELS * RUNG_RATIO ** np.arange(2 * RUNGS - 1, dtype=np.float32)
     decay = np.pi * widths[:, None] * frequency + float(2 * np.pi**2 * variance) * frequency**2
     kernels = np.exp(-np.minimum(decay, 40))  # subnormal numbers are slow
     coarse = kernels[RUNGS - 1 :, : size // COARSENING // 2 + 1]

@@ -32,8 +32,8 @@ class Unknowns(Struct, frozen=True, forbid_unknown_fields=True):
     width_factor: Annotated[float, Meta(ge=1, le=10)] = 1.5
     axis_error_nm: Small | None = None  # a fifth of the resolution, unless given
     response_scatter: Small = 0.5
-    seams: Few = 0  # the most joins between channels that the profile does not show
-    gaps: Few = 0  # the most of those joins that leave a stretch unseen
+    seams: Few = 0  # the most channel boundaries that the profile does not show
+    gaps: Few = 0  # the most of those boundaries that leave a gap
 
 
 class ChannelProfile(Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,4 +1,4 @@
-"""Random compounds that are none of the targets. A model that has met them knows what it is not."""
+"""Random compounds that are none of the targets. They teach a model what to call unknown."""
 
 import numpy as np
 
@@ -38,7 +38,7 @@ ANIONS = {
 }
 
 # These barely show, or come from the air too, so a spectrum cannot be told apart by them.
-ELUSIVE = ("H", "C", "N", "O", "F", "S", "Cl")
+WEAK_EMITTERS = ("H", "C", "N", "O", "F", "S", "Cl")
 MIN_DIFFERENCE = 0.22  # the share of the other atoms that must differ from every target's
 
 
@@ -46,7 +46,7 @@ def draw_decoys(targets: TargetSet, count: int, rng: np.random.Generator) -> lis
     """Each decoy's label, which names the family of its chief cation, and its formula."""
     cations = [(s, name) for name, (_, symbols) in FAMILIES.items() for s in symbols.split()]
     odds = np.array([FAMILIES[name][0] for _, name in cations])
-    known = np.array([_telling(targets.bulk(name, rng)) for name in targets.names * 30])
+    known = np.array([_detectable(targets.bulk(name, rng)) for name in targets.names * 30])
     anions, anion_odds = list(ANIONS), np.array(list(ANIONS.values()))
     decoys = []
     for _ in range(20 * count):
@@ -54,7 +54,7 @@ def draw_decoys(targets: TargetSet, count: int, rng: np.random.Generator) -> lis
         shares = np.sort(rng.dirichlet(np.full(len(picks), 2.0)))[::-1] + 0.01
         formula = "".join(f"{cations[p][0]}{s:.2f}" for p, s in zip(picks, shares, strict=True))
         formula += anions[rng.choice(len(anions), p=anion_odds / anion_odds.sum())]
-        difference = abs(known - _telling(draw_composition(formula, rng))).sum(axis=1).min() / 2
+        difference = abs(known - _detectable(draw_composition(formula, rng))).sum(axis=1).min() / 2
         if difference > MIN_DIFFERENCE:
             decoys.append((PREFIX + cations[picks[0]][1], formula))
         if len(decoys) == count:
@@ -62,7 +62,7 @@ def draw_decoys(targets: TargetSet, count: int, rng: np.random.Generator) -> lis
     raise OrelightError("the targets leave too few compounds unlike them. Ask for no decoys")
 
 
-def _telling(composition: Floats) -> Floats:
+def _detectable(composition: Floats) -> Floats:
     kept = composition.copy()
-    kept[[atoms().symbols.index(symbol) for symbol in ELUSIVE]] = 0
+    kept[[atoms().symbols.index(symbol) for symbol in WEAK_EMITTERS]] = 0
     return np.asarray(kept / (kept.sum() or 1))

@@ -1,4 +1,4 @@
-"""What the laser is aimed at: classes, the specimens of a class, and the spots on a specimen."""
+"""Target sets: classes, the specimens of a class, and the spots on a specimen."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -141,7 +141,7 @@ def _draw_shares(components: dict[str, Share], rng: np.random.Generator) -> Floa
 
 
 def _check(targets: TargetSet) -> None:
-    """Find now every fault that some later draw could meet."""
+    """Check every entry on loading, so that no later random draw can fail."""
     if not targets.names:
         raise OrelightError('it has no targets. Under [targets], add lines like quartz = "SiO2"')
     for symbol in targets.impurities.traces:

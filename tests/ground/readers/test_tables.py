@@ -83,7 +83,7 @@ ONE_SHOT = {
     "no header": rows(AXIS, A),
     "SciAps": "wavelength,intensity\n" + rows(AXIS, A),
     "wrapped headings": '"Wavelength\n(nm)","Dark\n\n(counts)","Counts\n"\n' + rows(AXIS, DARK, A),
-    "stray quote": 'Core, "5 inches\nwavelength,counts\n' + rows(AXIS, A),
+    "unclosed quote": 'Core, "5 inches\nwavelength,counts\n' + rows(AXIS, A),
     "setting under the header": "wavelength,counts\nTime (ms),100\n" + rows(AXIS, A),
     "swapped": "intensity,wavelength\n" + rows(A, AXIS),
     "pandas index": ",0,1\n" + rows(range(40), AXIS, A),
