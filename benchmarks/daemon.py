@@ -18,8 +18,8 @@ import psutil
 import orelight
 from orelight_flight.client import Client
 from orelight_flight.links import wire
-from orelight_flight.links.framing import Deframer, frame
 from orelight_flight.links.interface import LinkHealth
+from orelight_flight.links.wire import Deframer, frame
 from orelight_ground.hil.simulation import simulated_traverse
 from orelight_sim.rig.rig import Rig
 from orelight_sim.rig.sources import Replay
@@ -69,7 +69,7 @@ def disk_alone(folder, data):
 
 def framing(counts):
     """Both ends' work on one frame, read in the pieces that a serial driver gives."""
-    message = wire.Frame(1, 1, 1, *wire.pack_counts(counts))
+    message = wire.FrameMessage(1, 1, 1, *wire.pack_counts(counts))
     codec, deframer = wire.Codec(LinkHealth()), Deframer(LinkHealth())
     started = time.process_time()
     for _ in range(200):

@@ -50,7 +50,7 @@ class Soak:
         return [round(float(q.max()), 1) for q in quarters] if len(quarters[-1]) > 2 else []
 
 
-def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets_a_mishap=100):
+def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets_per_fault=100):
     model = orelight.load(model_path)
     twins = [model, orelight.Model.sealed(model.bundle, seed=model.bundle.self_test.seed + 1)]
     traverse = replay_traverse(library)
@@ -58,20 +58,20 @@ def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets
     config = {"log.frames_quota_mb": 100_000, "recheck_s": 1}
     with (
         Rig(traverse.source, model_path, link, bad_line(seed, line_rate), config) as rig,
-        closing(Faults(rig, seed)) as mishaps,
+        closing(Faults(rig, seed)) as faults,
     ):
         reports, spans, charged = [], [], 0
-        gentle = cycle([kind for kind in mishaps.kinds if kind not in FATAL])
+        gentle = cycle([kind for kind in faults.kinds if kind not in FATAL])
         while charged < shots or rig.kills < kills:
             calm = rig.kills >= kills and charged > (1 - CALM_SHARE) * shots
             if rig.kills < min(kills, kills * charged / ((1 - CALM_SHARE) * shots)):
                 if draw.random() < 0.25:
                     update(rig, twins, draw.randint(1, UPDATE_STEPS), "kill", result)
                 else:
-                    mishaps.strike(draw.choices(FATAL, [4, 4, 1])[0])
-            elif len(reports) % targets_a_mishap == 0:
-                mishaps.strike(next(gentle))
-            elif len(reports) % (5 * targets_a_mishap) == 1:
+                    faults.strike(draw.choices(FATAL, [4, 4, 1])[0])
+            elif len(reports) % targets_per_fault == 0:
+                faults.strike(next(gentle))
+            elif len(reports) % (5 * targets_per_fault) == 1:
                 update(rig, twins, draw.randint(1, UPDATE_STEPS), "error", result)
             started, first = time.monotonic(), rig.fired
             reports.append(rig.measure(f"target-{len(reports)}", next(stops).target).report)
@@ -84,7 +84,7 @@ def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets
                     result.resident_mb.append(resident / 1e6)
         status = rig.ready()
         audit(rig, reports, spans, status, result)
-        result.figures.update(mishaps.dealt)
+        result.figures.update(faults.injected)
     return result
 
 

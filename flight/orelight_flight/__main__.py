@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from orelight.errors import OrelightError
-from orelight_flight.footprint import economise
+from orelight_flight.process import economise
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ import zmq
 
 from orelight.errors import OrelightError
 from orelight_flight import commands
-from orelight_flight.commands import Command, Order, Outcome, Reply
+from orelight_flight.commands import Command, CommandOutcome, CommandPacket, Reply
 from orelight_flight.peer_clock import PeerClock
 from orelight_flight.sockets import COMMAND_ADDRESS, Sockets
 from orelight_flight.telemetry import (
@@ -37,7 +37,7 @@ R = TypeVar("R", VerdictReport, RecordingReport, DarkReport)
 T = TypeVar("T", Reply, TelemetryPacket)
 Watcher = Callable[[Telemetry], None]
 
-_TRIES = 3  # sendings of one order, within its timeout
+_TRIES = 3  # times that a command is sent, within its timeout
 _CLOCK_GOOD_S = 30.0
 _MAX_BYTES = 16 << 20
 
@@ -51,7 +51,7 @@ class NoAnswer(OrelightError):
 
 
 class Restarted(OrelightError):
-    """The daemon is not the run that it was, and is disarmed."""
+    """The daemon has restarted, and is disarmed."""
 
 
 class Client:
@@ -66,7 +66,7 @@ class Client:
             )
         self._address, self._timeout_s = address, timeout_s
         self._sockets = Sockets(Path(keys) if keys else None, me="operator", peer="daemon")
-        self._orders = self._sockets.connect(zmq.DEALER, address, _MAX_BYTES, 16)
+        self._commands = self._sockets.connect(zmq.DEALER, address, _MAX_BYTES, 16)
         self._stream: zmq.Socket[bytes] | None = None
         self._run, self._clock = "", PeerClock()
         self._replied_s, self._replied_at = 0.0, -math.inf  # on the daemon's clock, and on ours
@@ -82,25 +82,25 @@ class Client:
     def close(self) -> None:
         self._sockets.close()
 
-    def send(self, command: Command) -> Outcome:
+    def send(self, command: Command) -> CommandOutcome:
         """Have any command obeyed at most once, or raise Refused, NoAnswer or Restarted."""
         try:
             body = msgspec.Raw(msgspec.msgpack.encode(command))
         except OverflowError:
             raise OrelightError("a number in the command is far too large") from None
-        timeless = isinstance(command, commands.GetStatus | commands.Stop)
-        if not timeless and time.monotonic() > self._replied_at + _CLOCK_GOOD_S:
+        never_expires = isinstance(command, commands.GetStatus | commands.Stop)
+        if not never_expires and time.monotonic() > self._replied_at + _CLOCK_GOOD_S:
             self._clock = PeerClock()
             self.status()  # to learn the daemon's run and clock
         run, expires_s = self._run, self._clock.at(time.monotonic()) + self._timeout_s
-        reply = self._exchange(Order(secrets.token_hex(8), run, expires_s, body))
+        reply = self._exchange(CommandPacket(secrets.token_hex(8), run, expires_s, body))
         if reply.run != run:
             self._run, self._clock = reply.run, PeerClock()
             self._unsubscribe()
         self._replied_s, self._replied_at = reply.clock_s, time.monotonic()
         self._clock.heard(self._replied_s, self._replied_at)
         if reply.outcome.error:
-            raise (Refused if timeless or reply.run == run else Restarted)(reply.outcome.error)
+            raise (Refused if never_expires or reply.run == run else Restarted)(reply.outcome.error)
         return reply.outcome
 
     def status(self) -> Status:
@@ -188,16 +188,16 @@ class Client:
             return self.subscribe()
         if not self._stream.poll(math.ceil(1000 * max(timeout_s, 0))):
             return None
-        bulletin = self._decode(self._stream.recv(), TelemetryPacket)
-        if bulletin.run != self._run:
+        packet = self._decode(self._stream.recv(), TelemetryPacket)
+        if packet.run != self._run:
             return self.subscribe()
         if self._sequence is not None:
-            self.missed += max(bulletin.sequence - self._sequence - 1, 0)
-        self._sequence = bulletin.sequence
-        return bulletin.message
+            self.missed += max(packet.sequence - self._sequence - 1, 0)
+        self._sequence = packet.sequence
+        return packet.message
 
     def wait(self, target_id: str, watch: Watcher | None = None) -> Result:
-        """The result of a task that has begun. Status still has it if telemetry drops it."""
+        """Wait for a task's result. If telemetry drops it, it is taken from the status."""
         run, begun_s = self._run, self._replied_s
         while True:
             message = self.receive(min(1.5, self._timeout_s))
@@ -222,18 +222,18 @@ class Client:
         assert isinstance(result, kind)
         return result
 
-    def _exchange(self, order: Order) -> Reply:
-        data, started_at = msgspec.msgpack.encode(order), time.monotonic()
+    def _exchange(self, packet: CommandPacket) -> Reply:
+        data, started_at = msgspec.msgpack.encode(packet), time.monotonic()
         for attempt in range(1, _TRIES + 1):
             with suppress(zmq.Again):  # after a failed handshake there is no queue to send to
-                self._orders.send(data, zmq.NOBLOCK)
+                self._commands.send(data, zmq.NOBLOCK)
             until = started_at + self._timeout_s * attempt / _TRIES
-            while self._orders.poll(math.ceil(1000 * max(until - time.monotonic(), 0))):
-                reply = self._decode(self._orders.recv(), Reply)
-                if reply.id == order.id:
+            while self._commands.poll(math.ceil(1000 * max(until - time.monotonic(), 0))):
+                reply = self._decode(self._commands.recv(), Reply)
+                if reply.id == packet.id:
                     return reply
-        self._orders.close()  # with the copies that are still queued
-        self._orders = self._sockets.connect(zmq.DEALER, self._address, _MAX_BYTES, 16)
+        self._commands.close()  # with the copies that are still queued
+        self._commands = self._sockets.connect(zmq.DEALER, self._address, _MAX_BYTES, 16)
         raise NoAnswer(
             f"no answer from {self._address} in {self._timeout_s:g} s. "
             "Is orelightd running there, with the same keys?"

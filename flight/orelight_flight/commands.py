@@ -39,11 +39,11 @@ class Arm(_Command, frozen=True):
 
 
 class Disarm(_Command, frozen=True):
-    """Forbid shots, and end the target in hand as interrupted."""
+    """Forbid shots, and end the current target as interrupted."""
 
 
 class Abort(_Command, frozen=True):
-    """End the target in hand as interrupted."""
+    """End the current target as interrupted."""
 
 
 class Identify(_Command, frozen=True):
@@ -131,7 +131,7 @@ class NewCounter(_Command, frozen=True):
 
 
 class PackDownlink(_Command, frozen=True):
-    """Start to pack what the downlink `after` and its forebears lacked, under a new `id`."""
+    """Start to pack what the downlink `after` and those before it lacked, under a new `id`."""
 
     id: Hex
     budget_bytes: Annotated[int, msgspec.Meta(ge=MIN_DOWNLINK_BYTES, le=MAX_DOWNLINK_BYTES)]
@@ -181,7 +181,7 @@ Command = (
 )
 
 
-class Order(msgspec.Struct, frozen=True):
+class CommandPacket(msgspec.Struct, frozen=True):
     """A command's envelope. It is good for one `run` of the daemon, until that run's clock
     reaches `expires_s`. Any reply gives both."""
 
@@ -192,7 +192,7 @@ class Order(msgspec.Struct, frozen=True):
     version: int = VERSION
 
 
-class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
+class CommandOutcome(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a command did. With an `error` it was refused."""
 
     error: str | None = None
@@ -200,12 +200,16 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     target_id: str | None = None
     received: int | None = None
     model: str | None = None
-    parcel: Chunk | None = None
+    chunk: Chunk | None = msgspec.field(default=None, name="parcel")
+
+    @property
+    def parcel(self) -> Chunk | None:
+        return self.chunk
 
 
 class Reply(msgspec.Struct, frozen=True):
     id: str
     run: str
     clock_s: float
-    outcome: Outcome
+    outcome: CommandOutcome
     version: int = VERSION

@@ -10,9 +10,9 @@ import msgspec
 from orelight.axis.correction import load_correction
 from orelight.errors import OrelightError
 from orelight.policy import Policy
-from orelight_flight.laser.budget import Limits
+from orelight_flight.laser.budget import LaserLimits
+from orelight_flight.links.interface import Seconds
 from orelight_flight.links.kinds import AnyLinkTable, ZmqTable
-from orelight_flight.links.table import Seconds
 from orelight_flight.sockets import COMMAND_ADDRESS, check_address, read_keys
 
 Megabytes = Annotated[float, msgspec.Meta(ge=1, le=1e9)]
@@ -52,7 +52,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     recheck_s: Seconds = 60.0
     move_timeout_s: Annotated[float, msgspec.Meta(ge=0, le=86_400)] = 30.0
     link: AnyLinkTable = ZmqTable()
-    laser: Limits = Limits()
+    laser: LaserLimits = LaserLimits()
     policy: Policy = Policy()
     commands: CommandsTable = CommandsTable()
     log: LogTable = LogTable()

@@ -16,28 +16,28 @@ from orelight_flight.commands import MAX_CHUNK_BYTES
 from orelight_flight.config import Config
 from orelight_flight.control.dispatcher import Dispatcher
 from orelight_flight.control.executive import Executive
+from orelight_flight.control.listener import Listener
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.control.results import Results
+from orelight_flight.control.sequencer import Sequencer, Timing
 from orelight_flight.control.status import Housekeeping
-from orelight_flight.control.targets import Targets
 from orelight_flight.downlink.outbox import Outbox
 from orelight_flight.events import EventCode
-from orelight_flight.footprint import release_spare_memory
 from orelight_flight.laser.arming import Laser
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.links.interface import Captured, Connected, Disconnected, Lost
 from orelight_flight.log.writer import LogWriter
+from orelight_flight.process import Supervisor, release_spare_memory
 from orelight_flight.sockets import Sockets, drain
 from orelight_flight.state.files import locked
 from orelight_flight.state.model_store import ModelStore
 from orelight_flight.state.settings import Settings
 from orelight_flight.state.uploads import Uploads
-from orelight_flight.systemd import Supervisor
 
-_COMMANDS_A_PASS = 32
+_MAX_COMMANDS_PER_PASS = 32
 _HOUSEKEEPING_S = 1.0
-_RUNNING_TIME_S = 60.0  # a crash loses at most this much of the day
-_GRACE_S = 1.0  # for the last frame, on the way out
+_RUNNING_TIME_S = 60.0  # how often the running time is saved, for the daily budget
+_GRACE_S = 1.0  # how long a shutdown waits for the frame in flight
 
 
 def run(config: Config, ready: Callable[[str], None]) -> None:
@@ -50,7 +50,7 @@ def run(config: Config, ready: Callable[[str], None]) -> None:
 class Daemon:
     def __init__(self, config: Config, stack: ExitStack) -> None:
         now, run_id = time.monotonic(), secrets.token_hex(8)
-        self._config = config
+        self._config, self._listen_only = config, config.link.listen_only
         self._stopping = False
         self._signals = self._catch_signals(stack)
 
@@ -63,31 +63,37 @@ class Daemon:
 
         self._log = log = LogWriter(config.state / "log", config.log)
         stack.callback(self._close_log)
-        self._announcer = announcer = Publisher(run_id, self._telemetry.send, log)
+        self._publisher = publisher = Publisher(run_id, self._telemetry.send, log)
         limits = ", ".join(f"{key} {value}" for key, value in asdict(config.laser).items())
-        announcer.event(EventCode.STARTED, f"disarmed, with laser limits {limits}")
+        publisher.event(EventCode.STARTED, f"disarmed, with laser limits {limits}")
         if not log.quota_fits():
             text = "the disk will be full, and firing will stop, before log.frames_quota_mb is used"
-            announcer.event(EventCode.QUOTA_TOO_LARGE, text)
+            publisher.event(EventCode.QUOTA_TOO_LARGE, text)
         self._link = link = stack.enter_context(closing(config.link.open()))
-        counter = ShotCounter(config.state / "counter", now)
-        laser = Laser(counter, config.laser, link, announcer)
-        models = ModelStore(config.state / "models", config.model, announcer)
-        settings = Settings(config, announcer)
-        results = Results(log, counter, announcer, now)
-        self._station = station = Executive(config, link, laser, settings, log, results, announcer)
-        self._targets = targets = Targets(
-            config.link.listen_only, station, laser, models, settings, results, log, announcer
+        self._counter = counter = ShotCounter(config.state / "counter", now)
+        self._laser = laser = Laser(counter, config.laser, link, publisher)
+        self._models = models = ModelStore(config.state / "models", config.model, publisher)
+        settings = Settings(config, publisher)
+        self._results = results = Results(log, counter, publisher, now)
+        rest_s, outage_s = 1 / config.laser.max_rate_hz, config.link.outage_s
+        quiet_s = config.link.timeout_s if self._listen_only else None
+        timing = Timing(rest_s, outage_s, config.move_timeout_s, quiet_s)
+        self._sequencer = sequencer = Sequencer(timing)
+        self._executive = executive = Executive(
+            config, sequencer, link, laser, counter, models, settings, results, log, publisher
         )
-        if results.suspended and (results.suspended.label or targets.listen_only):
-            targets.give_up_suspended(now)  # only a commanded identification can resume
+        self._listener = Listener(executive, sequencer, results, publisher)
+        if results.suspended and (results.suspended.label or self._listen_only):
+            executive.give_up_suspended(now)  # only a commanded identification can resume
 
         address = self._telemetry.getsockopt_string(zmq.LAST_ENDPOINT)
-        housekeeping = Housekeeping(config, targets, link.health, address, now)
-        self._status = housekeeping.status
-        uploads = Uploads(config.state / "uploads")
+        parts = executive, sequencer, laser, models, settings, results, log
+        self._status = status = Housekeeping(config, now, address, link.health, *parts).status
+        uploads = Uploads(config.state / "uploads", models)
         outbox = stack.enter_context(closing(Outbox(config.state / "downlinks", log.folder)))
-        self._desk = Dispatcher(run_id, targets, uploads, outbox, housekeeping)
+        self._dispatcher = Dispatcher(
+            run_id, now, status, executive, models, settings, uploads, outbox, log, publisher
+        )
         self._supervisor = Supervisor()
         self._housekeeping_at = now
         self._running_time_at, self._recheck_at = now + _RUNNING_TIME_S, now + config.recheck_s
@@ -99,8 +105,8 @@ class Daemon:
             self._serve_link()
             # Every waiting command is seen before the next shot, since one may be an abort.
             if self._serve_commands() and not self._stopping:
-                self._station.advance(time.monotonic())
-            self._keep_house(time.monotonic())
+                self._executive.advance(time.monotonic())
+            self._do_housekeeping(time.monotonic())
             self._supervisor.made_progress(time.monotonic())
             self._wait()
         self._shut_down()
@@ -110,57 +116,56 @@ class Daemon:
             now = time.monotonic()
             match event:
                 case Connected():
-                    self._station.on_connected(event, now)
+                    self._executive.on_connected(event, now)
                 case Disconnected():
-                    self._station.on_disconnected(event, now)
+                    self._executive.on_disconnected(event, now)
                 case Lost():
-                    self._station.on_lost(event, now)
-                case Captured() if self._station.sequencer.in_flight:
-                    self._station.on_captured(event, now)
-                case Captured() if self._targets.listen_only and not self._station.trouble:
-                    self._targets.hear(event, now)
+                    self._executive.on_lost(event, now)
+                case Captured() if self._sequencer.in_flight:
+                    self._executive.on_captured(event, now)
+                case Captured() if self._listen_only and not self._executive.trouble:
+                    self._listener.hear(event, now)
 
     def _serve_commands(self) -> bool:
         """False if more are waiting."""
-        for _ in range(_COMMANDS_A_PASS):
-            if not (orders := drain(self._commands, 1)):
+        for _ in range(_MAX_COMMANDS_PER_PASS):
+            if not (messages := drain(self._commands, 1)):
                 return True
-            *route, data = orders[0]
-            self._commands.send_multipart([*route, self._desk.answer(data)])
+            *route, data = messages[0]
+            self._commands.send_multipart([*route, self._dispatcher.answer(data)])
         return not self._commands.poll(0)
 
-    def _keep_house(self, now: float) -> None:
-        targets = self._targets
-        targets.results.retry(now)
+    def _do_housekeeping(self, now: float) -> None:
+        self._results.retry(now)
         if deleted := self._log.deleted:
             text = f"the quota deleted the oldest frames: {', '.join(deleted)}"
-            self._announcer.event(EventCode.FRAMES_DELETED, text)
+            self._publisher.event(EventCode.FRAMES_DELETED, text)
             deleted.clear()
         if drain(self._telemetry, 16):  # a new subscriber learns at once that it is connected
-            self._announcer.publish(self._status(now))
-        if now >= self._recheck_at and self._station.sequencer.task is None:
+            self._publisher.publish(self._status(now))
+        if now >= self._recheck_at and self._sequencer.task is None:
             self._recheck_at = now + self._config.recheck_s
-            targets.models.recheck()
+            self._models.recheck()
         if now < self._housekeeping_at:
             return
         self._housekeeping_at = now + _HOUSEKEEPING_S
-        if not targets.listen_only:
-            targets.laser.check_counter()
+        if not self._listen_only:
+            self._laser.check_counter()
         try:
             self._log.sync()
-            if now >= self._running_time_at and not targets.laser.counter.fault:
+            if now >= self._running_time_at and not self._counter.fault:
                 self._running_time_at = now + _RUNNING_TIME_S
-                targets.laser.counter.save_running_time(now)
+                self._counter.save_running_time(now)
         except (OSError, OrelightError) as error:
-            self._announcer.event(EventCode.DISK_FAULT, str(error))
-        self._announcer.publish(self._status(now))
+            self._publisher.event(EventCode.DISK_FAULT, str(error))
+        self._publisher.publish(self._status(now))
         release_spare_memory()
 
     def _wait(self) -> None:
         wake_at = min(
             self._link.wake_at(),
-            self._station.sequencer.wake_at,
-            self._targets.results.retry_at,
+            self._sequencer.wake_at,
+            self._results.retry_at,
             self._housekeeping_at,
             self._supervisor.feed_at,
         )
@@ -170,18 +175,17 @@ class Daemon:
 
     def _shut_down(self) -> None:
         self._supervisor.notify("STOPPING=1")
-        station, now = self._station, time.monotonic()
-        self._targets.laser.disarm("the daemon is stopping")
-        station.interrupt("the daemon was stopped", now)
-        while station.sequencer.in_flight and time.monotonic() < now + _GRACE_S:
+        executive, now = self._executive, time.monotonic()
+        executive.disarm("the daemon is stopping", "the daemon was stopped", now)
+        while self._sequencer.in_flight and time.monotonic() < now + _GRACE_S:
             time.sleep(0.002)
             self._serve_link()
-        if station.sequencer.in_flight:
-            station.on_lost(Lost("the daemon stopped before the frame came"), time.monotonic())
-        station.advance(time.monotonic())
+        if self._sequencer.in_flight:
+            executive.on_lost(Lost("the daemon stopped before the frame came"), time.monotonic())
+        executive.advance(time.monotonic())
         with suppress(OSError, OrelightError):
-            self._targets.laser.counter.save_running_time(time.monotonic())
-        self._announcer.event(EventCode.STOPPED, "by signal")
+            self._counter.save_running_time(time.monotonic())
+        self._publisher.event(EventCode.STOPPED, "by signal")
 
     def _catch_signals(self, stack: ExitStack) -> int:
         """Return a descriptor that a signal makes readable, which ends the loop's wait."""

@@ -76,7 +76,7 @@ class Server:
             ):
                 continue  # it was cancelled while it waited
             answer = self._responder.answer(request, time.monotonic())
-            if isinstance(answer, wire.Frame):
+            if isinstance(answer, wire.FrameMessage):
                 # Repeats that came during a slow shot would each cost a whole frame on the line.
                 waiting = [*self._backlog, *self._receive()]
                 self._backlog = deque(other for other in waiting if other != request)

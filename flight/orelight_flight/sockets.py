@@ -89,8 +89,8 @@ class Sockets:
             handler.bind("inproc://zeromq.zap.01")
             Thread(target=_admit_only, args=(self._keys.peer, handler), daemon=True).start()
 
-    def bind(self, kind: int, address: str, most_bytes: int, queue: int) -> zmq.Socket[bytes]:
-        socket = self._open(kind, address, most_bytes, queue)
+    def bind(self, kind: int, address: str, max_bytes: int, queue: int) -> zmq.Socket[bytes]:
+        socket = self._open(kind, address, max_bytes, queue)
         if self._keys:
             socket.curve_server = True
         try:
@@ -102,8 +102,8 @@ class Sockets:
             ) from error
         return socket
 
-    def connect(self, kind: int, address: str, most_bytes: int, queue: int) -> zmq.Socket[bytes]:
-        socket = self._open(kind, address, most_bytes, queue)
+    def connect(self, kind: int, address: str, max_bytes: int, queue: int) -> zmq.Socket[bytes]:
+        socket = self._open(kind, address, max_bytes, queue)
         if self._keys:
             socket.curve_serverkey = self._keys.peer
         try:
@@ -116,11 +116,11 @@ class Sockets:
     def close(self) -> None:
         self._context.destroy()
 
-    def _open(self, kind: int, address: str, most_bytes: int, queue: int) -> zmq.Socket[bytes]:
+    def _open(self, kind: int, address: str, max_bytes: int, queue: int) -> zmq.Socket[bytes]:
         check_address(address, self._folder)
         socket = self._context.socket(kind)
         socket.linger = 0  # a request that outlived its socket could be delivered at any time
-        socket.maxmsgsize = most_bytes
+        socket.maxmsgsize = max_bytes
         socket.sndhwm = socket.rcvhwm = queue
         socket.ipv6 = "[" in address
         if self._keys:
@@ -141,9 +141,9 @@ def _admit_only(peer: bytes, handler: zmq.Socket[bytes]) -> None:
             handler.send_multipart([version, request, status, b"", b"", b""])
 
 
-def drain(socket: zmq.Socket[bytes], most: int) -> list[list[bytes]]:
-    """The messages that are waiting, each as its parts. `most` keeps a flood from hogging."""
+def drain(socket: zmq.Socket[bytes], limit: int) -> list[list[bytes]]:
+    """The messages that are waiting, each as its parts. `limit` bounds the time spent."""
     messages: list[list[bytes]] = []
-    while len(messages) < most and int(socket.get(zmq.EVENTS)) & _READABLE:
+    while len(messages) < limit and int(socket.get(zmq.EVENTS)) & _READABLE:
         messages.append(socket.recv_multipart())
     return messages

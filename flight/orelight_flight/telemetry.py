@@ -7,7 +7,7 @@ import msgspec
 from orelight.acquisition import Acquisition
 from orelight.policy import Policy
 from orelight.verdict import Verdict
-from orelight_flight.laser.budget import Limits
+from orelight_flight.laser.budget import LaserLimits
 from orelight_flight.links.interface import LinkHealth
 
 VERSION = 1  # of commands and telemetry together
@@ -20,7 +20,7 @@ class _Message(msgspec.Struct, frozen=True, tag=str.lower):
 
 
 class Event(_Message, frozen=True):
-    """`code` and `name` are from `EventCode`. `held_back` like it were left out before it."""
+    """`code` and `name` are from `EventCode`. `held_back` counts those suppressed before it."""
 
     time_ns: int
     code: int
@@ -110,7 +110,7 @@ class Budget(msgspec.Struct, frozen=True):
     target: int
     today: int
     lifetime: int
-    limits: Limits
+    limits: LaserLimits
 
 
 class LinkStatus(msgspec.Struct, frozen=True):
@@ -129,7 +129,7 @@ class Status(_Message, frozen=True):
     model: the active one's id. None is safe mode.
     suspended: a target that a crash cut short, which `Identify` can resume.
     budget: None while the shot counter is missing or damaged.
-    problems: what stands between the daemon and a trustworthy verdict, in words.
+    problems: whatever prevents a trustworthy verdict, in words.
     last: the latest result, even from before a restart, for whoever missed it.
     """
 

@@ -104,7 +104,7 @@ def test_a_frame_lost_to_an_outage_is_charged_and_never_fired_again(toy_files, l
 @pytest.mark.parametrize("link", ["zmq", "serial"])
 def test_a_short_soak_keeps_every_promise(toy_files, library, link):
     result = soak(
-        toy_files.model, library, link, 200, 3, seed=1, line_rate=0.03, targets_a_mishap=10
+        toy_files.model, library, link, 200, 3, seed=1, line_rate=0.03, targets_per_fault=10
     )
     assert not result.broken
     assert result.figures["kills"] >= 3

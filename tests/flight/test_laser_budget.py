@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from orelight.errors import OrelightError
 from orelight_flight.commands import MAX_NAME_BYTES
-from orelight_flight.laser.budget import HOUR_S, MAX_COUNTED, Ledger, Limits, OpenTarget
+from orelight_flight.laser.budget import HOUR_S, MAX_COUNTED, LaserLimits, Ledger, OpenTarget
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.state import files as state_file
 
@@ -29,7 +29,7 @@ def test_no_span_of_24_hours_holds_more_than_the_days_budget(pauses):
     ledger, now, times = Ledger(target=TARGET), 0.0, []
     for pause in pauses:
         ledger, now = ledger.aged(pause), now + pause
-        if ledger.shortfall(Limits(per_day=3), 1) is None:
+        if ledger.shortfall(LaserLimits(per_day=3), 1) is None:
             ledger = ledger.charged()
             times.append(now)
     assert len(times) >= 3

@@ -11,7 +11,7 @@ import zmq
 
 from orelight_flight import commands
 from orelight_flight.client import Refused
-from orelight_flight.commands import Identify, Order, Record, Reply
+from orelight_flight.commands import CommandPacket, Identify, Record, Reply
 from orelight_sim.rig.rig import Rig
 from orelight_sim.rig.sources import Replay
 
@@ -31,9 +31,9 @@ def raw(bench):
         yield send
 
 
-def order(command, id="id", run="", expires_s=0.0):
+def command_packet(command, id="id", run="", expires_s=0.0):
     body = msgspec.Raw(msgspec.msgpack.encode(command))
-    return msgspec.msgpack.encode(Order(id, run, expires_s, body))
+    return msgspec.msgpack.encode(CommandPacket(id, run, expires_s, body))
 
 
 def test_every_start_is_disarmed(bench):
@@ -180,16 +180,18 @@ def test_when_writes_fail_firing_stops_and_the_verdict_waits_for_the_disk(bench)
 def test_a_repeated_identify_and_a_late_arm_do_nothing(bench, raw):
     daemon = bench.start()
     daemon.arm()
-    now = raw(order(commands.GetStatus()))
-    identify = order(Identify("rock"), "one", now.run, now.clock_s + 600)
-    arm = order(commands.Arm(), "two", now.run, now.clock_s + 600)
+    now = raw(command_packet(commands.GetStatus()))
+    identify = command_packet(Identify("rock"), "one", now.run, now.clock_s + 600)
+    arm = command_packet(commands.Arm(), "two", now.run, now.clock_s + 600)
     first = raw(identify).outcome
     shots = daemon.wait(first.target_id).verdict.shots
     assert raw(identify).outcome == first
     raw(arm)
     daemon.disarm()
     raw(arm)
-    assert "expired" in raw(order(commands.Arm(), "late", now.run, now.clock_s)).outcome.error
+    assert (
+        "expired" in raw(command_packet(commands.Arm(), "late", now.run, now.clock_s)).outcome.error
+    )
     assert not daemon.status().armed
 
     daemon = bench.start()
@@ -209,7 +211,13 @@ def test_malformed_commands_are_refused_and_the_daemon_carries_on(bench, raw):
         {"type": "activate", "model": "../counter"},
         {"type": "record", "label": "a", "specimen": "b", "shots": -1},
     ]
-    for data in (b"", b"\xc1", b"\x91" * 9999, order(commands.Arm())[:-1], *map(order, bodies)):
+    for data in (
+        b"",
+        b"\xc1",
+        b"\x91" * 9999,
+        command_packet(commands.Arm())[:-1],
+        *map(command_packet, bodies),
+    ):
         assert "malformed" in raw(data).outcome.error
     assert not daemon.status().armed
 

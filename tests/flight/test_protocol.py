@@ -149,7 +149,7 @@ def test_a_daemon_that_said_it_only_listens_cannot_fire():
 def test_a_frame_of_the_wrong_length_is_lost_rather_than_classified(ends):
     ends.daemon.request(ends.now, fire=True)
     [request] = ends.sent()
-    ends.daemon.receive(wire.Frame(request.session, 0, request.id, "u2", b"1234"), ends.now)
+    ends.daemon.receive(wire.FrameMessage(request.session, 0, request.id, "u2", b"1234"), ends.now)
     assert isinstance(*ends.news(), Lost)
 
 

@@ -7,13 +7,13 @@ import pytest
 
 from orelight import Acquisition, Policy
 from orelight_flight.control.sequencer import MAX_LOST_IN_A_ROW, Sequencer, Timing
-from orelight_flight.control.tasks import Identification
+from orelight_flight.control.tasks import IdentifyTask
 
 
 def begun(quiet_s=None):
     sequencer = Sequencer(Timing(rest_s=0.5, outage_s=30, move_s=10, quiet_s=quiet_s))
     sequencer.link_up(now=100)
-    sequencer.begin(Identification("id", "rock", None, Policy(), None), now=100)
+    sequencer.begin(IdentifyTask("id", "rock", None, Policy(), None), now=100)
     return sequencer
 
 
@@ -58,7 +58,7 @@ def test_an_instrument_that_loses_every_frame_does_not_use_up_the_budget():
 @pytest.mark.parametrize(("move_s", "step"), [(10, "ask_move"), (0, "finish")])
 def test_a_laser_that_cannot_move_is_not_asked_to(move_s, step):
     sequencer = Sequencer(Timing(rest_s=0, outage_s=30, move_s=move_s))
-    sequencer.begin(Mock(Identification, next="move"), now=100)
+    sequencer.begin(Mock(IdentifyTask, next="move"), now=100)
     assert sequencer.step(100) == step
 
 
@@ -71,6 +71,6 @@ def test_a_listener_never_fires_and_ends_a_target_after_a_silence():
 
 
 def test_a_frame_that_makes_the_model_raise_is_charged_and_the_target_goes_on(toy_model):
-    task = Identification("id", "rock", toy_model, Policy(), None)
+    task = IdentifyTask("id", "rock", toy_model, Policy(), None)
     assert "the model failed" in task.add(np.zeros(3), Acquisition()).refusal
     assert (task.next, task.verdict().shots) == ("fire", 1)

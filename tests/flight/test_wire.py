@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orelight_flight.links import wire
-from orelight_flight.links.framing import END, Deframer, frame
 from orelight_flight.links.interface import LinkHealth
+from orelight_flight.links.wire import END, Deframer, frame
 
 awkward = st.lists(st.sampled_from([0xC0, 0xDB, 0xDC, 0xDD, 0, 7]), min_size=1).map(bytes)
-FRAME = wire.Frame(5, 1000, 3, *wire.pack_counts(np.arange(40, dtype=np.uint16) * 0xDB))
+FRAME = wire.FrameMessage(5, 1000, 3, *wire.pack_counts(np.arange(40, dtype=np.uint16) * 0xDB))
 
 
 def sealed(content):
@@ -54,7 +54,7 @@ def test_no_flipped_dropped_or_repeated_byte_gives_a_wrong_frame():
 
 def test_an_endless_packet_is_dropped_as_it_comes_and_every_byte_is_counted():
     health = LinkHealth()
-    deframer = Deframer(health, most_bytes=100)
+    deframer = Deframer(health, max_bytes=100)
     assert not any(deframer.feed(b"x" * 30) for _ in range(50))
     assert deframer.feed(frame(b"next")) == [b"next"]
     assert (health.damaged, health.dropped_bytes) == (1, 1500)

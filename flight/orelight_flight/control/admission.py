@@ -1,4 +1,4 @@
-"""Decides whether an order is obeyed: no I/O, and time is passed in."""
+"""Decides whether a command is obeyed: no I/O, and time is passed in."""
 
 import heapq
 import zlib
@@ -6,53 +6,55 @@ import zlib
 from orelight_flight.commands import (
     MAX_VALIDITY_S,
     Command,
-    Order,
-    Outcome,
+    CommandOutcome,
+    CommandPacket,
     Stop,
 )
 
 _MAX_REMEMBERED = 20_000
 
 
-class CommandGate:
-    """An order is remembered until it expires and refused from then on, so it acts at most once.
+class Admission:
+    """A command is remembered until it expires and refused from then on, so it acts at most once.
 
-    Orders from before a restart are refused too, so nothing need be remembered on disk.
+    Commands from before a restart are refused too, so nothing need be remembered on disk.
     """
 
     def __init__(self, run: str) -> None:
         self._run = run
-        self._outcomes: dict[str, tuple[int, Outcome]] = {}  # with the command's CRC-32
+        self._outcomes: dict[str, tuple[int, CommandOutcome]] = {}  # with the command's CRC-32
         self._expiries: list[tuple[float, str]] = []
-        self._forgotten_s = 0.0  # orders that expire by this time may have been forgotten
+        self._forgotten_s = 0.0  # commands that expire by this time may have been forgotten
 
-    def recall(self, order: Order, command: Command, clock_s: float) -> Outcome | None:
-        """The answer to an order whose id has been used. A stop is obeyed even so."""
+    def recall(
+        self, packet: CommandPacket, command: Command, clock_s: float
+    ) -> CommandOutcome | None:
+        """The answer to a command whose id has been used. A stop is obeyed even so."""
         self._forget(clock_s)
-        if order.id not in self._outcomes or isinstance(command, Stop):
+        if packet.id not in self._outcomes or isinstance(command, Stop):
             return None
-        crc, outcome = self._outcomes[order.id]
-        if crc != zlib.crc32(order.command):
-            return Outcome("another command had this id, so this one was not obeyed")
+        crc, outcome = self._outcomes[packet.id]
+        if crc != zlib.crc32(packet.command):
+            return CommandOutcome("another command had this id, so this one was not obeyed")
         return outcome
 
-    def refusal(self, order: Order, command: Command, clock_s: float) -> str | None:
-        """Why a new order may not be obeyed, if it may not."""
+    def refusal(self, packet: CommandPacket, command: Command, clock_s: float) -> str | None:
+        """Why a new command may not be obeyed, if it may not."""
         if isinstance(command, Stop):  # stopping late is safer than not stopping
             return None
-        if order.run != self._run:
+        if packet.run != self._run:
             return "the daemon has restarted since this command was made, so it was not obeyed"
-        if not order.expires_s > max(clock_s, self._forgotten_s):
+        if not packet.expires_s > max(clock_s, self._forgotten_s):
             return "the command expired on its way, and was not obeyed"
-        if order.expires_s > clock_s + MAX_VALIDITY_S:
+        if packet.expires_s > clock_s + MAX_VALIDITY_S:
             return f"a command may be valid for {MAX_VALIDITY_S:g} s at most"
         return None
 
-    def remember(self, order: Order, outcome: Outcome, clock_s: float) -> None:
-        if order.id not in self._outcomes:
-            valid = clock_s < order.expires_s <= clock_s + MAX_VALIDITY_S
-            self._outcomes[order.id] = zlib.crc32(order.command), outcome
-            heapq.heappush(self._expiries, (order.expires_s if valid else clock_s, order.id))
+    def remember(self, packet: CommandPacket, outcome: CommandOutcome, clock_s: float) -> None:
+        if packet.id not in self._outcomes:
+            valid = clock_s < packet.expires_s <= clock_s + MAX_VALIDITY_S
+            self._outcomes[packet.id] = zlib.crc32(packet.command), outcome
+            heapq.heappush(self._expiries, (packet.expires_s if valid else clock_s, packet.id))
 
     def _forget(self, clock_s: float) -> None:
         while self._expiries and (

@@ -1,81 +1,164 @@
-"""Carries out the sequencer's steps: requests frames, logs them, and hands them to the task."""
+"""Runs one task at a time, from the command that starts it to its logged result.
+
+`identify` starts a task. For each shot, `advance` asks the laser to fire when the sequencer allows,
+and `on_captured` logs the frame and adds it to the task. `finish` logs and publishes the result.
+"""
 
 import dataclasses
+import secrets
 import time
+from contextlib import suppress
 
 import numpy as np
 from msgspec.structs import replace
 
 from orelight.acquisition import Acquisition
+from orelight.arrays import Floats
 from orelight.axis.correction import load_correction
 from orelight.errors import AxisError, OrelightError
+from orelight.model import Model
 from orelight.verdict import Shot
+from orelight_flight.commands import AnswerMove, Record
 from orelight_flight.config import Config
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.control.results import Results
-from orelight_flight.control.sequencer import Sequencer, Timing
-from orelight_flight.control.shot_reports import ShotReporter
-from orelight_flight.control.tasks import DarkSeries, Task
+from orelight_flight.control.sequencer import Sequencer
+from orelight_flight.control.tasks import DarkSeries, IdentifyTask, Recording, Task
 from orelight_flight.events import EventCode
 from orelight_flight.laser.arming import Laser
+from orelight_flight.laser.budget import OpenTarget
+from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.links.interface import Captured, Connected, Counts, Disconnected, Link, Lost
 from orelight_flight.links.wire import pack_counts
 from orelight_flight.log.records import FrameRecord, SetupRecord
 from orelight_flight.log.writer import LogWriter
+from orelight_flight.state.model_store import ModelStore
 from orelight_flight.state.settings import Settings
 from orelight_flight.telemetry import MoveRequest
 
+NO_MODEL = "there is no usable model. Send one: orelight ctl upload MODEL --activate"
 
+
+@dataclasses.dataclass
 class Executive:
-    """`instrument` is the one last seen, and `trouble` is None while it is connected."""
+    """A method that starts a task returns the task's id, or raises OrelightError to refuse."""
 
-    def __init__(
-        self,
-        config: Config,
-        link: Link,
-        laser: Laser,
-        settings: Settings,
-        log: LogWriter,
-        results: Results,
-        announcer: Publisher,
-    ) -> None:
-        self._link, self._laser, self._settings = link, laser, settings
-        self._log, self._results, self._announcer = log, results, announcer
-        self._correction = load_correction(config.calibration) if config.calibration else None
-        self._move_s = config.move_timeout_s
-        quiet_s = config.link.timeout_s if config.link.listen_only else None
-        rest_s = 1 / config.laser.max_rate_hz
-        self.sequencer = Sequencer(Timing(rest_s, config.link.outage_s, self._move_s, quiet_s))
-        self.instrument: Connected | None = None
-        self.trouble: str | None = "the instrument has not answered yet"
+    _config: Config
+    _sequencer: Sequencer
+    _link: Link
+    _laser: Laser
+    _counter: ShotCounter
+    _models: ModelStore
+    _settings: Settings
+    _results: Results
+    _log: LogWriter
+    _publisher: Publisher
+
+    def __post_init__(self) -> None:
+        self.instrument: Connected | None = None  # the one last seen
+        self.trouble: str | None = "the instrument has not answered yet"  # None while connected
         self.warnings: list[str] = []  # about the latest frame
         self._acquisition = Acquisition()
-        self._reporter = ShotReporter()
+        self._listen_only, path = self._config.link.listen_only, self._config.calibration
+        self._correction = load_correction(path) if path else None
 
-    def interrupt(self, reason: str, now: float) -> None:
-        self.sequencer.interrupt(reason)
-        if self.sequencer.in_flight:
-            self._link.cancel(now)
+    @property
+    def wavelength_nm(self) -> Floats | None:
+        return self.instrument.wavelength_nm if self.instrument else None
+
+    def arm(self) -> None:
+        if self._listen_only:
+            raise OrelightError("this daemon only listens, so it has no laser to arm")
+        self._laser.arm()
+
+    def disarm(self, cause: str, interruption: str, now: float) -> None:
+        """Forbid shots until the next `arm`. The current task's result gives `interruption`."""
+        self._laser.disarm(cause)
+        self._interrupt(interruption, now)
+
+    def new_counter(self, lifetime: int, today: int, now: float) -> None:
+        self._laser.check_counter()  # a fault disarms, so no target continues on the new count
+        self._counter.create(lifetime, today, now)
+        self.abort("the shot counter was replaced", now)
+        text = f"the shot counter starts at {lifetime:,}"
+        self._publisher.event(EventCode.COUNTER_CREATED, text)
+
+    def identify(self, name: str, now: float) -> str:
+        wavelength_nm = self._require_idle().wavelength_nm
+        model = self._require_model()
+        policy, suspended = self._settings.policy, self._results.suspended
+        if suspended and suspended.name == name and suspended.label is None:
+            self._require_shots(0, now)
+            # `restore` drops a model that does not suit the axis, and then nothing stops the shots.
+            model.check_axis(wavelength_nm)
+            resumed = self._results.restore(suspended, model, policy, wavelength_nm)
+            self._results.suspended = None
+            self._publisher.event(EventCode.TARGET_RESUMED, f"{name}, at shot {resumed.shots}")
+            self._sequencer.begin(resumed, now)
+            return resumed.id
+        self._require_shots(1, now)
+        return self._begin(IdentifyTask(_new_id(), name, model, policy, wavelength_nm), None, now)
+
+    def record(self, command: Record, now: float) -> str:
+        self._require_idle()
+        self._require_shots(command.shots, now)
+        task = Recording(_new_id(), command.label, command.specimen, command.shots)
+        return self._begin(task, command.label, now)
+
+    def take_dark(self, frames: int, now: float) -> str:
+        instrument = self._require_idle()
+        if self._listen_only or not instrument.darks:
+            raise OrelightError(f"{instrument.name} cannot be asked for a frame without the laser")
+        return self._begin(DarkSeries(_new_id(), frames, len(instrument.wavelength_nm)), None, now)
+
+    def answer_move(self, answer: AnswerMove, now: float) -> None:
+        task = self._sequencer.task
+        if task is None or task.next != "move" or answer.target_id not in (None, task.id):
+            raise OrelightError("no target is waiting for a move")
+        self._sequencer.answer_move(answer.moved, now)
+
+    def identify_unasked(self, frame: Captured, now: float) -> None:
+        """In listen-only mode, start a target for a frame that the instrument sent."""
+        wavelength_nm = self._require_idle().wavelength_nm
+        model, id = self._require_model(), _new_id()
+        name = "".join(filter(str.isprintable, frame.target or f"heard-{id[:6]}"))
+        self._begin(IdentifyTask(id, name, model, self._settings.policy, wavelength_nm), None, now)
+
+    def abort(self, reason: str, now: float) -> None:
+        self._interrupt(reason, now)
+        self.give_up_suspended(now)
+
+    def give_up_suspended(self, now: float) -> None:
+        """Report a target that a crash cut short as interrupted, from its logged frames."""
+        if (suspended := self._results.suspended) and not self._results.unwritten:
+            model = self._models.model
+            task = self._results.restore(suspended, model, self._settings.policy, None)
+            if model:
+                with suppress(OSError):
+                    self._log.keep_model(model)
+            self._results.suspended = None
+            self._results.report(task.result("the daemon restarted", time.time_ns()), now)
 
     def advance(self, now: float) -> None:
-        while (task := self.sequencer.task) and (step := self.sequencer.step(now)):
+        while (task := self._sequencer.task) and (step := self._sequencer.step(now)):
             if step == "finish":
                 self.finish(now)
             elif step == "ask_move":
-                self._announcer.publish(MoveRequest(task.id, task.name, self._move_s))
+                timeout_s = self._config.move_timeout_s
+                self._publisher.publish(MoveRequest(task.id, task.name, timeout_s))
             else:
                 self._request(task, now)
 
     def finish(self, now: float) -> None:
-        task = self.sequencer.task
+        task = self._sequencer.task
         assert task is not None
-        result = task.result(self.sequencer.interruption, time.time_ns())
+        result = task.result(self._sequencer.interruption, time.time_ns())
         if isinstance(task, DarkSeries) and task.next == "done":
             try:
                 self._settings.set_dark(task)
             except OSError as error:
                 result = replace(result, interruption=self._disk_fault(error))
-        self.sequencer.end()
+        self._sequencer.end()
         self._results.report(result, now)
 
     def on_connected(self, instrument: Connected, now: float) -> None:
@@ -88,34 +171,34 @@ class Executive:
             instrument = dataclasses.replace(instrument, wavelength_nm=true_nm)
         known = self.instrument
         if known and not np.array_equal(known.wavelength_nm, instrument.wavelength_nm):
-            self.interrupt("the instrument came back with other wavelengths", now)
+            self._interrupt("the instrument came back with other wavelengths", now)
             self.advance(now)
         self.instrument, self.trouble = instrument, None
         self._settings.use_axis(instrument.wavelength_nm)
-        self.sequencer.link_up(now)
+        self._sequencer.link_up(now)
         text = f"{instrument.name}, with {len(instrument.wavelength_nm):,} pixels"
-        self._announcer.event(EventCode.LINK_UP, text)
+        self._publisher.event(EventCode.LINK_UP, text)
 
     def on_disconnected(self, event: Disconnected, now: float) -> None:
         if event.reason != self.trouble:
-            self._announcer.event(EventCode.LINK_DOWN, event.reason)
+            self._publisher.event(EventCode.LINK_DOWN, event.reason)
         self.trouble = event.reason
-        self.sequencer.link_down(now)
+        self._sequencer.link_down(now)
 
     def on_lost(self, event: Lost, now: float) -> None:
-        if task := self.sequencer.task:
+        if task := self._sequencer.task:
             task.lose()
-            self._announcer.event(EventCode.SHOT_LOST, f"{task.name}: {event.reason}")
+            self._publisher.event(EventCode.SHOT_LOST, f"{task.name}: {event.reason}")
             self._answered(task, Shot(event.reason), None, now, loss=event.reason)
 
     def on_captured(self, frame: Captured, now: float) -> None:
-        task = self.sequencer.task
+        task = self._sequencer.task
         assert task is not None
         fired = not isinstance(task, DarkSeries)
         try:
             setup, unsuited = self.log_frame(frame, task.id, task.shots + 1, fired)
-        except OSError as error:  # a verdict must not rest on a frame that the log lacks
-            self.sequencer.interrupt(self._disk_fault(error))
+        except OSError as error:  # a verdict may use only frames that are in the log
+            self._sequencer.interrupt(self._disk_fault(error))
             self.on_lost(Lost("the frame could not be logged"), now)
             return
         counts = setup.correct(frame.counts)
@@ -126,23 +209,59 @@ class Executive:
             if warning not in self.warnings:
                 dark = warning == unsuited
                 code = EventCode.DARK_UNSUITED if dark else EventCode.ACQUISITION_MISMATCH
-                self._announcer.event(code, warning)
+                self._publisher.event(code, warning)
         self.warnings = list(task.warnings)
         self._answered(task, shot, counts, now, loss=None if fired else shot.refusal)
 
     def log_frame(
         self, frame: Captured, target_id: str, shot: int, fired: bool = True
     ) -> tuple[SetupRecord, str | None]:
+        """Return the frame's correction, and a warning if the dark frame does not suit it."""
         self._acquisition = frame.acquisition
         setup, unsuited = self._settings.setup(frame.acquisition if fired else None)
         dtype, counts = pack_counts(frame.counts)
         record = FrameRecord(
             time.time_ns(), target_id, shot, fired, setup.id, dtype, counts, frame.acquisition
         )
-        if not self.sequencer.in_flight:  # nobody asked for it, so nothing was prepared
+        if not self._sequencer.in_flight:  # `_request` has not prepared the log for this frame
             self._log.prepare_frame(setup)
         self._log.write_frame(record, setup)
         return setup, unsuited
+
+    def _interrupt(self, reason: str, now: float) -> None:
+        self._sequencer.interrupt(reason)
+        if self._sequencer.in_flight:
+            self._link.cancel(now)
+
+    def _begin(self, task: Task, label: str | None, now: float) -> str:
+        self.give_up_suspended(now)
+        self._require_idle()
+        if task.next == "fire" and not self._listen_only:
+            self._counter.set_target(OpenTarget(task.id, task.name, label), now)
+        self._sequencer.begin(task, now)
+        return task.id
+
+    def _require_idle(self) -> Connected:
+        if task := self._sequencer.task:
+            raise OrelightError(f"the daemon is busy with {task.name}. Wait for it, or abort")
+        if self._results.unwritten:
+            raise OrelightError("a result is waiting to be written: free some disk space")
+        if self.instrument is None or self.trouble:
+            raise OrelightError(f"the link is down: {self.trouble}")
+        return self.instrument
+
+    def _require_model(self) -> Model:
+        if (model := self._models.model) is None:
+            raise OrelightError(NO_MODEL)
+        self._log.keep_model(model)
+        return model
+
+    def _require_shots(self, shots: int, now: float) -> None:
+        if self._listen_only:
+            return
+        if self.instrument and not self.instrument.fires:
+            raise OrelightError("this instrument fires on its own: set link.listen_only = true")
+        self._laser.require(shots, now)
 
     def _request(self, task: Task, now: float) -> None:
         fire = task.next == "fire"
@@ -154,21 +273,24 @@ class Executive:
                 self._link.request(now, fire=False)
         except OrelightError as error:
             self._laser.check_counter()
-            self.sequencer.interrupt(str(error))
+            self._sequencer.interrupt(str(error))
         except OSError as error:
-            self.sequencer.interrupt(self._disk_fault(error))
+            self._sequencer.interrupt(self._disk_fault(error))
         else:
-            self.sequencer.requested()
+            self._sequencer.requested()
 
     def _answered(
         self, task: Task, shot: Shot, counts: Counts | None, now: float, loss: str | None
     ) -> None:
         assert self.instrument is not None
-        self.sequencer.answered(now, loss)
-        report = self._reporter.report(task, shot, counts, self.instrument.wavelength_nm, now)
-        self._announcer.publish(report)
+        self._sequencer.answered(now, loss)
+        self._publisher.shot(task, shot, counts, self.instrument.wavelength_nm, now)
 
     def _disk_fault(self, error: OSError) -> str:
         reason = f"the disk cannot record it: {error.strerror or error}"
-        self._announcer.event(EventCode.DISK_FAULT, reason)
+        self._publisher.event(EventCode.DISK_FAULT, reason)
         return reason
+
+
+def _new_id() -> str:
+    return secrets.token_hex(8)

@@ -1,17 +1,26 @@
 """Publishes telemetry, and puts events in the log and on standard error."""
 
+import heapq
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
+import numpy as np
 
+from orelight.arrays import Floats
+from orelight.verdict import Shot
+from orelight_flight.control.tasks import IdentifyTask, Task
 from orelight_flight.events import EventCode, EventLimiter
+from orelight_flight.links.interface import Counts
 from orelight_flight.log.writer import LogWriter
-from orelight_flight.telemetry import Event, Telemetry, TelemetryPacket
+from orelight_flight.telemetry import Event, ShotReport, Telemetry, TelemetryPacket
 
 _ENCODER = msgspec.msgpack.Encoder()
+_PREVIEW_POINTS = 512
+_PREVIEW_INTERVAL_S = 0.09  # every shot of a 10 Hz laser
+_LEADING = 5
 
 
 class Publisher:
@@ -21,6 +30,7 @@ class Publisher:
         self._run, self._send, self._log = run, send, log
         self._sequence = 0
         self._limiter = EventLimiter()
+        self._preview_due = 0.0
 
     def publish(self, message: Telemetry) -> None:
         self._sequence += 1
@@ -30,10 +40,29 @@ class Publisher:
         held_back = self._limiter.admit(code, time.monotonic())
         if held_back is None:
             return
-        text = "".join(c if c.isprintable() else " " for c in text)  # some is the instrument's
+        text = "".join(c if c.isprintable() else " " for c in text)  # it may quote the instrument
         event = Event(time.time_ns(), code.value, code.name.lower(), text, held_back)
         with suppress(OSError):
             self._log.write(event)
         self.publish(event)
         with suppress(OSError):
             print(f"{event.name}: {text}", file=sys.stderr, flush=True)
+
+    def shot(
+        self, task: Task, shot: Shot, counts: Counts | None, wavelength_nm: Floats, now: float
+    ) -> None:
+        entropy, leading = None, {}
+        if isinstance(task, IdentifyTask):
+            verdict = task.verdict()
+            entropy, chances = verdict.entropy, verdict.probabilities
+            leading = {
+                n: chances[n] for n in heapq.nlargest(_LEADING, chances, chances.__getitem__)
+            }
+        preview, preview_nm = [], []
+        if counts is not None and now >= self._preview_due:
+            self._preview_due = now + _PREVIEW_INTERVAL_S
+            starts = np.arange(0, len(counts), -(-len(counts) // _PREVIEW_POINTS))
+            preview = np.nan_to_num(np.fmax.reduceat(counts, starts), posinf=0, neginf=0).tolist()
+            preview_nm = wavelength_nm[starts].tolist()
+        status = task.next, shot.refusal, shot.saturated, entropy, leading
+        self.publish(ShotReport(task.id, task.name, task.shots, *status, preview, preview_nm))

@@ -1,4 +1,4 @@
-"""Gets each result onto the disk before anyone hears of it, and picks up after a crash."""
+"""Logs each result before it is published, and restores a task after a crash."""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from orelight.errors import AxisError, OrelightError
 from orelight.model import Model
 from orelight.policy import Policy
 from orelight_flight.control.publisher import Publisher
-from orelight_flight.control.tasks import Identification, Recording
+from orelight_flight.control.tasks import IdentifyTask, Recording
 from orelight_flight.events import EventCode
 from orelight_flight.laser.budget import OpenTarget
 from orelight_flight.laser.counter import ShotCounter
@@ -28,9 +28,9 @@ class Results:
     """
 
     def __init__(
-        self, log: LogWriter, counter: ShotCounter, announcer: Publisher, now: float
+        self, log: LogWriter, counter: ShotCounter, publisher: Publisher, now: float
     ) -> None:
-        self._log, self._counter, self._announcer = log, counter, announcer
+        self._log, self._counter, self._publisher = log, counter, publisher
         self.unwritten: Result | None = None
         self.retry_at = math.inf
         latest = self._find_latest()
@@ -40,20 +40,20 @@ class Results:
             self._close(self.suspended.id, now)
         if self.suspended:
             text = f"{self.suspended.name} was cut short after {self.suspended.shots} shots"
-            announcer.event(EventCode.TARGET_SUSPENDED, text)
+            publisher.event(EventCode.TARGET_SUSPENDED, text)
 
     def report(self, result: Result, now: float) -> None:
-        """If the disk fails, the result waits in `unwritten` and nobody is told of it."""
+        """If the disk fails, the result waits in `unwritten` and is not published."""
         try:
             self._log.commit(result)
         except OSError as error:
             self.unwritten, self.retry_at = result, now + _RETRY_S
-            self._announcer.event(
+            self._publisher.event(
                 EventCode.DISK_FAULT, f"a result is waiting for the disk: {error}"
             )
             return
         self.unwritten, self.retry_at, self.last = None, math.inf, result
-        self._announcer.publish(result)
+        self._publisher.publish(result)
         self._close(result.target_id, now)
 
     def retry(self, now: float) -> None:
@@ -62,27 +62,27 @@ class Results:
 
     def restore(
         self, target: OpenTarget, model: Model | None, policy: Policy, wavelength_nm: Floats | None
-    ) -> Identification | Recording:
+    ) -> IdentifyTask | Recording:
         """The task as it stood, from its logged frames. A shot without one counts as lost.
 
-        They are read one at a time, since a long recording would not fit in memory.
+        Frames are read one at a time, since a long recording would not fit in memory.
         """
         frames = self._logged_frames(target.id)
         frame = next(frames, None)
         if wavelength_nm is None and frame:
             wavelength_nm = frame.wavelength_nm
-        task: Identification | Recording
+        task: IdentifyTask | Recording
         if target.label is not None:
             task = Recording(target.id, target.label, target.name, target.shots + 1)
         else:
             try:
-                task = Identification(target.id, target.name, model, policy, wavelength_nm)
+                task = IdentifyTask(target.id, target.name, model, policy, wavelength_nm)
             except AxisError:
-                task = Identification(target.id, target.name, None, policy, None)
+                task = IdentifyTask(target.id, target.name, None, policy, None)
         axis = b"" if wavelength_nm is None else wavelength_nm.astype("<f8").tobytes()
         for number in range(1, target.shots + 1):
-            if isinstance(task, Identification) and task.next == "move":
-                task.moved()  # it must have, for there to be another shot
+            if isinstance(task, IdentifyTask) and task.next == "move":
+                task.moved()  # a later shot shows that the move took place
             while frame and frame.record.shot < number:
                 frame = next(frames, None)
             if frame and frame.record.shot == number and frame.setup.axis == axis:
@@ -103,7 +103,7 @@ class Results:
                     sync_data(file.fileno())
                 return latest[0]
         except (OSError, OrelightError) as error:
-            self._announcer.event(EventCode.DISK_FAULT, f"cannot read the log: {error}")
+            self._publisher.event(EventCode.DISK_FAULT, f"cannot read the log: {error}")
         return []
 
     def _close(self, target_id: str, now: float) -> None:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from orelight_flight.control.tasks import Identification, Task
+from orelight_flight.control.tasks import IdentifyTask, Task
 
 Step = Literal["fire", "dark", "ask_move", "finish"]
 
@@ -36,7 +36,7 @@ class Sequencer:
         self.wake_at = math.inf
         self._down_since: float | None = -math.inf
         self._rested_at = math.inf
-        self._since = 0.0  # when the task last got anywhere
+        self._since = 0.0  # when the task last made progress
         self._move_asked = False
         self._lost = 0
 
@@ -61,7 +61,7 @@ class Sequencer:
         self.in_flight = True
 
     def answered(self, now: float, loss: str | None = None) -> None:
-        """The pulse came at some time before now, so resting from now keeps to the rate."""
+        """The pulse's time is unknown, so the rest is timed from its answer, which is later."""
         self.in_flight, self._since, self._move_asked = False, now, False
         self._rested_at = now + self._timing.rest_s
         self._lost = self._lost + 1 if loss else 0
@@ -69,7 +69,7 @@ class Sequencer:
             self.interrupt(f"{self._lost} frames in a row were lost: {loss}")
 
     def answer_move(self, moved: bool, now: float) -> None:
-        assert isinstance(self.task, Identification)
+        assert isinstance(self.task, IdentifyTask)
         self._since, self._move_asked = now, False
         if moved:
             self.task.moved()
@@ -97,7 +97,7 @@ class Sequencer:
             return "dark"
         if timing.quiet_s is None:
             return "fire" if self._reached(self._rested_at, now) else None
-        under_way = isinstance(task, Identification) and task.shots
+        under_way = isinstance(task, IdentifyTask) and task.shots
         if under_way and self._reached(self._since + timing.quiet_s, now):
             return "finish"
         return None

@@ -1,34 +1,47 @@
 """Gathers the daemon's status from its parts."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 from orelight.errors import AxisError
 from orelight_flight.config import Config
-from orelight_flight.control.targets import NO_MODEL, Targets
+from orelight_flight.control.executive import NO_MODEL, Executive
+from orelight_flight.control.results import Results
+from orelight_flight.control.sequencer import Sequencer
 from orelight_flight.control.tasks import DarkSeries, Recording
+from orelight_flight.laser.arming import Laser
 from orelight_flight.links.interface import LinkHealth
+from orelight_flight.log.writer import LogWriter
+from orelight_flight.state.model_store import ModelStore
+from orelight_flight.state.settings import Settings
 from orelight_flight.telemetry import Activity, LinkStatus, Status
 
 
+@dataclass
 class Housekeeping:
-    def __init__(
-        self, config: Config, targets: Targets, health: LinkHealth, address: str, now: float
-    ) -> None:
-        self._config, self._targets, self._health = config, targets, health
-        self._telemetry_address, self.started_at = address, now
-        self._axis_checked: tuple[str, int] | None = None
-        self._axis_problem: str | None = None
+    _config: Config
+    _started_at: float
+    _telemetry_address: str
+    _health: LinkHealth
+    _executive: Executive
+    _sequencer: Sequencer
+    _laser: Laser
+    _models: ModelStore
+    _settings: Settings
+    _results: Results
+    _log: LogWriter
+    _axis_checked: tuple[str, int] | None = None  # the model's id, and the connection's number
+    _axis_problem: str | None = None
 
     def status(self, now: float) -> Status:
-        targets = self._targets
-        station, models, results = targets.station, targets.models, targets.results
-        task, instrument, dark = station.sequencer.task, station.instrument, targets.settings.dark
+        executive, models, results = self._executive, self._models, self._results
+        task, instrument, dark = self._sequencer.task, executive.instrument, self._settings.dark
         unwritten, free_mb = results.unwritten, 0.0
         with suppress(OSError):
-            free_mb = targets.log.free_mb()
+            free_mb = self._log.free_mb()
         return Status(
-            uptime_s=now - self.started_at,
-            armed=targets.laser.armed,
+            uptime_s=now - self._started_at,
+            armed=self._laser.armed,
             activity=self._activity(),
             target=task.name if task else None,
             target_id=task.id if task else unwritten.target_id if unwritten else None,
@@ -36,14 +49,14 @@ class Housekeeping:
             model=models.model.id if models.model else None,
             previous_model=models.index.previous,
             staged_model=models.index.staged,
-            policy=targets.settings.policy,
+            policy=self._settings.policy,
             dark_frames=dark.frames if dark else 0,
-            budget=targets.laser.budget(now),
+            budget=self._laser.budget(now),
             link=LinkStatus(
-                instrument.name if instrument and not station.trouble else None,
+                instrument.name if instrument and not executive.trouble else None,
                 len(instrument.wavelength_nm) if instrument else 0,
-                station.trouble,
-                targets.listen_only,
+                executive.trouble,
+                self._config.link.listen_only,
                 self._health,
             ),
             free_mb=free_mb,
@@ -53,9 +66,9 @@ class Housekeeping:
         )
 
     def _activity(self) -> Activity:
-        task = self._targets.station.sequencer.task
+        task = self._sequencer.task
         if task is None:
-            return "awaiting_disk" if self._targets.results.unwritten else "idle"
+            return "awaiting_disk" if self._results.unwritten else "idle"
         if isinstance(task, Recording):
             return "recording"
         if isinstance(task, DarkSeries):
@@ -63,18 +76,17 @@ class Housekeeping:
         return "awaiting_move" if task.next == "move" else "identifying"
 
     def _problems(self, free_mb: float, now: float) -> list[str]:
-        targets, counter = self._targets, self._targets.laser.counter
-        problems = [self._model_problem(), *targets.station.warnings]
-        if not targets.listen_only:
-            problems.append(counter.fault or counter.ledger(now).shortfall(self._config.laser, 1))
-        if targets.station.trouble:
-            problems.append(f"the link is down: {targets.station.trouble}")
-        if free_mb < self._config.log.min_free_mb or targets.results.unwritten:
+        problems = [self._model_problem(), *self._executive.warnings]
+        if not self._config.link.listen_only:
+            problems.append(self._laser.problem(now))
+        if self._executive.trouble:
+            problems.append(f"the link is down: {self._executive.trouble}")
+        if free_mb < self._config.log.min_free_mb or self._results.unwritten:
             problems.append(f"the disk is full or failing, with {free_mb:.0f} MB free")
         return [problem for problem in problems if problem]
 
     def _model_problem(self) -> str | None:
-        model, instrument = self._targets.models.model, self._targets.station.instrument
+        model, instrument = self._models.model, self._executive.instrument
         if model is None:
             return NO_MODEL
         if instrument and self._axis_checked != (pair := (model.id, self._health.connections)):

@@ -1,4 +1,4 @@
-"""The three things that the daemon takes frames for. None does I/O or reads a clock."""
+"""The three tasks: identifying, recording and taking a dark. None does I/O or reads a clock."""
 
 from typing import Literal
 
@@ -16,7 +16,7 @@ from orelight_flight.telemetry import DarkReport, RecordingReport, VerdictReport
 Next = Literal["fire", "dark", "move", "done"]
 
 
-class Identification:
+class IdentifyTask:
     """Shots until a verdict. With no model it can only count them, and be interrupted."""
 
     def __init__(
@@ -44,7 +44,7 @@ class Identification:
             return Shot()
         try:
             return self._assessment.add(counts)
-        except Exception as error:  # or the same logged frame would crash each attempt to resume
+        except Exception as error:  # a crash here would recur at every attempt to resume
             self._assessment.lose()
             return Shot(f"the model failed on this frame: {error}")
 
@@ -164,4 +164,5 @@ class DarkSeries:
         return DarkReport(self.id, time_ns, self.frames, float(self.mean.mean()), interruption)
 
 
-Task = Identification | Recording | DarkSeries
+Task = IdentifyTask | Recording | DarkSeries
+Identification = IdentifyTask

@@ -1,7 +1,7 @@
 """The arithmetic of the laser's budgets: no I/O, and no clock.
 
-The day is 24 hours of the daemon's own running time. It owes nothing to the calendar, so
-neither setting the clock nor rebooting can bring tomorrow's shots forward.
+The day is 24 hours of the daemon's own running time. It does not use the calendar, so
+neither setting the clock nor rebooting renews the daily budget early.
 """
 
 from typing import Annotated
@@ -13,12 +13,12 @@ from orelight.policy import MAX_SHOTS, Policy
 
 MAX_COUNTED = 4_000_000_000
 HOUR_S = 3600.0
-_HOURS = 25  # the hour in hand is only partly over, so 24 whole ones stand behind it
+_HOURS = 25  # the current, partial hour and the 24 whole hours before it
 
 ShotCount = Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNTED)]
 
 
-class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class LaserLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     per_target: Annotated[int, msgspec.Meta(ge=1, le=MAX_SHOTS)] = 100
     per_day: ShotCount = 5_000
     lifetime: ShotCount = 1_000_000
@@ -66,7 +66,7 @@ class Ledger(msgspec.Struct, frozen=True, array_like=True):
             replace(self.target, shots=self.target.shots + 1),
         )
 
-    def shortfall(self, limits: Limits, shots: int, on_target: int = 0) -> str | None:
+    def shortfall(self, limits: LaserLimits, shots: int, on_target: int = 0) -> str | None:
         """Why there is no room for `shots` more, at a target that has had `on_target`."""
         spending = {"lifetime": self.lifetime, "per_day": self.today, "per_target": on_target}
         for key, spent in spending.items():

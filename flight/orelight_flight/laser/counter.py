@@ -12,7 +12,7 @@ from orelight_flight.state.files import StateError, pack, sync_data, unpack
 # One sector, rewritten in place: it needs no free space, and a disk writes it whole or not at all.
 # Should one tear it even so, the checksum fails and the laser stays off.
 _SECTOR = 512
-_WAY_OUT = "State the shots that the laser has fired so far: orelight ctl new-counter SHOTS"
+_REMEDY = "State the shots that the laser has fired so far: orelight ctl new-counter SHOTS"
 
 
 class ShotCounter:
@@ -29,7 +29,7 @@ class ShotCounter:
             self._on_disk = [self._read()]
             self._ledger = unpack(self._on_disk[0], Ledger, self._path)
         except StateError as error:
-            self.fault = f"the shot counter {error}. {_WAY_OUT}"
+            self.fault = f"the shot counter {error}. {_REMEDY}"
 
     def create(self, lifetime: int, today: int, now: float) -> None:
         """Start a count where there is none. A sound one is never replaced."""
@@ -53,7 +53,7 @@ class ShotCounter:
                 if self._read() not in self._on_disk:
                     raise StateError(f"{self._path} was damaged or replaced while in use")
             except StateError as error:
-                self.fault = f"the shot counter {error}. {_WAY_OUT}"
+                self.fault = f"the shot counter {error}. {_REMEDY}"
         return self.fault
 
     def charge(self, now: float) -> None:
@@ -61,7 +61,7 @@ class ShotCounter:
         self._save(self.ledger(now).charged(), now)
 
     def set_target(self, target: OpenTarget | None, now: float) -> None:
-        """No sync is needed: a target's first charge brings one, and its end is in the log."""
+        """No sync is needed: the target's first charge syncs, and the log records its end."""
         self._save(replace(self.ledger(now), target=target), now, sync=False)
 
     def save_running_time(self, now: float) -> None:

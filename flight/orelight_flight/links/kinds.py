@@ -4,10 +4,9 @@ from pathlib import Path
 
 from orelight.errors import OrelightError
 from orelight_flight.links.avaspec.tables import AvaSpecSerialTable, AvaSpecUsbTable
-from orelight_flight.links.interface import Link, LinkHealth
+from orelight_flight.links.interface import Baud, Link, LinkHealth, LinkTable
 from orelight_flight.links.packet_link import PacketLink
 from orelight_flight.links.ports import DealerPort, SerialPort
-from orelight_flight.links.table import Baud, LinkTable
 from orelight_flight.sockets import INSTRUMENT_ADDRESS, check_address, read_keys
 
 

@@ -11,9 +11,8 @@ from typing import Protocol
 import serial
 import zmq
 
-from orelight_flight.links import framing as slip
+from orelight_flight.links import wire
 from orelight_flight.links.interface import LinkHealth, Waitable
-from orelight_flight.links.wire import MAX_PACKET_BYTES
 from orelight_flight.sockets import Sockets, drain
 
 if sys.platform == "win32":
@@ -68,7 +67,7 @@ class DealerPort(_ZmqPort):
 
     def _connect(self) -> None:
         self._socket = self._sockets.connect(
-            zmq.DEALER, self.address, MAX_PACKET_BYTES, _QUEUED_PACKETS
+            zmq.DEALER, self.address, wire.MAX_PACKET_BYTES, _QUEUED_PACKETS
         )
 
     def send(self, packet: bytes) -> None:
@@ -115,7 +114,7 @@ class SerialPort:
     """Either end of a serial line, 8N1. It shuts at any error and reopens at the next send."""
 
     def __init__(
-        self, device: str, baud: int, health: LinkHealth, framing: ModuleType = slip
+        self, device: str, baud: int, health: LinkHealth, framing: ModuleType = wire
     ) -> None:
         self.address, self._baud = device, baud
         self._frame, self._deframer = framing.frame, framing.Deframer(health)

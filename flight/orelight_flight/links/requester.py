@@ -17,7 +17,7 @@ from orelight_flight.links.interface import (
 )
 from orelight_flight.peer_clock import PeerClock
 
-TRIES = 5  # sendings within one timeout
+TRIES = 5  # times that a request is sent within one timeout
 _MAX_IDLE_S = 1.0
 
 
@@ -28,7 +28,7 @@ class _OpenRequest:
 
 
 class Requester:
-    """Put answers in with `receive`. Take messages from `outbox`, and news from `events`."""
+    """Put answers in with `receive`. Take messages from `outbox`, and link events from `events`."""
 
     def __init__(self, timeout_s: float, byte_s: float, listen: bool, health: LinkHealth) -> None:
         self._timeout_s, self._byte_s, self._listen = timeout_s, byte_s, listen
@@ -98,7 +98,7 @@ class Requester:
             self.drop("the instrument restarted, or another daemon is using it")
             return
         self._clock.heard(answer.clock_ms / 1000, now)
-        if isinstance(answer, wire.Frame):
+        if isinstance(answer, wire.FrameMessage):
             self._on_frame(answer)
         elif isinstance(answer, wire.Refusal):
             if answer.id == self._id:
@@ -114,7 +114,7 @@ class Requester:
         elif wire.is_axis(axis := welcome.wavelength_nm or self._axis):
             self._welcome, self._axis = welcome, axis
             self._expect_answer(now)
-            self._send(now)  # a ping: on a slow line, the clock in the long welcome is old news
+            self._send(now)  # a ping: on a slow line, the long welcome's clock is out of date
         else:
             self._health.damaged += 1
             self.events.append(Disconnected("the instrument's wavelengths are not ascending"))
@@ -125,7 +125,7 @@ class Requester:
         wavelength_nm = np.frombuffer(self._axis, "<f8")
         self.events.append(Connected(welcome.name, wavelength_nm, welcome.fires, welcome.darks))
 
-    def _on_frame(self, frame: wire.Frame) -> None:
+    def _on_frame(self, frame: wire.FrameMessage) -> None:
         wanted = frame.id > self._id if self._listen else self._open and frame.id == self._id
         if not (wanted and self.connected):
             self._health.stale += 1

@@ -44,7 +44,7 @@ class Responder:
             )
         self._hello: wire.Hello | None = None
         self._session: int | None = None
-        self._last: wire.Frame | wire.Refusal | None = None
+        self._last: wire.FrameMessage | wire.Refusal | None = None
 
     @property
     def _last_id(self) -> int:
@@ -64,7 +64,7 @@ class Responder:
 
     def volunteer(
         self, counts: ArrayLike, target: str | None, last: bool, now: float
-    ) -> wire.Frame | None:
+    ) -> wire.FrameMessage | None:
         """A frame that nobody asked for, if a daemon is listening."""
         if self._session is None or not (self._hello and self._hello.listen):
             return None
@@ -85,7 +85,7 @@ class Responder:
             wavelength_nm=b"" if hello.axis_crc == zlib.crc32(self._axis) else self._axis,
         )
 
-    def _acquire(self, request: wire.Acquire, clock_ms: int) -> wire.Frame | wire.Refusal:
+    def _acquire(self, request: wire.Acquire, clock_ms: int) -> wire.FrameMessage | wire.Refusal:
         heading = request.session, clock_ms, request.id
         take = self._spectrometer.fire if request.fire else self._spectrometer.dark
         if clock_ms >= request.deadline_ms:
@@ -98,9 +98,9 @@ class Responder:
             detail = f"{type(error).__name__}: {error}"
             return wire.Refusal(*heading, "failed", detail[: wire.MAX_TEXT])
 
-    def _frame(self, session: int, clock_ms: int, id: int, counts: ArrayLike) -> wire.Frame:
+    def _frame(self, session: int, clock_ms: int, id: int, counts: ArrayLike) -> wire.FrameMessage:
         values, pixels = np.asarray(counts), len(self._axis) // 8
         if values.shape != (pixels,):
             raise OrelightError(f"a frame must have shape ({pixels},), not {values.shape}")
         acquisition = self._spectrometer.acquisition
-        return wire.Frame(session, clock_ms, id, *wire.pack_counts(values), acquisition)
+        return wire.FrameMessage(session, clock_ms, id, *wire.pack_counts(values), acquisition)

@@ -1,6 +1,7 @@
 """The packets that pass between daemon and instrument, alike on ZeroMQ and serial.
 
-docs/protocol.md specifies them.
+docs/protocol.md specifies them. On serial, SLIP (RFC 1055) frames each packet. Its delimiter never
+occurs inside a packet, so after any damage the next delimiter resynchronises the line.
 """
 
 import struct
@@ -66,7 +67,7 @@ class Pong(_Answer, frozen=True):
     pass
 
 
-class Frame(_Answer, frozen=True):
+class FrameMessage(_Answer, frozen=True, tag="frame"):
     id: Unsigned
     dtype: CountType
     counts: bytes
@@ -82,7 +83,7 @@ class Refusal(_Answer, frozen=True):
 
 
 Request = Hello | Ping | Acquire
-Answer = Welcome | Pong | Frame | Refusal
+Answer = Welcome | Pong | FrameMessage | Refusal
 Message = Request | Answer
 
 _ENCODER = msgspec.msgpack.Encoder()
@@ -142,3 +143,44 @@ class Codec:
         self._health.damaged += 1
         self._health.dropped_bytes += len(packet)
         return None
+
+
+END, ESC = b"\xc0", b"\xdb"
+ESCAPED_END, ESCAPED_ESC = b"\xdb\xdc", b"\xdb\xdd"
+
+
+def frame(packet: bytes) -> bytes:
+    """The leading delimiter cuts off any noise or half-sent packet that came before."""
+    return b"".join((END, packet.replace(ESC, ESCAPED_ESC).replace(END, ESCAPED_END), END))
+
+
+class Deframer:
+    """Bytes in, packets out, however the bytes are split. Checksums are the codec's job."""
+
+    def __init__(self, health: LinkHealth, max_bytes: int = 2 * MAX_PACKET_BYTES) -> None:
+        self._health = health
+        self._max_bytes = max_bytes
+        self._partial = bytearray()
+        self._oversized = False
+
+    def feed(self, data: bytes) -> list[bytes]:
+        *ends, rest = data.split(END)
+        packets = []
+        for end in ends:
+            self._gather(end)
+            if self._partial:
+                escaped = bytes(self._partial)
+                packets.append(escaped.replace(ESCAPED_END, END).replace(ESCAPED_ESC, ESC))
+            self._partial.clear()
+            self._oversized = False
+        self._gather(rest)
+        return packets
+
+    def _gather(self, piece: bytes) -> None:
+        self._partial += piece
+        if not self._oversized and len(self._partial) > self._max_bytes:
+            self._oversized = True
+            self._health.damaged += 1
+        if self._oversized:
+            self._health.dropped_bytes += len(self._partial)
+            self._partial.clear()

@@ -80,7 +80,7 @@ else:
     import fcntl
 
     def _open(state: Path) -> int:
-        """The folder itself. A lock file could be taken for a stale one, and deleted."""
+        """Lock the folder itself, because someone might delete a lock file as stale."""
         return os.open(state, os.O_RDONLY)
 
     def _lock(descriptor: int) -> None:

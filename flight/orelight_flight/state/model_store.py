@@ -29,15 +29,15 @@ class ModelStore:
     """A bundle is on disk and verified before the index names it, so whenever a crash comes,
     the active model is the old one or the new. `model` is None in safe mode."""
 
-    def __init__(self, folder: Path, configured: str | None, announcer: Publisher) -> None:
-        self._folder, self._configured, self._announcer = folder, configured, announcer
+    def __init__(self, folder: Path, configured: str | None, publisher: Publisher) -> None:
+        self._folder, self._configured, self._publisher = folder, configured, publisher
         self.index = Index()
         self.model: Model | None = None
         self._damaged: set[str] = set()
         try:
             self.index = read_state(folder / "index", Index) or Index()
         except StateError as error:
-            announcer.event(EventCode.STATE_DAMAGED, f"{error}, so the active model is not known")
+            publisher.event(EventCode.STATE_DAMAGED, f"{error}, so the active model is not known")
         self._adopt_configured()
         self.recheck()
         if self.model is None:
@@ -46,7 +46,7 @@ class ModelStore:
     def stage(self, model: Model) -> None:
         self._keep(model)
         self._commit(replace(self.index, staged=model.id))
-        self._announcer.event(EventCode.MODEL_STAGED, f"model {model.id} is ready to activate")
+        self._publisher.event(EventCode.MODEL_STAGED, f"model {model.id} is ready to activate")
 
     def staged_with(self, sha256: str, size: int) -> str | None:
         """The staged model's id, if its file has this digest and size."""
@@ -57,7 +57,7 @@ class ModelStore:
         return None
 
     def activate(self, model_id: str | None, wavelength_nm: Floats | None) -> Model:
-        """A target in hand keeps the model that it began with."""
+        """The current target keeps the model that it began with."""
         model_id = model_id or self.index.staged
         if model_id is None:
             raise OrelightError("no model is waiting. Send one first: orelight ctl upload MODEL")
@@ -80,20 +80,20 @@ class ModelStore:
                 model = self._load(model_id)
             except OrelightError as error:
                 if model_id not in self._damaged:
-                    self._announcer.event(EventCode.MODEL_DAMAGED, str(error))
+                    self._publisher.event(EventCode.MODEL_DAMAGED, str(error))
                 self._damaged.add(model_id)
             else:
-                self._fall_to(model)
+                self._fall_back_to(model)
                 return
         if configured := self._load_configured():
             with suppress(OSError):
                 self._keep(configured)
-            self._fall_to(configured)
+            self._fall_back_to(configured)
         elif self.model is not None:
             self.model = None
             self._announce_safe_mode()
 
-    def _fall_to(self, model: Model) -> None:
+    def _fall_back_to(self, model: Model) -> None:
         if model.id != self.index.active:
             self.index = replace(self.index, active=model.id, previous=None)
             with suppress(OSError):  # the next start would come to the same choice
@@ -109,19 +109,19 @@ class ModelStore:
             if model.id == self.index.active:
                 self._use(model)
             return
-        in_charge = self.index.active in (None, self.index.configured, model.id)
-        index = self._promoted(model) if in_charge else replace(self.index, staged=model.id)
+        takes_over = self.index.active in (None, self.index.configured, model.id)
+        index = self._promoted(model) if takes_over else replace(self.index, staged=model.id)
         try:
             self._keep(model)
             self._commit(replace(index, configured=model.id))
         except OSError as error:
-            self._announcer.event(EventCode.DISK_FAULT, f"cannot store the model: {error}")
+            self._publisher.event(EventCode.DISK_FAULT, f"cannot store the model: {error}")
             return
-        if in_charge:
+        if takes_over:
             self._use(model)
         else:
             text = f"the config's model {model.id} is staged, and {index.active} stays active"
-            self._announcer.event(EventCode.MODEL_STAGED, text)
+            self._publisher.event(EventCode.MODEL_STAGED, text)
 
     def _load_configured(self) -> Model | None:
         if self._configured is None:
@@ -130,7 +130,7 @@ class ModelStore:
             return load(self._configured)
         except (OrelightError, OSError) as error:
             if self._configured not in self._damaged:
-                self._announcer.event(EventCode.MODEL_DAMAGED, f"the config's model: {error}")
+                self._publisher.event(EventCode.MODEL_DAMAGED, f"the config's model: {error}")
             self._damaged.add(self._configured)
             return None
 
@@ -142,12 +142,12 @@ class ModelStore:
 
     def _use(self, model: Model) -> None:
         if self.model is None or self.model.id != model.id:
-            self._announcer.event(EventCode.MODEL_ACTIVATED, f"model {model.id} is active")
+            self._publisher.event(EventCode.MODEL_ACTIVATED, f"model {model.id} is active")
         self._damaged.discard(model.id)
         self.model = model
 
     def _announce_safe_mode(self) -> None:
-        self._announcer.event(EventCode.SAFE_MODE, "there is no usable model: upload one")
+        self._publisher.event(EventCode.SAFE_MODE, "there is no usable model: upload one")
 
     def _load(self, model_id: str) -> Model:
         try:
@@ -175,7 +175,7 @@ class ModelStore:
         try:
             write_state(path, index)
         except OSError:
-            # If only the last sync failed, a restart would find the new index: so it counts.
+            # If only the last sync failed, a restart would find the new index, so use it now too.
             if not path.exists() or path.read_bytes() != pack(index):
                 raise
         self.index = index

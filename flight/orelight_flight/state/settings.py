@@ -30,15 +30,15 @@ class Dark(msgspec.Struct, frozen=True):
 
 
 class Settings:
-    def __init__(self, config: Config, announcer: Publisher) -> None:
-        self._config, self._announcer = config, announcer
+    def __init__(self, config: Config, publisher: Publisher) -> None:
+        self._config, self._publisher = config, publisher
         self._policy_path, self._dark_path = config.state / "policy", config.state / "dark"
         self.dark = self._read(self._dark_path, Dark)
         self._changes: Changes = self._read(self._policy_path, Changes) or {}
         try:
             self.policy = self._apply(self._changes)
         except OrelightError as error:
-            announcer.event(EventCode.STATE_DAMAGED, f"the config's policy is in force: {error}")
+            publisher.event(EventCode.STATE_DAMAGED, f"the config's policy is in force: {error}")
             self._changes, self.policy = {}, self._apply({})
 
     def set_policy(self, command: SetPolicy) -> None:
@@ -90,5 +90,5 @@ class Settings:
         try:
             return read_state(path, kind)
         except StateError as error:
-            self._announcer.event(EventCode.STATE_DAMAGED, f"{error}, and is ignored")
+            self._publisher.event(EventCode.STATE_DAMAGED, f"{error}, and is ignored")
             return None

@@ -11,7 +11,7 @@ from cyclopts import Parameter, validators
 from orelight.errors import OrelightError
 from orelight_ground.commands.options import PolicyOptions
 from orelight_ground.text.terminal import emit, say, warn
-from orelight_sim.rig.link_kinds import LinkKind
+from orelight_sim.rig import LinkKind
 
 
 def command(

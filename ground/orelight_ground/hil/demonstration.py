@@ -1,4 +1,4 @@
-"""The demo's traverse. It chooses the rocks and the mishaps; the daemon reaches the verdicts."""
+"""The demo's traverse. It chooses the rocks and the faults; the daemon reaches the verdicts."""
 
 from dataclasses import dataclass
 

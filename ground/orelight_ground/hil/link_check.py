@@ -81,7 +81,7 @@ def _probe(link: Link, config: Config) -> LinkCheck:
 
 
 def _next_event(link: Link) -> LinkEvent:
-    """Every link has news within its own timeouts, if only that nothing answers."""
+    """This returns, because a link reports even silence as an event within its timeout."""
     while not (events := link.poll(time.monotonic())):
         wait_s = min(max(link.wake_at() - time.monotonic(), 0), 1)
         if waitables := link.waitables():

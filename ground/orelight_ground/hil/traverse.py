@@ -16,7 +16,7 @@ from orelight_sim.rig.rig import Rig
 from orelight_sim.rig.sources import Replay, Source
 
 TARGET_FRAMES = 20
-_TARGETS_A_MISHAP = 3
+_TARGETS_PER_FAULT = 3
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,11 @@ class Visit:
 def drive(
     rig: Rig, stops: Iterable[Stop], fault_seed: int | None = None, watch: Watcher | None = None
 ) -> Iterator[Visit]:
-    """Exactly one visit a stop, in order. With a `fault_seed`, every third has a mishap."""
-    with closing(Faults(rig, fault_seed or 0)) as mishaps:
+    """Exactly one visit a stop, in order. With a `fault_seed`, every third has a fault."""
+    with closing(Faults(rig, fault_seed or 0)) as faults:
         for index, stop in enumerate(stops):
-            due = fault_seed is not None and index % _TARGETS_A_MISHAP == 1
-            fault = mishaps.strike() if due else None
+            due = fault_seed is not None and index % _TARGETS_PER_FAULT == 1
+            fault = faults.strike() if due else None
             measured = rig.measure(f"target-{index + 1}", stop.target, watch)
             yield Visit(stop.truth, measured.report, measured.fired, fault)
 

@@ -43,7 +43,7 @@ class WatchedFolder:
         self._known: set[bytes] = set()  # digests of the files at the start, and of frames
         self._ends_its_lines: dict[str, bool] = {}  # by suffix
         self.wavelength_nm: Floats = np.empty(0)  # of the latest whole file
-        self._take_stock()
+        self._note_existing()
 
     def poll(self, now: float) -> Iterator[tuple[Path, Spectra]]:
         """The new frames of the files that have become whole, in the order of their saving."""
@@ -62,7 +62,7 @@ class WatchedFolder:
                 except (OrelightError, OSError) as error:
                     self._notice(f"skipped until it changes: {error}")
 
-    def _take_stock(self) -> None:
+    def _note_existing(self) -> None:
         """Only the latest files are parsed: those are what a program may still add shots to."""
         paths = sorted(self._seen, key=lambda path: self._seen[path][1])
         for age, path in enumerate(paths, 1 - len(paths)):

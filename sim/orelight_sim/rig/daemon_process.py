@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from typing import Literal
 
 from orelight.errors import OrelightError
-from orelight_flight.footprint import economise
+from orelight_flight.process import economise
 from orelight_sim.rig.child import KILLED, take_calls
 
 Failure = Literal["kill", "error", "full"]

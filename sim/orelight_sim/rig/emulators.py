@@ -7,16 +7,16 @@ from typing import Literal, Protocol
 
 from orelight_flight.links.ports import Port, RouterPort
 from orelight_flight.serve import Server, Spectrometer
+from orelight_sim.rig import LinkKind
 from orelight_sim.rig.avaspec.emulator import AvaSpecEmulator
 from orelight_sim.rig.line_faults import FaultyPort, LineFaults
-from orelight_sim.rig.link_kinds import LinkKind
 from orelight_sim.rig.pseudo_terminal import Cable, CablePort
 
 Outage = Literal["silence", "unplug", "restart"]
 
 
 class Emulator(Protocol):
-    """It calls `spectrometer.fire` once for each laser pulse that its real twin would give."""
+    """It calls `spectrometer.fire` once for each laser pulse that a real instrument would give."""
 
     link_table: dict[str, object]  # the [link] table of a daemon that is to reach it
 
@@ -28,7 +28,7 @@ class Emulator(Protocol):
 
 
 class PacketEmulator:
-    """The very server that an acquisition PC runs, behind a line that may be bad."""
+    """The same server that an acquisition PC runs, behind a line that may be bad."""
 
     def __init__(
         self,

@@ -24,12 +24,12 @@ def bad_line(seed: int, rate: float = 0.02) -> LineFaults:
 
 
 class Faults:
-    """Deals every kind of fault in a shuffled order, then shuffles again. `dealt` counts them."""
+    """Injects every kind of fault in a shuffled order, repeatedly. `injected` counts them."""
 
     def __init__(self, rig: Rig, seed: int) -> None:
         self._rig, self._random = rig, random.Random(seed)
         self._subscribers = ExitStack()
-        self.dealt: Counter[str] = Counter()
+        self.injected: Counter[str] = Counter()
         self.kinds: dict[str, Callable[[], object]] = {
             "silence": lambda: rig.instrument.call("suffer", "silence"),
             "unplugging": lambda: rig.instrument.call("suffer", "unplug"),
@@ -45,16 +45,16 @@ class Faults:
                 "SIGTERM": lambda: self._signal(signal.SIGTERM),
                 "full disk": lambda: self._fail_write("full"),
             }
-        self._deck = self._shuffled()
+        self._queue = self._shuffled()
 
     def strike(self, kind: str | None = None) -> str:
         """Set up the next fault, or the one named, for the target that is about to be measured."""
-        kind = kind or next(self._deck)
+        kind = kind or next(self._queue)
         while True:
             self._rig.ready()
             with suppress(ChildGone):  # an earlier fault has only now killed it
                 self.kinds[kind]()
-                self.dealt[kind] += 1
+                self.injected[kind] += 1
                 return kind
 
     def close(self) -> None:
@@ -80,5 +80,5 @@ class Faults:
         sockets = Sockets(None, me="operator", peer="daemon")
         self._subscribers.enter_context(closing(sockets))
         address = self._rig.ready().telemetry_address
-        self._idle_socket = sockets.connect(zmq.SUB, address, most_bytes=1 << 20, queue=1)
+        self._idle_socket = sockets.connect(zmq.SUB, address, max_bytes=1 << 20, queue=1)
         self._idle_socket.subscribe(b"")

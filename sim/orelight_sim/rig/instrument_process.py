@@ -9,17 +9,17 @@ from pathlib import Path
 from orelight_flight.links.interface import Counts
 from orelight_flight.links.wire import pack_counts
 from orelight_flight.serve import Spectrometer
+from orelight_sim.rig import LinkKind
 from orelight_sim.rig.child import take_calls
 from orelight_sim.rig.emulators import EMULATORS, Outage
 from orelight_sim.rig.line_faults import LineFaults
-from orelight_sim.rig.link_kinds import LinkKind
 from orelight_sim.rig.sources import Source
 
 TALLY_FILE = "fired"
 TALLY = struct.Struct("<I")  # for each shot, the CRC-32 of its counts
 
 
-class Instrument:
+class EmulatedInstrument:
     """The parent calls the public methods, from another thread than the one that serves."""
 
     def __init__(self, folder: Path) -> None:
@@ -72,7 +72,7 @@ class Instrument:
 
 
 def main(folder: Path) -> None:
-    instrument = Instrument(folder)
+    instrument = EmulatedInstrument(folder)
     take_calls(instrument, folder)
     instrument.serve()
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from orelight.errors import OrelightError
-from orelight_flight.links.framing import Deframer, frame
 from orelight_flight.links.interface import LinkHealth, Waitable
+from orelight_flight.links.wire import Deframer, frame
 
 _STALL_S = 1.0
 

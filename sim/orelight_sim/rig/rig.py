@@ -16,14 +16,14 @@ from orelight_flight.client import Client, NoAnswer, Refused, Restarted, Watcher
 from orelight_flight.laser.budget import MAX_COUNTED
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.telemetry import MoveRequest, Status, Telemetry, VerdictReport
+from orelight_sim.rig import LinkKind
 from orelight_sim.rig.child import KILLED, Child, ChildGone
 from orelight_sim.rig.instrument_process import TALLY, TALLY_FILE
 from orelight_sim.rig.line_faults import LineFaults
-from orelight_sim.rig.link_kinds import LinkKind
 from orelight_sim.rig.sources import Source
 
-_PATIENCE_S = 90.0  # longer than this, and something has hung
-_REFUSAL_PATIENCE_S = 20.0
+_TIMEOUT_S = 90.0  # longer than this, and something has hung
+_REFUSAL_TIMEOUT_S = 20.0
 
 
 @dataclass(frozen=True)
@@ -89,22 +89,22 @@ class Rig:
         """One verdict, whatever happens on the way. No two targets may have the same `name`."""
         self.aim(target)
         follow = self._follower(watch)
-        attempt = self._operator.identify if self._armed else self._pick_up
-        setbacks_s: dict[type, float] = {}  # when each kind first came
+        attempt = self._operator.identify if self._armed else self._resume
+        first_failed_at: dict[type, float] = {}  # by the kind of error
         while True:
             try:
                 return Measurement(attempt(name, follow), self.fired - self._fired_before)
             except (Refused, NoAnswer, Restarted, ChildGone) as error:
-                patience_s = _REFUSAL_PATIENCE_S if isinstance(error, Refused) else _PATIENCE_S
+                timeout_s = _REFUSAL_TIMEOUT_S if isinstance(error, Refused) else _TIMEOUT_S
                 now = time.monotonic()
-                if now - setbacks_s.setdefault(type(error), now) > patience_s:
+                if now - first_failed_at.setdefault(type(error), now) > timeout_s:
                     raise OrelightError(f"there is no verdict for {name}: {error}") from error
                 time.sleep(0.01)
-                attempt = self._pick_up
+                attempt = self._resume
 
     def ready(self) -> Status:
         """Start again whichever process has died, and wait until the link is up."""
-        give_up_at, trouble = time.monotonic() + _PATIENCE_S, ""
+        give_up_at, trouble = time.monotonic() + _TIMEOUT_S, ""
         while time.monotonic() < give_up_at:
             try:
                 if not self.instrument.alive():
@@ -120,7 +120,7 @@ class Rig:
                 time.sleep(0.01)
             except (NoAnswer, ChildGone) as error:
                 trouble = str(error)
-        raise OrelightError(f"the rig did not come up in {_PATIENCE_S:g} s: {trouble}")
+        raise OrelightError(f"the rig did not come up in {_TIMEOUT_S:g} s: {trouble}")
 
     def restart_daemon(self) -> None:
         """Kill the daemon if it is running, and start it with `config` as it now is."""
@@ -130,9 +130,9 @@ class Rig:
     def stop_daemon(self) -> None:
         """By SIGTERM, so that it closes its log."""
         self.daemon.process.terminate()
-        self.daemon.process.wait(_PATIENCE_S)
+        self.daemon.process.wait(_TIMEOUT_S)
 
-    def _pick_up(self, name: str, follow: Watcher) -> VerdictReport:
+    def _resume(self, name: str, follow: Watcher) -> VerdictReport:
         """Find out how far the target got, and carry on from there."""
         self.ready()
         status = self._operator.subscribe()
@@ -145,7 +145,7 @@ class Rig:
         if status.activity == "awaiting_move":
             self._operator.answer_move(self.instrument.call("move"))
         self._operator.wait(status.target_id, follow)
-        return self._pick_up(name, follow)
+        return self._resume(name, follow)
 
     def _follower(self, watch: Watcher | None) -> Watcher:
         def follow(message: Telemetry) -> None:
@@ -187,7 +187,7 @@ class Rig:
             **self.config,
         }
         self.address = self.daemon.call("start", config_text(keys))
-        # The rig's own client recovers from any timeout, so it can afford to be impatient.
+        # The rig's own client recovers from any timeout, so its timeout can be short.
         timeout_s, enter = self._line.timeout_s, self._daemon_life.enter_context
         self.client = enter(Client(self.address, timeout_s=timeout_s))
         self._operator = enter(Client(self.address, timeout_s=min(timeout_s, 2.0)))

@@ -7,7 +7,7 @@ from typing import NoReturn
 from orelight.acquisition import Acquisition
 from orelight.errors import OrelightError
 from orelight_flight.links.avaspec.messages import CYCLES_A_US
-from orelight_flight.links.avaspec.spectrometer import Procedure, Setup, Spectrometer
+from orelight_flight.links.avaspec.spectrometer import Procedure, Setup, UnitGroup
 from orelight_flight.links.avaspec.unit import Fault, Unit
 from orelight_flight.links.interface import (
     Captured,
@@ -47,7 +47,7 @@ class AvaSpecLink:
             gate_ns=round(1e6 * setup.integration_ms),
             accumulations=1,
         )
-        self._spectrometer: Spectrometer | None = None
+        self._spectrometer: UnitGroup | None = None
         self._request: _Request | None = None
         self._events: list[LinkEvent] = []
         self._now = self._wake_at = 0.0
@@ -96,14 +96,14 @@ class AvaSpecLink:
             while self._now < retry_at:
                 yield retry_at
 
-    def _connect(self) -> Procedure[Spectrometer]:
+    def _connect(self) -> Procedure[UnitGroup]:
         try:
             ports = self._open_ports()
         except (OrelightError, OSError) as error:
             raise Fault(error) from None
         unopened = [port.trouble for port in ports if port.trouble]
         units = [Unit(port, self.health) for port in ports if not port.trouble]
-        self._spectrometer = spectrometer = Spectrometer(units, self._setup, lambda: self._now)
+        self._spectrometer = spectrometer = UnitGroup(units, self._setup, lambda: self._now)
         if not units or (unopened and self._setup.serials is None):
             raise Fault("; ".join(unopened) or "no AvaSpec is plugged in")
         yield from spectrometer.connect(unopened)
@@ -113,7 +113,7 @@ class AvaSpecLink:
         self._events.append(Connected(name, spectrometer.wavelength_nm, fires=obeys, darks=obeys))
         return spectrometer
 
-    def _obey(self, spectrometer: Spectrometer) -> Procedure[None]:
+    def _obey(self, spectrometer: UnitGroup) -> Procedure[None]:
         """Take one requested frame. With no request, check that the units are still there."""
         check_at = self._now + self._setup.timeout_s
         while not spectrometer.has_spoken() and self._now < check_at:
@@ -122,10 +122,10 @@ class AvaSpecLink:
             yield check_at
         yield from spectrometer.settle()
 
-    def _take(self, spectrometer: Spectrometer, request: _Request) -> Procedure[None]:
+    def _take(self, spectrometer: UnitGroup, request: _Request) -> Procedure[None]:
         yield from spectrometer.start_followers()
         yield from spectrometer.prepare_master(fire=request.fire)
-        yield self._now  # a last chance for an abort to be heard
+        yield self._now  # lets an abort be handled before the shot
         if request.cancelled or self._now > request.expires_at:
             cause = "was cancelled" if request.cancelled else "grew too old"
             self._lose(f"the request {cause} before the scan was started")
@@ -135,7 +135,7 @@ class AvaSpecLink:
         if request.fire:
             yield from spectrometer.prepare_master(fire=False)
 
-    def _listen(self, spectrometer: Spectrometer) -> Procedure[None]:
+    def _listen(self, spectrometer: UnitGroup) -> Procedure[None]:
         """Take the next frame that is triggered. After a silence, set the units up again."""
         yield from spectrometer.start_followers()
         yield from spectrometer.start_master()
@@ -150,7 +150,7 @@ class AvaSpecLink:
             yield check_at
         yield from self._capture(spectrometer)
 
-    def _capture(self, spectrometer: Spectrometer) -> Procedure[None]:
+    def _capture(self, spectrometer: UnitGroup) -> Procedure[None]:
         counts = yield from spectrometer.receive()
         self._request = None
         self.health.frames += 1

@@ -1,4 +1,4 @@
-"""What is said to the units, and in which order.
+"""The command sequences that connect to the units, take a scan and stop them.
 
 Each procedure is a generator. It yields the time at which to resume it if nothing is heard first,
 and raises `Fault` at the first thing that is amiss. Nothing here is ever tried a second time.
@@ -42,7 +42,7 @@ class Setup:
     laser_width_cycles: int = 0
 
 
-class Spectrometer:
+class UnitGroup:
     """The units of one connection, the master first. `clock` gives monotonic seconds."""
 
     def __init__(self, units: list[Unit], setup: Setup, clock: Callable[[], float]) -> None:
@@ -52,7 +52,7 @@ class Spectrometer:
 
     def connect(self, unopened: Sequence[str]) -> Procedure[None]:
         """`unopened` says why other devices could not be opened, in case one is missed."""
-        yield from self._hush()
+        yield from self._stop_and_drain()
         yield from self._ask(self.units, Id.STOP)
         yield from self._prepare(self.units)
         identities = yield from self._ask(self.units, Id.IDENTIFY)
@@ -112,13 +112,13 @@ class Spectrometer:
         return counts
 
     def close(self) -> None:
-        """Stop every unit and take its laser width away, as far as it can still hear."""
+        """Stop every unit and take its laser width away, if it still responds."""
         for unit in self.units:
             unit.port.send(messages.encode(Id.STOP))
             unit.port.send(messages.encode(Id.PREPARE, self._measurement(unit).pack()))
             unit.port.close()
 
-    def _hush(self) -> Procedure[None]:
+    def _stop_and_drain(self) -> Procedure[None]:
         """An earlier connection may have left a scan running, and replies unread."""
         for unit in self.units:
             unit.send(Id.STOP)

@@ -1,4 +1,4 @@
-"""One AvaSpec channel, as the daemon's end of the conversation knows it."""
+"""One AvaSpec channel, and the replies that the daemon awaits from it."""
 
 from collections import deque
 from collections.abc import Iterator

@@ -4,20 +4,11 @@ from collections.abc import Callable
 
 from cyclopts import App
 
-from orelight_ground.commands.ctl import (
-    downlink,
-    keys,
-    laser,
-    models,
-    policy,
-    status,
-    targets,
-    watch,
-)
+from orelight_ground.commands.ctl import connection, downlink, laser, models, status, targets
 
 _SUBCOMMANDS: dict[str, Callable[..., None]] = {
     "status": status.status,
-    "watch": watch.watch,
+    "watch": status.watch,
     "tail": status.tail,
     "arm": laser.arm,
     "disarm": laser.disarm,
@@ -27,13 +18,13 @@ _SUBCOMMANDS: dict[str, Callable[..., None]] = {
     "abort": laser.abort,
     "record": targets.record,
     "dark": targets.dark,
-    "set": policy.set_policy,
+    "set": laser.set_policy,
     "downlink": downlink.downlink,
     "upload": models.upload,
     "activate": models.activate,
     "rollback": models.rollback,
     "new-counter": laser.new_counter,
-    "keygen": keys.keygen,
+    "keygen": connection.keygen,
 }
 
 command = App(name="ctl", help="Command and watch a running daemon.")

@@ -1,4 +1,4 @@
-"""The options, common to the subcommands, that say which daemon to talk to."""
+"""The options that say which daemon to talk to, and `orelight ctl keygen`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +7,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from orelight_flight.client import Client
-from orelight_flight.sockets import COMMAND_ADDRESS
+from orelight_flight.sockets import COMMAND_ADDRESS, make_keys
+from orelight_ground.text.terminal import say, table
 
 
 @Parameter(name="*", group="Connection")
@@ -29,3 +30,21 @@ class Connection:
 
 
 LOCAL = Connection()
+
+
+def keygen(folder: Path, /) -> None:
+    """Make the CURVE keys that any address beyond this machine needs.
+
+    Args:
+        folder: A new folder for them.
+    """
+    make_keys(folder)
+    say(f"Wrote three key pairs to {folder}. Each machine needs only its own secret:\n")
+    table(
+        ["machine", "files"],
+        [
+            ["the daemon's", "daemon.key_secret, operator.key, instrument.key"],
+            ["the operator's", "operator.key_secret, daemon.key"],
+            ["the instrument's", "instrument.key_secret, daemon.key"],
+        ],
+    )

@@ -1,7 +1,8 @@
-"""`orelight ctl arm`, `disarm`, `abort` and `new-counter`"""
+"""`orelight ctl arm`, `disarm`, `abort`, `new-counter` and `set`"""
 
 from orelight_flight.commands import NewCounter
 from orelight_ground.commands.ctl.connection import LOCAL, Connection
+from orelight_ground.text.telemetry import policy_text
 from orelight_ground.text.terminal import say
 
 
@@ -13,14 +14,14 @@ def arm(*, connection: Connection = LOCAL) -> None:
 
 
 def disarm(*, connection: Connection = LOCAL) -> None:
-    """Forbid shots, and end the target in hand."""
+    """Forbid shots, and end the current target."""
     with connection.open() as daemon:
         daemon.disarm()
     say("disarmed")
 
 
 def abort(*, connection: Connection = LOCAL) -> None:
-    """End the target in hand before its next shot."""
+    """End the current target before its next shot."""
     with connection.open() as daemon:
         daemon.abort()
     say("aborted")
@@ -36,3 +37,35 @@ def new_counter(shots: int, /, *, today: int = 0, connection: Connection = LOCAL
     with connection.open() as daemon:
         daemon.send(NewCounter(shots, today))
     say(f"the shot counter starts at {shots:,}")
+
+
+def set_policy(
+    *,
+    max_shots: int | None = None,
+    error_rate: float | None = None,
+    max_entropy: float | None = None,
+    max_novelty: float | None = None,
+    dust_shots: int | None = None,
+    reset: bool = False,
+    connection: Connection = LOCAL,
+) -> None:
+    """Change thresholds, from the next target on. Changes outlast a restart.
+
+    Args:
+        max_shots: The most shots that one target may take.
+        error_rate: The share of identified verdicts that may be wrong.
+        max_entropy: An entropy limit in nats, in place of the calibrated one.
+        max_novelty: The novelty above which a target is unknown.
+        dust_shots: First shots at each spot that only clear dust.
+        reset: Go back to the config's values first.
+    """
+    given = {
+        "max_shots": max_shots,
+        "error_rate": error_rate,
+        "max_entropy": max_entropy,
+        "max_novelty": max_novelty,
+        "dust_shots": dust_shots,
+    }
+    with connection.open() as daemon:
+        daemon.set_policy(reset, **{key: v for key, v in given.items() if v is not None})
+        say(policy_text(daemon.status().policy))

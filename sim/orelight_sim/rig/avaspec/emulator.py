@@ -68,7 +68,7 @@ class AvaSpecEmulator:
             self._plugs.popitem()[1].unplug()
 
     def _strikes(self) -> bool:
-        """Every unit has its say in a shot, so they share the rate between them."""
+        """A fault in any unit spoils the shot, so the fault rate is divided among them."""
         return self._faults.strikes() and self._faults.random.random() < 1 / len(self.rack.units)
 
     def _deliver(self, unit: Firmware, message: bytes) -> None:

@@ -1,8 +1,11 @@
-"""What keeps the daemon small and quick."""
+"""The daemon as a process: its memory footprint, and systemd's readiness and watchdog."""
 
 import ctypes
+import math
 import os
+import socket
 import sys
+from contextlib import suppress
 
 # Each is optional to whatever imports it. hashlib has its own SHA-256, as in a build without
 # OpenSSL, which takes 4 MB. The others compress, and the daemon's log is not compressed.
@@ -26,3 +29,26 @@ def release_spare_memory() -> None:
     """Loading a model, or fitting it to an axis, leaves megabytes of holes in glibc's heap."""
     if _MALLOC_TRIM:
         _MALLOC_TRIM(0)
+
+
+class Supervisor:
+    """Does nothing unless systemd started this process with Type=notify."""
+
+    def __init__(self) -> None:
+        address = os.environ.get("NOTIFY_SOCKET", "")
+        self._address = "\0" + address[1:] if address.startswith("@") else address
+        watchdog_s = int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6
+        self._interval_s = watchdog_s / 3
+        self.feed_at = 0.0 if address and watchdog_s else math.inf
+
+    def notify(self, state: str) -> None:
+        if self._address:
+            with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+                sender.setblocking(False)
+                sender.sendto(state.encode(), self._address)
+
+    def made_progress(self, now: float) -> None:
+        """Feed the watchdog. Only the loop calls this, so a stalled loop causes a restart."""
+        if now >= self.feed_at:
+            self.feed_at = now + self._interval_s
+            self.notify("WATCHDOG=1")
