@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import orelight
 from orelight_ground.commands.options import PolicyOptions
 from orelight_ground.commands.outputs import PAGE, check_output
-from orelight_ground.text.evaluation import class_table
 from orelight_ground.text.terminal import emit, note, say, table, warn
 from orelight_ground.text.verdicts import percent
 
@@ -68,7 +67,7 @@ def command(
 
 
 def _show(result: "Evaluation", origin: str) -> None:
-    table(*class_table(result))
+    table(*result.class_table())
     say()
     scores = [result.frame_score, result.target_score]
     table(

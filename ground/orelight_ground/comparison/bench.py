@@ -20,7 +20,7 @@ MAX_VALUES = 500_000_000
 @dataclass(frozen=True)
 class Bench:
     library: Library  # without its duplicates
-    set_aside: dict[int, str]  # its rows that the default gate refuses, and why
+    set_aside: dict[int, str]  # its rows that the default quality check refuses, and why
     usable: Library  # the rest, which the labels and the splits index
     classes: list[str]
     labels: Ints
@@ -33,7 +33,7 @@ class Bench:
     _random: dict[float, list[Split]] = field(default_factory=dict)
 
     def random(self, test_share: float, count: int) -> list[Split]:
-        """Those who ask for the same share get the very same splits, and can share their work."""
+        """The same share gives the same Split objects, so that studies can share fits."""
         made = self._random.setdefault(test_share, [])
         made += random_splits(self.labels, test_share, count, self.seed)[len(made) :]
         return made[:count]

@@ -3,15 +3,14 @@
 A scorer gives a row of scores a frame, which sum to 1. Only those of LR and RF are probabilities.
 """
 
-import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier
@@ -20,16 +19,49 @@ from sklearn.tree import DecisionTreeClassifier
 
 from orelight.arrays import Floats, Ints
 from orelight_ground.comparison.grids import Setting
-from orelight_ground.comparison.points import Points
+from orelight_ground.training.selection import quietly
 
-Scorer = Callable[[Points], Floats]
 _MAX_SVM_STEPS = 100_000  # libsvm has no limit, and overlapping classes can keep it for hours
 
 
+class Points:
+    """Frames, with their cached products and distances to the training frames, `known`."""
+
+    def __init__(self, features: Floats, known: Floats | None = None) -> None:
+        self.features = features
+        self.known = features if known is None else known
+        self.forest: RandomForestClassifier | None = None  # the last one grown on these rows
+        self._distances: dict[tuple[int, int], Floats] = {}
+
+    @cached_property
+    def products(self) -> Floats:
+        products: Floats = self.features.astype(float) @ self.known.astype(float).T
+        return products
+
+    @cached_property
+    def squared_distances(self) -> Floats:
+        own, known = (np.square(x, dtype=float).sum(axis=1) for x in (self.features, self.known))
+        squares: Floats = np.maximum(own[:, None] + known - 2 * self.products, 0)
+        return squares
+
+    def distances(self, exponent: int, columns: int) -> Floats:
+        """The Minkowski distances over the first `columns`, or their squares, which rank alike."""
+        key = exponent, columns
+        if key == (2, self.features.shape[1]):
+            return self.squared_distances
+        if key not in self._distances:
+            own, known = self.features[:, :columns], self.known[:, :columns]
+            self._distances = {key: cdist(own, known, "minkowski", p=exponent)}
+        return self._distances[key]
+
+
+Scorer = Callable[[Points], Floats]
+
+
+@quietly()
 def fit(classifier: str, setting: Setting, train: Points, labels: Ints, seed: int) -> Scorer:
     """The setting must be feasible, and every class up to the largest label must have a frame."""
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return CLASSIFIERS[classifier](train, labels, seed, **dict(setting))
+    return CLASSIFIERS[classifier](train, labels, seed, **dict(setting))
 
 
 def _tree(train: Points, labels: Ints, seed: int, max_features: float | str) -> Scorer:
@@ -41,7 +73,7 @@ def _tree(train: Points, labels: Ints, seed: int, max_features: float | str) -> 
 def _forest(
     train: Points, labels: Ints, seed: int, max_features: float | str, trees: int
 ) -> Scorer:
-    """A larger forest starts from the last one's trees, which its seed would only grow again."""
+    """A larger forest reuses the last one's trees, since the same seed would grow the same ones."""
     forest = train.forest
     if forest is None or forest.max_features != max_features or forest.n_estimators >= trees:
         forest = RandomForestClassifier(
@@ -80,8 +112,8 @@ def _neighbours(
     votes = 1 + 1e-3 * 0.5 ** np.arange(neighbours)  # a tie goes to the nearer neighbour
 
     def score(points: Points) -> Floats:
-        remoteness = points.remoteness(exponent, components or train.features.shape[1])
-        nearest = np.argsort(remoteness, axis=1)[:, :neighbours]
+        distances = points.distances(exponent, components or train.features.shape[1])
+        nearest = np.argsort(distances, axis=1)[:, :neighbours]
         shares: Floats = votes @ np.eye(labels.max() + 1)[labels[nearest]] / votes.sum()
         return shares
 
@@ -108,7 +140,7 @@ def _fitted(estimator: Any, train: Points, labels: Ints) -> Scorer:
 
 
 def _machine(machine: Any, kernel: Scorer, train: Points, labels: Ints) -> Scorer:
-    """Given its kernel, which BLAS computes many times faster than libsvm would."""
+    """Fit an SVM on a precomputed kernel, which BLAS computes many times faster than libsvm."""
     machine.set_params(kernel="precomputed", max_iter=_MAX_SVM_STEPS).fit(kernel(train), labels)
 
     def score(points: Points) -> Floats:

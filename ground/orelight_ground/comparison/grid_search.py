@@ -31,7 +31,7 @@ class Choice(NamedTuple):
 
 
 class GridSearch:
-    """The recipe's quality filter thins its training frames. All methods face the same tests."""
+    """The recipe's quality filter drops training frames only, so all methods share their tests."""
 
     def __init__(
         self, bench: Bench, recipe: Recipe, search: Search, splits: Sequence[Split]
@@ -47,8 +47,8 @@ class GridSearch:
         usable, sigmas = bench.usable, recipe.quality.outlier_sigmas
         rows = np.arange(len(usable))
         self.filtered = outliers(bench.counts, rows, usable.labels, sigmas) if sigmas else {}
-        trusted = rows[~np.isin(rows, list(self.filtered))]
-        self.variants = variants(bench.counts, usable.wavelength_nm, trusted, recipe, search)
+        passed = rows[~np.isin(rows, list(self.filtered))]
+        self.variants = variants(bench.counts, usable.wavelength_nm, passed, recipe, search)
         self._clean = {split: self._without_filtered(split) for split in splits}
         self._folds = {
             split: inner_folds(clean, bench.labels, usable.groups, search.folds, bench.seed)

@@ -37,12 +37,12 @@ def spelt_out(entries: Sequence[Any]) -> list[Any]:
 def feasible(setting: Setting, features: int, labels: Ints) -> Setting:
     """The nearest setting that these training frames allow."""
     sizes = np.bincount(labels)
-    most_nu = 1.9 * sizes.min() / (sizes.min() + sizes.max())  # libsvm allows 2 for 1.9
+    max_nu = 1.9 * sizes.min() / (sizes.min() + sizes.max())  # just under libsvm's limit, at 2
     limits = {
         "components": features,
         "max_features": features,
         "neighbours": len(labels),
-        "nu": float(f"{most_nu:.2g}"),
+        "nu": float(f"{max_nu:.2g}"),
     }
     return tuple(
         (name, min(value, limits[name]) if name in limits and value != "sqrt" else value)

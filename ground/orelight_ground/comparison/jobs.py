@@ -8,12 +8,11 @@ import numpy as np
 
 from orelight.arrays import Floats, Ints, Names
 from orelight.model import Model
-from orelight_ground.comparison.classifiers import fit
+from orelight_ground.comparison.classifiers import Points, fit
 from orelight_ground.comparison.grids import Setting, classifier_grids, describe, feasible
 from orelight_ground.comparison.metrics import accuracy
-from orelight_ground.comparison.points import Points
 from orelight_ground.comparison.results import Attempt
-from orelight_ground.comparison.selectors import TrainingFold
+from orelight_ground.comparison.selectors import reduction
 from orelight_ground.comparison.splits import Split
 from orelight_ground.library import Library
 from orelight_ground.recipe import Recipe
@@ -21,6 +20,7 @@ from orelight_ground.recipe.search import Grids, Selector
 from orelight_ground.reports.selected_bins import Selected
 from orelight_ground.training import train
 from orelight_ground.training.classifiers import thinned
+from orelight_ground.training.selection import TrainingFold
 
 Pairing = tuple[Selector, str]  # with a classifier
 _MAX_RESCORED = 500  # training frames, for the training accuracy
@@ -35,8 +35,8 @@ class Task:
     seed: int
 
     def fold(self, features: Floats) -> TrainingFold:
-        rows = self.split.train
-        return TrainingFold(features[rows], self.labels[rows], self.recipe, self.smote, self.seed)
+        rows, standardise = self.split.train, self.recipe.prepare.standardise
+        return TrainingFold(features[rows], self.labels[rows], standardise, self.smote, self.seed)
 
     @property
     def rescored(self) -> Ints:
@@ -50,7 +50,7 @@ def search_fold(features: Floats, task: Task, grids: Grids) -> dict[Pairing, dic
     held = fold.scaled(features[task.split.test])
     found: dict[Pairing, dict[Setting, float]] = {}
     for selector in dict.fromkeys(task.recipe.compare.selectors):
-        reduce = fold.reduction(selector)
+        reduce = reduction(fold, selector, task.recipe).transform
         known = Points(reduce(fold.table))
         unseen = Points(reduce(held), known.features)
         for classifier, grid in classifier_grids(grids, selector).items():
@@ -76,15 +76,13 @@ def try_chosen(
     fold = task.fold(features)
     fold_s, found = next(clock), {}
     for selector in dict.fromkeys(selector for selector, _ in chosen):
-        reduce = fold.reduction(selector)
+        reduce, kept = reduction(fold, selector, task.recipe)
         known = reduce(fold.table)
         shared_s = fold_s + next(clock)
         test = reduce(fold.scaled(features[task.split.test]))
         reduce_s = next(clock)
         others = Points(reduce(fold.scaled(features[np.r_[task.rescored, blends]])), known)
-        selected = None
-        if reduce.importance is not None:
-            selected = Selected(bins_nm, bins_nm[reduce.columns], reduce.importance)
+        selected = Selected(bins_nm, bins_nm[kept[0]], kept[1]) if kept else None
         for pairing in (pairing for pairing in chosen if pairing[0] == selector):
             setting = feasible(chosen[pairing], known.shape[1], fold.labels)
             next(clock)
@@ -143,7 +141,7 @@ def train_whole(
 def probabilities(
     model: Model, counts: Floats, classes: list[str], wavelength_nm: Floats | None = None
 ) -> Floats:
-    """A row for each single frame: zeros if the gate refuses it."""
+    """A row for each single frame: zeros if the quality check refuses it."""
     verdicts = (model.classify(frame, wavelength_nm) for frame in counts)
     return np.array([[v.probabilities.get(name, 0.0) for name in classes] for v in verdicts])
 

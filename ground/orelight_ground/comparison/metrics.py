@@ -1,13 +1,14 @@
-"""Both papers' measures, all from one confusion matrix.
+"""Both papers' measures. `scores` has a column a class, and a row of zeros for a refused frame."""
 
-A row is a true class. The last column counts frames that got no label, which are wrong.
-"""
-
-from typing import NamedTuple
+import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import metrics
 
 from orelight.arrays import Floats, Ints
+from orelight_ground.evaluation import scores as grading
+from orelight_ground.training.selection import quietly
 
 
 class OneAgainstRest(NamedTuple):
@@ -18,20 +19,25 @@ class OneAgainstRest(NamedTuple):
     spe: Floats
 
 
-def confusion(truths: Ints, scores: Floats) -> Ints:
-    """`scores` has a column a class, and a row of zeros where there is no label."""
-    classes = scores.shape[1]
-    said = np.where(scores.any(axis=1), scores.argmax(axis=1), classes)
-    cells = np.bincount(truths * (classes + 1) + said, minlength=classes * (classes + 1))
-    return cells.reshape(classes, classes + 1)
+def predicted(scores: Floats, refused: Any = None) -> Any:
+    """Each frame's class, or `refused`."""
+    return np.where(scores.any(axis=1), scores.argmax(axis=1), refused)
 
 
 def accuracy(truths: Ints, scores: Floats) -> float:
-    return float(np.mean((scores.argmax(axis=1) == truths) & scores.any(axis=1)))
+    return grading.accuracy(truths, predicted(scores)) or 0.0
+
+
+@quietly()
+def confusion(truths: Ints, scores: Floats) -> Ints:
+    """A row is a true class, and the last column counts refused frames."""
+    last = scores.shape[1]
+    matrix: Ints = metrics.confusion_matrix(truths, predicted(scores, last), labels=range(last + 1))
+    return matrix[:-1]
 
 
 def one_against_rest(matrix: Ints) -> OneAgainstRest:
-    right, true, said = _margins(matrix)
+    right, true, said = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)[:-1]
     total = true.sum()
     rejected = np.where(true > 0, total - true - said + right, np.nan)
     return OneAgainstRest(
@@ -41,40 +47,24 @@ def one_against_rest(matrix: Ints) -> OneAgainstRest:
     )
 
 
-def measures(matrix: Ints) -> dict[str, float]:
-    """Shares from 0 to 1. Averages are over the classes that were tested."""
-    right, true, said = _margins(matrix)
-    total, tested = true.sum(), true > 0
-    answers = matrix.sum(axis=0).astype(float)
-    agreement = right.sum() * total - true @ said  # beyond what chance would give
-    acc, sen, spe = (float(np.nanmean(values)) for values in one_against_rest(matrix))
-    disputed_pairs = _pairs(true) + _pairs(answers) - 2 * _pairs(matrix)
-    return {
-        "accuracy": float(right.sum() / total),
-        "precision": float(np.mean(right[tested] / np.maximum(said[tested], 1))),
-        "recall": sen,
-        "f1": float(true @ (2 * right / np.maximum(true + said, 1)) / total),
-        "balanced_accuracy": sen,
-        "mcc": _ratio(
-            agreement, np.sqrt((total**2 - true @ true) * (total**2 - answers @ answers))
-        ),
-        "acc": acc,
-        "sen": sen,
-        "spe": spe,
-        "mean": (acc + sen + spe) / 3,
-        "kappa": _ratio(agreement, total**2 - true @ said),
-        "dp": 1 - _ratio(disputed_pairs, total * (total - 1) / 2),
-    }
-
-
-def _margins(matrix: Ints) -> tuple[Floats, Floats, Floats]:
-    cells = matrix.astype(float)
-    return cells.diagonal(), cells.sum(axis=1), cells.sum(axis=0)[:-1]
-
-
-def _pairs(counts: Floats | Ints) -> float:
-    return float((counts * (counts - 1.0)).sum() / 2)
-
-
-def _ratio(top: float, bottom: float) -> float:
-    return float(top / bottom) if bottom else 0.0
+def measures(truths: Ints, scores: Floats) -> dict[str, float]:
+    """Of frames that `grade` scores. Averages are over the classes that were tested."""
+    said = predicted(scores, -1)
+    tested = {"labels": np.unique(truths), "zero_division": 0}
+    acc, sen, spe = map(np.nanmean, one_against_rest(confusion(truths, scores)))
+    with warnings.catch_warnings(action="ignore"):  # with one class tested, kappa is undefined
+        found = {
+            "accuracy": metrics.accuracy_score(truths, said),
+            "precision": metrics.precision_score(truths, said, average="macro", **tested),
+            "recall": sen,
+            "f1": metrics.f1_score(truths, said, average="weighted", **tested),
+            "balanced_accuracy": sen,
+            "mcc": metrics.matthews_corrcoef(truths, said),
+            "acc": acc,
+            "sen": sen,
+            "spe": spe,
+            "mean": (acc + sen + spe) / 3,
+            "kappa": np.nan_to_num(metrics.cohen_kappa_score(truths, said)),
+            "dp": metrics.rand_score(truths, said),
+        }
+    return {name: float(value) for name, value in found.items()}

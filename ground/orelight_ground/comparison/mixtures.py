@@ -50,7 +50,7 @@ class MixtureStudy:
     def crossover(self) -> float | None:
         """The share at which the first class overtakes the second.
 
-        The sigmoid must rise to 1, so its switch comes late for a class that has a lookalike.
+        Unlike the sigmoid's switch, it holds for a class whose lookalike keeps it below 1.
         """
         lead = self.by_share(self.probabilities - self.rival_probabilities)
         at = int(np.argmax(lead > 0))
@@ -81,9 +81,9 @@ def telling_pair(counts: Floats, labels: Names) -> tuple[str, str]:
     classes = np.unique(labels).tolist()
     if {fold_label(name) for name in classes} >= set(_PAPERS_PAIR):
         return named_pair(_PAPERS_PAIR, classes)
-    likeness = np.corrcoef([counts[labels == name].mean(axis=0) for name in classes])
-    np.fill_diagonal(likeness, np.inf)
-    first, second = divmod(int(likeness.argmin()), len(classes))
+    correlation = np.corrcoef([counts[labels == name].mean(axis=0) for name in classes])
+    np.fill_diagonal(correlation, np.inf)
+    first, second = divmod(int(correlation.argmin()), len(classes))
     return classes[first], classes[second]
 
 
@@ -93,11 +93,11 @@ def blend(library: Library, classes: tuple[str, str]) -> Blends:
     for name in classes:
         rows = np.flatnonzero(library.labels == name)
         ends.append(library.take(rows[:: len(rows) // _PAIRS + 1]).counts())
-    seams = channel_boundaries(library.wavelength_nm)
+    boundaries = channel_boundaries(library.wavelength_nm)
     frames = []
     for pair in range(max(map(len, ends))):
         first, second = (end[pair % len(end)] for end in ends)
-        odds = SHARES / (1 - SHARES) * _light(second, seams) / _light(first, seams)
+        odds = SHARES / (1 - SHARES) * _light(second, boundaries) / _light(first, boundaries)
         weights = (odds / (1 + odds))[:, None]
         frames.append((weights * first + (1 - weights) * second).astype(np.float32))
     return Blends(classes, np.tile(SHARES, len(frames)), np.vstack(frames))
@@ -129,10 +129,10 @@ def _sigmoid(shares: Floats, switch: float, steepness: float, floor: float) -> F
     return curve
 
 
-def _light(frame: Floats, seams: list[int]) -> float:
+def _light(frame: Floats, boundaries: list[int]) -> float:
     """The counts above each channel's dark level."""
     above = [
         part.sum() - len(part) * np.quantile(part, 0.05)
-        for part in np.split(frame.astype(float), seams)
+        for part in np.split(frame.astype(float), boundaries)
     ]
     return max(float(sum(above)), 1e-30)

@@ -63,16 +63,12 @@ class Result:
     mixture: MixtureStudy | None = None
 
     @cached_property
-    def matrices(self) -> list[Ints]:
-        return [metrics.confusion(attempt.truths, attempt.scores) for attempt in self.attempts]
-
-    @cached_property
     def each(self) -> dict[str, list[float]]:
         """Every measure, for each attempt."""
         found = [
-            metrics.measures(matrix)
+            metrics.measures(attempt.truths, attempt.scores)
             | {name: getattr(attempt, name) for name in ("train_accuracy", "train_s", "test_s")}
-            for attempt, matrix in zip(self.attempts, self.matrices, strict=True)
+            for attempt in self.attempts
         ]
         return {name: [measures[name] for measures in found] for name in found[0]}
 
@@ -82,9 +78,9 @@ class Result:
     def deviation(self, measure: str) -> float | None:
         return float(np.std(self.each[measure], ddof=1)) if len(self.attempts) > 1 else None
 
-    @property
+    @cached_property
     def confusion(self) -> Ints:
-        total: Ints = np.sum(self.matrices, axis=0)
+        total: Ints = np.sum([metrics.confusion(a.truths, a.scores) for a in self.attempts], axis=0)
         return total
 
     @property

@@ -1,17 +1,19 @@
 """Run a comparison: a study for each paper, with the whole recipes beside it on its splits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 from orelight.errors import OrelightError
 from orelight_ground.comparison import mixtures
 from orelight_ground.comparison.bench import Bench
 from orelight_ground.comparison.grid_search import GridSearch
-from orelight_ground.comparison.grids import Setting
 from orelight_ground.comparison.jobs import Task, train_whole
+from orelight_ground.comparison.metrics import predicted
 from orelight_ground.comparison.results import Attempt, Method, Result
 from orelight_ground.comparison.splits import KINDS, Kind, Split
 from orelight_ground.comparison.workers import Run
+from orelight_ground.evaluation.scores import grade
 from orelight_ground.recipe import Recipe, load_recipe
 from orelight_ground.text.terminal import Progress
 from orelight_ground.text.verdicts import counted
@@ -19,6 +21,8 @@ from orelight_ground.text.verdicts import counted
 PAPERS = ("saeidfirozeh2026", "rzecki2018")
 _TEST_SHARE, _SPLITS = 0.2, 5  # where no recipe has a protocol of its own
 _SHORT_NAMES = {"logistic": "LR", "forest": "RF"}
+
+Tried = dict[Method, dict[Split, list[Attempt]]]
 
 
 @dataclass(frozen=True)
@@ -64,21 +68,17 @@ def compare(
         used += bench.grouped[: splits or search.grouped_splits]
         progress(f"Preprocessing for {recipe.name}")
         searched = GridSearch(bench, recipe, search, used)
-        results = [
-            _result(bench, method, kind, attempts, searched.grid(method, _of(kind, used)))
-            for method, attempts in searched.attempts(run).items()
-            for kind in KINDS
-        ]
+        results = _results(bench, searched.attempts(run) | whole.attempts(used), searched)
         protocol = (
             f"{_describe(used, bench)} Settings are chosen by {search.folds} folds within each."
         )
-        results += whole.results(used)
         studies.append(Study(recipe.name, protocol, settings.one_against_rest, results, searched))
     if studies:
         return studies
     count = splits or (1 if quick else _SPLITS)
     used = bench.random(_TEST_SHARE, count) + bench.grouped[:count]
-    return [Study("recipes", _describe(used, bench), False, whole.results(used), None)]
+    results = _results(bench, whole.attempts(used))
+    return [Study("recipes", _describe(used, bench), False, results, None)]
 
 
 class _WholeRecipes:
@@ -88,7 +88,7 @@ class _WholeRecipes:
         self._bench, self._recipes, self._run = bench, recipes, run
         self._done: dict[tuple[str, Split], Attempt] = {}
 
-    def results(self, splits: list[Split]) -> list[Result]:
+    def attempts(self, splits: list[Split]) -> Tried:
         bench, jobs = self._bench, {}
         for recipe in self._recipes:
             for split in splits:
@@ -106,28 +106,36 @@ class _WholeRecipes:
         self._done.update(
             zip(jobs, self._run(f"Training {names}", list(jobs.values())), strict=True)
         )
-        results = []
+        found = {}
         for recipe in self._recipes:
             attempts = {split: [self._done[recipe.name, split]] for split in splits}
             kinds = {attempt.setting.split()[0] for (attempt,) in attempts.values()}
             classifier = "/".join(sorted(_SHORT_NAMES.get(kind, kind) for kind in kinds))
-            method = Method(recipe.name, "RF-FS", classifier, recipe.prepare.smote, whole=True)
-            results += [_result(bench, method, kind, attempts, {}) for kind in KINDS]
-        return results
+            found[Method(recipe.name, "RF-FS", classifier, recipe.prepare.smote, True)] = attempts
+        return found
 
 
-def _result(
-    bench: Bench,
-    method: Method,
-    kind: Kind,
-    by_split: dict[Split, list[Attempt]],
-    grid: dict[Setting, float],
-) -> Result:
-    attempts = [attempt for split in _of(kind, list(by_split)) for attempt in by_split[split]]
-    blended, mixture = attempts[0].blend_scores, None
-    if bench.blends and method.flies and blended is not None:  # the others give no probabilities
-        mixture = mixtures.study(bench.blends, blended, bench.classes)
-    return Result(method, kind, attempts, grid, mixture)
+def _results(bench: Bench, tried: Tried, search: GridSearch | None = None) -> list[Result]:
+    """Grade the methods together, so that all are scored on the same frames."""
+    scored = {}
+    for split in next(iter(tried.values())):
+        labels = [predicted(each.scores) for own in tried.values() for each in own[split]]
+        scored[split] = grade(bench.labels[split.test], *labels)[0]
+        scored[split] |= not scored[split].any()  # if all are refused, the score is 0
+    results = []
+    for method, kind in product(tried, KINDS):
+        splits = _of(kind, list(scored))
+        attempts = [
+            replace(each, truths=each.truths[scored[split]], scores=each.scores[scored[split]])
+            for split in splits
+            for each in tried[method][split]
+        ]
+        blended, mixture = attempts[0].blend_scores, None
+        if bench.blends and method.flies and blended is not None:  # others give no probabilities
+            mixture = mixtures.study(bench.blends, blended, bench.classes)
+        grid = search.grid(method, splits) if search else {}
+        results.append(Result(method, kind, attempts, grid, mixture))
+    return results
 
 
 def _of(kind: Kind, splits: list[Split]) -> list[Split]:

@@ -21,7 +21,7 @@ LEGEND = (
 def frames_line(bench: Bench) -> str:
     frames = f"{len(bench.usable):,} {bench.usable.origin} frames of {len(bench.classes)} classes"
     aside = len(bench.set_aside)
-    return f"{frames}; the quality gate set {aside:,} more aside." if aside else f"{frames}."
+    return f"{frames}; the quality check set {aside:,} more aside." if aside else f"{frames}."
 
 
 def _percent(measure: str, digits: int = 1) -> Column:

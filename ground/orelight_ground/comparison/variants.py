@@ -24,9 +24,9 @@ class Variant:
 
 
 def variants(
-    counts: Floats, wavelength_nm: Floats, trusted: Ints, recipe: Recipe, search: Search
+    counts: Floats, wavelength_nm: Floats, passed: Ints, recipe: Recipe, search: Search
 ) -> list[Variant]:
-    """No label is read. The wavelet threshold comes from the `trusted` rows, as in the paper."""
+    """No label is read. The wavelet threshold comes from the `passed` rows, as in the paper."""
     found = []
     for settings in _averagings(len(wavelength_nm), recipe.bins, search):
         binning = plan_binning(len(wavelength_nm), settings)
@@ -37,7 +37,7 @@ def variants(
             (("averaging", binning.width),) if binning.width > 1 or search.averaging else ()
         )
         for setting, preprocess in _scalings(
-            fit_preprocess(recipe.preprocess, bins[trusted]), search
+            fit_preprocess(recipe.preprocess, bins[passed]), search
         ):
             features = np.array(
                 [preprocess.compress(preprocess.isolate(row, channels)) for row in bins]

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+import numpy as np
 
 from orelight.errors import OrelightError
 from orelight.model import Model
+from orelight_ground.evaluation.scores import grade
 from orelight_ground.library import Library, fold_label, load_library
 from orelight_ground.text.terminal import say, table, warn
 from orelight_ground.text.verdicts import counted, percent
@@ -110,18 +112,15 @@ def warn_of_losses(change: Change) -> None:
 
 
 def _score(models: Sequence[Model], frames: Library) -> list[dict[str, Count]]:
-    """A frame counts if either model can use it, and is wrong for one that then refuses it."""
-    scored: Counter[str] = Counter()
-    right: list[Counter[str]] = [Counter() for _ in models]
-    truths = map(fold_label, frames.labels.tolist())
-    for truth, frame in zip(truths, frames.frames(), strict=True):
-        labels = [model.classify(frame, frames.wavelength_nm).label for model in models]
-        scored[truth] += any(labels)
-        for tally, label in zip(right, labels, strict=True):
-            tally[truth] += label is not None and fold_label(label) == truth
+    """Each model's counts for those of its classes that have a scored frame."""
+    truths = np.array([fold_label(name) for name in frames.labels.tolist()])
+    given = [[m.classify(x, frames.wavelength_nm).label for x in frames.frames()] for m in models]
+    scored, rights = grade(truths, *([name and fold_label(name) for name in own] for own in given))
+    totals = Counter(truths[scored].tolist())
+    hits = [Counter(truths[right].tolist()) for right in rights]
     return [
-        {n: (tally[key], scored[key]) for n in model.classes if scored[key := fold_label(n)]}
-        for model, tally in zip(models, right, strict=True)
+        {n: (own[key], totals[key]) for n in model.classes if totals[key := fold_label(n)]}
+        for model, own in zip(models, hits, strict=True)
     ]
 
 

@@ -6,12 +6,31 @@ from dataclasses import dataclass
 
 import msgspec
 import numpy as np
+from numpy.typing import ArrayLike
 
-from orelight.arrays import Floats, Names
+from orelight.arrays import Floats, Mask, Names
 from orelight.model import Model
 from orelight.policy import Policy
 from orelight.verdict import Verdict
 from orelight_ground.library import Library, fold_label
+from orelight_ground.text.verdicts import percent
+
+
+def grade(truths: ArrayLike, *labels: Sequence[object]) -> tuple[Mask, Mask]:
+    """Which frames are scored, and a row for each model of those that it got right.
+
+    Each of `labels` is one model's, with None where it refused the frame. A frame that every
+    model refuses is a misfire, and is not scored. Any other refusal is wrong, so that a model
+    cannot beat another by refusing the hard frames.
+    """
+    given = np.array(labels, dtype=object)
+    return (given != None).any(axis=0), given == np.array(truths, dtype=object)  # noqa: E711
+
+
+def accuracy(truths: ArrayLike, labels: Sequence[object]) -> float | None:
+    """Of one model alone. None if it refused every frame."""
+    scored, (right,) = grade(truths, labels)
+    return _mean(right[scored].tolist())
 
 
 class Score(msgspec.Struct, frozen=True):
@@ -34,7 +53,7 @@ class Score(msgspec.Struct, frozen=True):
         return cls(
             count=len(verdicts),
             labelled=len(pairs),
-            accuracy=_mean([v.label == truth for v, truth in pairs]),
+            accuracy=accuracy(truths, [v.label for v in verdicts]),
             identified=_mean([v.outcome == "identified" for v, _ in pairs]),
             wrongly_identified=_mean([v.label != t for v, t in pairs if v.outcome == "identified"]),
             truth_in_candidates=_mean([truth in v.candidates for v, truth in pairs]),
@@ -52,7 +71,7 @@ class Evaluation:
     frames: list[Verdict]  # a frame each, in the library's order
     target_truths: Names
     targets: list[Verdict]
-    errors_by_shots: Floats  # the share of targets with a wrong label, had each stopped at 1, 2...
+    errors_by_shots: Floats  # had every target stopped at 1, 2... shots; NaN while none has a label
 
     @property
     def unseen_classes(self) -> list[str]:
@@ -76,6 +95,14 @@ class Evaluation:
             for name, at in rows.items()
         }
 
+    def class_table(self) -> tuple[list[str], list[list[object]]]:
+        """The header and rows, which are the same on the terminal and in the report."""
+        rows: list[list[object]] = []
+        for name, s in self.class_scores().items():
+            shares = percent(s.accuracy), percent(s.identified)
+            rows.append([name, s.count, s.labelled, *shares, s.outcomes.get("unknown", 0)])
+        return ["Class", "Frames", "Usable", "Accuracy", "Identified", "Unknown"], rows
+
 
 def evaluate(model: Model, library: Library, policy: Policy = Policy()) -> Evaluation:  # noqa: B008
     """A target is `policy.max_shots` consecutive frames of a specimen, or all that it has."""
@@ -86,26 +113,31 @@ def evaluate(model: Model, library: Library, policy: Policy = Policy()) -> Evalu
     sizes = Counter(library.groups.tolist())
     unread = sizes.copy()
     waiting: dict[str, list[Floats]] = {}
-    frames, targets, target_rows, wrong = [], [], [], []
+    frames, targets, target_rows, by_shot = [], [], [], []
     for row, frame in enumerate(library.frames()):
         frames.append(model.classify(frame, library.wavelength_nm, single))
         group = str(library.groups[row])
         size = min(policy.max_shots, sizes[group])
         unread[group] -= 1
-        if unread[group] < sizes[group] % size:  # kept, a remainder would hold its block in memory
+        if unread[group] < sizes[group] % size:  # too few are left to make a target
             continue
         waiting.setdefault(group, []).append(frame)
         if len(waiting[group]) == size:
             shots = waiting.pop(group)
             targets.append(model.classify(shots, library.wavelength_nm, policy))
             target_rows.append(row)
-            labels = model.labels_by_shot(shots, library.wavelength_nm)
-            labels += labels[-1:] * (policy.max_shots - len(labels))
-            wrong.append([np.nan if label is None else label != truths[row] for label in labels])
-    table = np.array(wrong, dtype=float).reshape(len(wrong), policy.max_shots)
-    errors = np.nansum(table, axis=0) / np.maximum(np.isfinite(table).sum(axis=0), 1)
-    longest = min(policy.max_shots, max(sizes.values()))
-    return Evaluation(model, truths, frames, truths[target_rows], targets, errors[:longest])
+            by_shot.append(model.labels_by_shot(shots, library.wavelength_nm, policy))
+    target_truths = truths[target_rows]
+    errors = errors_by_shots(target_truths, by_shot)
+    return Evaluation(model, truths, frames, target_truths, targets, errors)
+
+
+def errors_by_shots(truths: ArrayLike, labels: Sequence[Sequence[object]]) -> Floats:
+    """`labels` has each target's label after each shot. A shorter target keeps its last one."""
+    counts = range(1, max(map(len, labels)) + 1)
+    shares = [accuracy(truths, [own[:n][-1] for own in labels]) for n in counts]
+    errors: Floats = 1 - np.array(shares, dtype=float)
+    return errors
 
 
 def _mean(values: Sequence[float]) -> float | None:

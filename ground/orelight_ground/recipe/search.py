@@ -1,22 +1,30 @@
-"""The [compare] table of a recipe: what `orelight compare` tries, and on which splits."""
+"""The [compare] table of a recipe: what `orelight compare` tries, and on which splits.
+
+The other tables are built from the same `Section` and number types.
+"""
 
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
-from orelight_ground.recipe.fields import Count, MaxFeatures, Positive, Section
-
 _MAX_STEPS = 1000
 
+Count = Annotated[int, Meta(ge=1, le=100_000)]
+Positive = Annotated[float, Meta(gt=0, le=1e12)]
+MaxFeatures = Count | Annotated[float, Meta(gt=0, le=1)] | Literal["sqrt"]  # a count or a share
 Fraction = Annotated[float, Meta(gt=0, lt=1)]
 Selector = Literal["PCA", "VT", "RF-FS", "none"]
 Scaling = Literal["unit_range", "unit_variance"]
 _SOME = Meta(min_length=1)
 
 
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A table of a recipe, in which a misspelt key is an error."""
+
+
 class Steps(Section, frozen=True, rename={"first": "from", "last": "to"}):
-    """Stands in a list for every value from one to another."""
+    """A range of values, written as one entry of a list."""
 
     first: Count | Positive
     last: Count | Positive
@@ -81,7 +89,7 @@ class PerceptronGrid(Section, frozen=True):
 
 
 class Grids(Section, frozen=True):
-    """The classifiers to try. A grid's last setting varies fastest, so that the rest is reused."""
+    """The classifiers to try. The last setting varies fastest, so that fits can share work."""
 
     DT: TreeGrid | None = None
     RF: ForestGrid | None = None

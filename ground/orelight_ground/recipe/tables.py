@@ -9,11 +9,12 @@ from msgspec import Meta
 from orelight.errors import OrelightError
 from orelight.frame.drift import Drift
 from orelight.frame.preprocess import Preprocess, Scaled
-from orelight_ground.recipe.fields import Count, MaxFeatures, Positive, Section, Share
-from orelight_ground.recipe.search import Compare
+from orelight_ground.recipe.search import Compare, Count, MaxFeatures, Positive, Section
 
 SHIPPED = Path(__file__).with_name("shipped")
 _MAX_BYTES = 1_000_000
+
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Bins(Section, frozen=True):

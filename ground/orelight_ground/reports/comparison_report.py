@@ -7,7 +7,6 @@ import numpy as np
 from orelight_ground.comparison import tables
 from orelight_ground.comparison.bench import Bench
 from orelight_ground.comparison.results import Result
-from orelight_ground.comparison.selectors import TrainingFold
 from orelight_ground.comparison.studies import Study
 from orelight_ground.reports.library_sections import pca_figure, sample_rows, set_aside_section
 from orelight_ground.reports.mixture_section import mixture_figure
@@ -16,6 +15,7 @@ from orelight_ground.reports.score_figures import RELIABILITY_CAPTION, draw_reli
 from orelight_ground.reports.selected_lines import LibraryLines
 from orelight_ground.reports.study_section import study_section
 from orelight_ground.reports.style import panels, short
+from orelight_ground.training.selection import TrainingFold
 
 
 def write_comparison_report(
@@ -79,5 +79,7 @@ def _data_section(page: Page, bench: Bench, studies: list[Study]) -> None:
                 listed = [[sources[row], labels[row], why] for row, why in search.filtered.items()]
                 page.table(["Frame", "Class", "Why"], listed)
         features = search.variants[0].features[rows]
-        scaled = TrainingFold(features, bench.labels[rows], search.recipe, False, bench.seed).table
+        scaled = TrainingFold(
+            features, bench.labels[rows], search.recipe.prepare.standardise, False, bench.seed
+        ).table
         pca_figure(page, scaled, bench.usable.labels[rows], f"preprocessed as in {study.name}")

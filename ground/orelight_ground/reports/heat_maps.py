@@ -12,11 +12,11 @@ CAPTION = (
     "Grid-search heat maps: validation accuracy in per cent, with the best cell framed. A cell "
     "holds the best over any setting that is not on an axis."
 )
-_MAX_COLUMNS = 5  # that have room for their numbers, and for their ticks
+_MAX_COLUMNS = 5  # with more, there is no room for each cell's number or tick
 
 
 def draw_heat_map(
-    axes: Axes, grid: Mapping[Setting, float], heading: str, most_rows: int = 10
+    axes: Axes, grid: Mapping[Setting, float], heading: str, max_rows: int = 10
 ) -> None:
     """Of more than two settings, the last two that vary make the axes."""
     settings = [dict(setting) for setting in grid]
@@ -29,11 +29,11 @@ def draw_heat_map(
         at = rows.index(setting.get(up, "")), columns.index(setting[across])
         cells[at] = np.fmax(cells[at], 100 * accuracy)
     best = np.nanmax(cells)
-    lowest = min(np.nanmin(cells), best - 10)  # so that a difference of nothing looks like nothing
+    lowest = min(np.nanmin(cells), best - 10)  # so that tiny differences get similar shades
     image = axes.imshow(
         cells, cmap="Blues", vmin=lowest, vmax=best, aspect="auto", interpolation="none"
     )
-    if len(columns) <= _MAX_COLUMNS and len(rows) <= most_rows:
+    if len(columns) <= _MAX_COLUMNS and len(rows) <= max_rows:
         for row, column in np.argwhere(np.isfinite(cells)):
             colour = "white" if cells[row, column] > (lowest + best) / 2 else "black"
             axes.text(
@@ -54,7 +54,7 @@ def draw_heat_map(
     axes.add_patch(frame)
     for axis, marks, most in (
         (axes.xaxis, columns, _MAX_COLUMNS),
-        (axes.yaxis, rows, most_rows),
+        (axes.yaxis, rows, max_rows),
     ):
         places = range(0, len(marks), (len(marks) - 1) // most + 1)
         axis.set_ticks(places, [shown(marks[place]) for place in places], fontsize=8)

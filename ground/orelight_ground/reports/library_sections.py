@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.stats import chi2, norm
 
 from orelight.arrays import Floats, Ints, Names
-from orelight_ground.comparison.selectors import principal_axes
+from orelight_ground.comparison.selectors import principal_components
 from orelight_ground.library import Library
 from orelight_ground.reports.page import Page
 from orelight_ground.reports.style import BLUE, COLOURS, GREY, ORANGE, new_figure, short
@@ -59,7 +59,7 @@ def set_aside_section(page: Page, library: Library, set_aside: Mapping[int, str]
 def pca_figure(page: Page, features: Floats, labels: Names, of_what: str) -> None:
     if len(features) < 3:
         return
-    axes, shares = principal_axes(features, _VARIANCE_SHARE)
+    project, shares = principal_components(features, _VARIANCE_SHARE)
     figure = new_figure(4.2)
     left, right = figure.subplots(1, 2, width_ratios=[1, 1.15])
     shown = shares[:_MAX_COMPONENTS]
@@ -71,7 +71,7 @@ def pca_figure(page: Page, features: Floats, labels: Names, of_what: str) -> Non
     left.xaxis.set_major_locator(MaxNLocator(integer=True))
     left.yaxis.set_major_formatter(PercentFormatter(1))
     left.legend(loc="best")
-    _scores(right, (features - features.mean(axis=0)) @ axes[:, :2], labels)
+    _scores(right, project(features)[:, :2], labels)
     right.set(title="PCA scores", xlabel=f"PC1 ({shares[0]:.0%})", ylabel=f"PC2 ({shares[1]:.0%})")
     needed = int(np.searchsorted(shares.cumsum(), _VARIANCE_SHARE)) + 1
     page.figure(

@@ -9,8 +9,7 @@ import numpy as np
 
 from orelight.model import Model
 from orelight_ground.comparison.grids import Setting
-from orelight_ground.comparison.metrics import accuracy
-from orelight_ground.evaluation.scores import Evaluation
+from orelight_ground.evaluation.scores import Evaluation, errors_by_shots
 from orelight_ground.library import Library
 from orelight_ground.reports import heat_maps
 from orelight_ground.reports.library_sections import pca_figure, sample_rows, set_aside_section
@@ -20,7 +19,6 @@ from orelight_ground.reports.score_figures import scores_section
 from orelight_ground.reports.selected_bins import Selected
 from orelight_ground.reports.selected_lines import LibraryLines
 from orelight_ground.reports.style import new_figure
-from orelight_ground.text.evaluation import class_table
 from orelight_ground.text.verdicts import percent
 from orelight_ground.training import Training
 
@@ -107,13 +105,11 @@ def _validation_section(page: Page, training: Training) -> None:
     )
     trials = training.trials
     truths = np.array([trial.label for trial in trials])
-    after = [
-        np.array([trial.beliefs[:shots][-1].probabilities for trial in trials])
-        for shots in range(1, max(len(trial.beliefs) for trial in trials) + 1)
-    ]
-    errors = np.array([1 - accuracy(truths, scores) for scores in after])
+    by_shot = [[belief.probabilities.argmax() for belief in trial.beliefs] for trial in trials]
+    first = np.array([trial.beliefs[0].probabilities for trial in trials])
+    errors = errors_by_shots(truths, by_shot)
     caption = "A target whose usable shots ran out, or stopped helping, keeps its last label."
-    scores_section(page, (truths, after[0]), training.model.classes, errors, caption)
+    scores_section(page, (truths, first), training.model.classes, errors, caption)
 
 
 def _candidates_section(page: Page, training: Training) -> None:
@@ -127,7 +123,7 @@ def _candidates_section(page: Page, training: Training) -> None:
         name = re.sub(r" (on|from) \d+ features", "", str(held.candidate))
         grid[("classifier", name), ("features", held.candidate.features)] = held.accuracy
     figure = new_figure(1.2 + 0.3 * len({setting[0] for setting in grid}), 7.5)
-    heat_maps.draw_heat_map(figure.subplots(), grid, "Candidates", most_rows=len(grid))
+    heat_maps.draw_heat_map(figure.subplots(), grid, "Candidates", max_rows=len(grid))
     page.figure(
         figure, "Grid-search heat map: held-out accuracy in per cent, with the highest framed."
     )
@@ -142,7 +138,7 @@ def _test_section(page: Page, result: Evaluation) -> None:
     caption = "Error is what it would be had every target been given that many shots."
     scores_section(page, (truths, scores), classes, result.errors_by_shots, caption)
     with page.folded("Single frames by class"):
-        page.table(*class_table(result))
+        page.table(*result.class_table())
 
 
 def _library_sections(

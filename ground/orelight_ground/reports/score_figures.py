@@ -107,7 +107,7 @@ def scores_section(
     shots.plot(
         np.arange(1, len(errors_by_shots) + 1), errors_by_shots, "o-", markersize=4, clip_on=False
     )
-    highest = max(1.15 * errors_by_shots.max(initial=0), 0.01)
+    highest = max(1.15 * np.nanmax(errors_by_shots, initial=0), 0.01)
     shots.set(
         title="Error against shots",
         xlabel="shots",

@@ -48,7 +48,7 @@ def deciding_lines(
     means, own = np.sqrt(model.bundle.means.signals[:, selected]), np.sqrt(signal[selected])
     misfit = (means - own) ** 2
     support = model.importance * (misfit.mean(axis=0) - misfit[model.classes.index(label)])
-    support *= own > means.mean(axis=0)  # a missing line counts too, but cannot be pointed at
+    support *= own > means.mean(axis=0)  # only lines that are present can be labelled
     lines = seen_lines(wavelength_nm, {"": counts})
     weighed = weigh_lines(lines, Selected.by(model), support)
     return [(line.wavelength_nm, line.name) for line, weight in weighed[:_MAX_NAMED] if weight > 0]

@@ -3,16 +3,16 @@
 from typing import Literal, NamedTuple
 
 from orelight_ground.recipe import Recipe
-from orelight_ground.training import class_shapes
+from orelight_ground.training.discriminant import MAX_QDA_CLASSES
 
 
 class Candidate(NamedTuple):
     kind: Literal["logistic", "forest"]
     features: int
     shrinkage: float | None = None  # None: not whitened
-    c: float | None = None  # None: the closed-form weights
+    c: float | None = None  # None: the weights come from discriminant analysis
     units: int | None = None  # of a hidden layer between the features and the head
-    shaped: bool = False  # whether the head reads the distance to each class
+    shaped: bool = False  # Student-t QDA, in place of shrinkage LDA
 
     def __str__(self) -> str:
         inputs = f"{self.units} hidden units from " if self.units else ""
@@ -24,7 +24,7 @@ class Candidate(NamedTuple):
 
     @property
     def complexity(self) -> tuple[bool, bool, bool, float]:
-        """Sorts candidates by how much they ask of a small library, the least first."""
+        """Sorts candidates by how readily they overfit a small library, the safest first."""
         return (
             self.kind == "forest",
             self.shaped,
@@ -37,7 +37,7 @@ class Candidate(NamedTuple):
         """How a logistic head gets its weights."""
         if self.c is not None:
             return f"C = {self.c:g}"
-        return "class shapes" if self.shaped else "closed form"
+        return "Student-t QDA" if self.shaped else "closed form"
 
 
 def candidates(recipe: Recipe, bins: int, classes: int) -> list[Candidate]:
@@ -47,7 +47,7 @@ def candidates(recipe: Recipe, bins: int, classes: int) -> list[Candidate]:
         shrinkages: list[float | None] = [*logistic.shrinkage] or [None]
         cs = [*([None] if logistic.closed_form and logistic.shrinkage else []), *logistic.c]
         found = [Candidate("logistic", n, s, c) for n in sizes for s in shrinkages for c in cs]
-        if logistic.class_shapes and classes <= class_shapes.MAX_CLASSES:
+        if logistic.class_shapes and classes <= MAX_QDA_CLASSES:
             found += [
                 Candidate("logistic", n, s, shaped=True) for n in sizes for s in logistic.shrinkage
             ]

@@ -26,13 +26,13 @@ def choose(
     offered: list[Candidate],
     max_kilobytes: int | None,
 ) -> Choice:
-    """If none is small enough, the best. Without validation, the least complexity is best."""
+    """Take the best anyway if none is small enough. Without validation, prefer the simplest."""
     temperatures = {result.candidate: result.temperature for result in results}
     ranking = list(temperatures) or sorted(offered, key=lambda each: each.complexity)
     sample = examples.features[:: len(examples.features) // _PARITY_FRAMES + 1].copy()
     too_large: dict[Candidate, Choice] = {}
     for candidate in ranking:
-        layout = candidate._replace(shrinkage=None, c=None)  # which alone sets the size
+        layout = candidate._replace(shrinkage=None, c=None)  # neither affects the size
         if layout in too_large:
             continue
         classifier = fitter.fit(candidate)

@@ -1,23 +1,26 @@
 """Fit the classifiers that a recipe offers to one set of training frames."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from orelight.arrays import Floats, Ints
 from orelight.decision.novelty import Geometry
 from orelight_ground.recipe import Recipe
 from orelight_ground.training.candidates import Candidate
-from orelight_ground.training.class_shapes import ClassShapes, fit_class_shapes
+from orelight_ground.training.discriminant import (
+    StudentQda,
+    Whitener,
+    class_means,
+    fit_geometry,
+    fit_qda,
+)
 from orelight_ground.training.examples import Examples
 from orelight_ground.training.network import HiddenLayer, fit_hidden_layer
-from orelight_ground.training.selection import importances, ranked, smote
-from orelight_ground.training.whitening import Whitener, class_means, fit_geometry
+from orelight_ground.training.selection import TrainingFold, quietly
 
 _NOVELTY_SHRINKAGE = 0.5  # for the embedding of a classifier that does not itself whiten
 _MAX_FRAMES_FOR_SELECTION = 6000
@@ -36,15 +39,15 @@ class Classifier:
     head: LogisticRegression | RandomForestClassifier
     geometry: Geometry
     hidden: HiddenLayer | None
-    shapes: ClassShapes | None
+    qda: StudentQda | None
 
     def inputs(self, features: Floats) -> tuple[Floats, Floats]:
         """What the head reads, and the embedding."""
         scaled: Floats = (features[:, self.selected] - self.centre) * self.scale
         scaled = self.hidden(scaled) if self.hidden else scaled
         embedding = scaled @ self.projection
-        if self.shapes:
-            return self.shapes(embedding), embedding
+        if self.qda:
+            return self.qda(embedding), embedding
         return embedding if self.whitened else scaled, embedding
 
 
@@ -56,33 +59,19 @@ class Fitter:
         features, labels, weights = examples.features, examples.labels, examples.weights
         copies = np.flatnonzero(np.isin(examples.copy_of, rows))
         copy_of = examples.copy_of[copies]
-        self._scale = np.ones(features.shape[1], dtype=np.float32)
 
-        sample = rows if recipe.prepare.smote else thinned(rows, labels, _MAX_FRAMES_FOR_SELECTION)
-        scaled, scaled_labels = features[sample], labels[sample]
-        self._centre = scaled.mean(axis=0, dtype=np.float64).astype(np.float32)
-        scaled -= self._centre
-        if recipe.prepare.standardise:
-            spread = np.sqrt(np.square(scaled, dtype=np.float64).mean(axis=0))
-            self._scale = (1 / np.where(spread > 1e-30, spread, 1)).astype(np.float32)
-            scaled *= self._scale
-        if recipe.prepare.smote:
-            scaled, scaled_labels = smote(scaled, scaled_labels, seed)
+        standardise, smote = recipe.prepare.standardise, recipe.prepare.smote
+        sample = rows if smote else thinned(rows, labels, _MAX_FRAMES_FOR_SELECTION)
+        fold = TrainingFold(features[sample], labels[sample], standardise, smote, seed)
+        kept, self._importance = fold.select(recipe.selection, examples.selectable)
+        self._selected, self._centre, self._scale = kept, fold.centre, fold.scale
 
-        usable = examples.selectable
-        importance = importances(scaled[:, usable], scaled_labels, recipe.selection, seed)
-        best = ranked(importance)[: max(recipe.selection.features)]
-        self._selected, self._importance = usable[best], importance[best]
-
-        kept = self._selected
         table = np.vstack([features[np.ix_(rows, kept)], examples.copies[np.ix_(copies, kept)]])
         synthetic = slice(len(sample), None)
-        self._table = np.vstack(
-            [(table - self._centre[kept]) * self._scale[kept], scaled[synthetic, kept]]
-        )
-        self._labels = np.r_[labels[rows], labels[copy_of], scaled_labels[synthetic]]
+        self._table = np.vstack([fold.scaled(table, kept), fold.table[synthetic, kept]])
+        self._labels = np.r_[labels[rows], labels[copy_of], fold.labels[synthetic]]
         self._weights = np.r_[
-            weights[rows], weights[copy_of], np.ones_like(scaled_labels[synthetic], np.float32)
+            weights[rows], weights[copy_of], np.ones_like(fold.labels[synthetic], np.float32)
         ]
         self._frames = len(rows)
         headroom = recipe.verdicts.headroom
@@ -93,6 +82,7 @@ class Fitter:
             self._table = self._hidden(self._table)
         self._whitener = cache(self._whiten)
 
+    @quietly()
     def fit(self, candidate: Candidate) -> Classifier:
         kept = self._selected[: candidate.features]
         table = self._table[:, : candidate.units or candidate.features]
@@ -100,14 +90,14 @@ class Fitter:
         projection = self._whitener(table.shape[1]).projection(shrinkage)
         embedding = table @ projection
         whitened = candidate.shrinkage is not None
-        shapes = None
+        qda = None
         if candidate.kind == "forest":
             head = self._forest(table)
         elif candidate.shaped:
-            shapes = fit_class_shapes(embedding, self._labels, self._weights)
-            head = _logistic_with(shapes.weights())
+            qda = fit_qda(embedding, self._labels, self._weights)
+            head = _logistic_with(qda.weights())
         elif candidate.c is None:
-            # For Gaussian classes that share one covariance, these weights are exact.
+            # Shrinkage LDA: the embedding is whitened, so the class means give the weights.
             centres = class_means(embedding, self._labels, self._weights).astype(np.float64)
             head = _logistic_with(np.c_[centres, -0.5 * (centres**2).sum(axis=1)])
         else:
@@ -122,7 +112,7 @@ class Fitter:
             head,
             fit_geometry(embedding, self._labels, self._weights, self._classes, self._envelope),
             self._hidden,
-            shapes,
+            qda,
         )
 
     def _whiten(self, features: int) -> Whitener:
@@ -132,11 +122,10 @@ class Fitter:
         assert self._recipe.logistic
         sizes = np.bincount(self._labels)
         weights = self._weights * sizes[self._labels] ** -self._recipe.logistic.balance
-        if not self._recipe.prepare.smote:  # copies of a frame add no evidence against the penalty
+        if not self._recipe.prepare.smote:  # augmented copies must not weaken the L2 penalty
             weights *= self._frames / weights.sum()
         head = LogisticRegression(C=c, max_iter=200, tol=1e-3)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return head.fit(table, self._labels, sample_weight=weights)
+        return head.fit(table, self._labels, sample_weight=weights)
 
     def _forest(self, table: Floats) -> RandomForestClassifier:
         settings = self._recipe.forest

@@ -8,10 +8,10 @@ from skl2onnx.common.data_types import FloatTensorType
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight.graph import INPUT, OUTPUTS, Graph
-from orelight_ground.training.class_shapes import TAIL
 from orelight_ground.training.classifiers import Classifier
+from orelight_ground.training.discriminant import DEGREES_OF_FREEDOM
 
-# Pinned, so that a new exporter on the ground cannot outrun the runtime on a board.
+# Pinned, so that a new exporter on the ground cannot write a graph that a board cannot run.
 IR_VERSION = 8
 OPSETS = {"": 15, "ai.onnx.ml": 1}
 TOLERANCE = 2e-3  # the runtime works in float32
@@ -39,7 +39,7 @@ def _graph(classifier: Classifier, bins: int) -> ModelProto:
     probabilities, embedding = OUTPUTS
     dimensions = classifier.projection.shape[1]
     learnt = "hidden" if classifier.hidden else "scaled"
-    reads = "terms" if classifier.shapes else embedding if classifier.whitened else learnt
+    reads = "terms" if classifier.qda else embedding if classifier.whitened else learnt
     head = convert_sklearn(
         classifier.head,
         name="head",
@@ -74,9 +74,9 @@ def _graph(classifier: Classifier, bins: int) -> ModelProto:
             helper.make_node("Relu", ["biased"], [learnt]),
         ]
     nodes.append(helper.make_node("MatMul", [learnt, "projection"], [embedding]))
-    if shapes := classifier.shapes:
-        constants |= {"whitening": shapes.whitening, "offset": shapes.offset, "sums": shapes.sums}
-        constants |= {"tail": np.full(shapes.sums.shape[1], TAIL, dtype=np.float32)}
+    if qda := classifier.qda:
+        constants |= {"whitening": qda.whitening, "offset": qda.offset, "sums": qda.sums}
+        constants |= {"tail": np.full(qda.sums.shape[1], DEGREES_OF_FREEDOM, dtype=np.float32)}
         nodes += [
             helper.make_node("Gemm", [embedding, "whitening", "offset"], ["apart"]),
             helper.make_node("Mul", ["apart", "apart"], ["squares"]),

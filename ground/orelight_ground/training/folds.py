@@ -1,4 +1,4 @@
-"""Validation folds that do not flatter: by specimen, or by blocks of time where there is one."""
+"""Validation folds by specimen, or by blocks of time for a class that has only one specimen."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ def grouped_folds(labels: Ints | Names, groups: Names, count: int, seed: int) ->
             by_specimen += 1
             of_frame[rows] = (rng.permutation(len(specimens))[specimen_of] + turn) % count
             turn += len(specimens)
-            # Without a specimen that is most of its class, the class would hardly be trained.
+            # Holding out a specimen that is most of its class would leave too little to train on.
             dominant = np.bincount(specimen_of)[specimen_of] > _MAX_HELD_OUT * len(rows)
             of_frame[rows[dominant]] = NEVER_HELD_OUT
         elif len(rows) > 1:

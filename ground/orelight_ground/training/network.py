@@ -1,21 +1,20 @@
 """A learnt hidden layer between feature selection and logistic regression.
 
-Across many spectrometers, what marks a class is no fixed weighting of lines: a line counts only
-beside others. One layer of rectified units learns that, given some thousands of frames.
+Across many spectrometers no linear weighting of lines separates the classes, because a line's
+meaning depends on the others. One ReLU layer learns that, given some thousands of frames.
 """
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from orelight.arrays import Floats, Ints
 from orelight_ground.recipe.tables import Network
+from orelight_ground.training.selection import quietly
 
-_LEVELS = 31  # either side of zero; six bits a weight cost no accuracy, and fit the uplink
+_LEVELS = 31  # weights are quantised to six bits, which costs no accuracy and fits the uplink
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def fit_hidden_layer(features: Floats, labels: Ints, settings: Network, seed: in
         max_iter=settings.passes,
         random_state=seed,
     )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with quietly():
         network.fit(features / scale, labels)
     weights = network.coefs_[0] / scale
     step = np.maximum(np.abs(weights).max(axis=0) / _LEVELS, 1e-12).astype(np.float32)

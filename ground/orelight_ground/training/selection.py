@@ -1,36 +1,71 @@
-"""Random-forest feature selection (RF-FS), and the balancing that may come before it."""
+"""What is learnt from training frames before a classifier: scaling, SMOTE and feature selection."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
 
 from orelight.arrays import Floats, Ints
 from orelight_ground.recipe.tables import Selection
 
-# A library with a spectrum or two a class looks to scikit-learn like a regression, in every tree.
-warnings.filterwarnings("ignore", "The number of unique classes", UserWarning)
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence two of scikit-learn's warnings that say nothing about the result.
+
+    Iterations are capped on purpose, and a library with a spectrum or two a class is not the
+    regression problem that scikit-learn suspects.
+    """
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        warnings.filterwarnings("ignore", "The number of unique classes", UserWarning)
+        yield
 
 
-def importances(features: Floats, labels: Ints, settings: Selection, seed: int) -> Floats:
-    """Each feature's mean decrease in impurity."""
-    forest = RandomForestClassifier(
-        settings.trees,
-        max_samples=min(settings.frames_per_tree or len(labels), len(labels)),
-        n_jobs=-1,
-        random_state=seed,
-    )
-    importance: Floats = forest.fit(features, labels).feature_importances_
-    return importance
+class TrainingFold:
+    """Scales `features` in place. `table` and `labels` hold those frames, then any from SMOTE."""
+
+    def __init__(
+        self, features: Floats, labels: Ints, standardise: bool, smote: bool, seed: int
+    ) -> None:
+        self._seed = seed
+        self.centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
+        features -= self.centre
+        self.spread = np.sqrt(np.einsum("ij,ij->j", features, features, dtype=float) / len(labels))
+        self.scale = np.ones_like(self.centre)
+        if standardise:
+            self.scale[:] = 1 / np.where(self.spread > 1e-30, self.spread, 1)
+            features *= self.scale
+        self.table, self.labels = _smote(features, labels, seed) if smote else (features, labels)
+
+    def scaled(self, features: Floats, columns: Ints | slice = slice(None)) -> Floats:
+        """Scale other frames alike. `columns` says which features they hold."""
+        scaled: Floats = (features - self.centre[columns]) * self.scale[columns]
+        return scaled
+
+    @quietly()
+    def select(self, settings: Selection, among: Ints | slice = slice(None)) -> tuple[Ints, Floats]:
+        """Random-forest feature selection (RF-FS): the best columns first, and their importances.
+
+        Importance is the mean decrease in impurity. Columns that no tree used come last, ordered
+        by how near they lie to important ones.
+        """
+        forest = RandomForestClassifier(
+            settings.trees,
+            max_samples=min(settings.frames_per_tree or len(self.labels), len(self.labels)),
+            n_jobs=-1,
+            random_state=self._seed,
+        )
+        importance = forest.fit(self.table[:, among], self.labels).feature_importances_
+        nearby = np.convolve(importance, np.hanning(9), "same")
+        best = np.lexsort((-nearby, -importance))[: max(settings.features)]
+        return np.arange(len(self.centre))[among][best], importance[best]
 
 
-def ranked(importance: Floats) -> Ints:
-    """The most important first. Features that no tree used follow, the nearest to a line first."""
-    nearby = np.convolve(importance, np.hanning(9), "same")
-    return np.lexsort((-nearby, -importance))
-
-
-def smote(features: Floats, labels: Ints, seed: int) -> tuple[Floats, Ints]:
+@quietly()
+def _smote(features: Floats, labels: Ints, seed: int) -> tuple[Floats, Ints]:
     """Fill each class of two or more frames up to the largest. The real frames stay first."""
     from imblearn.over_sampling import SMOTE
 

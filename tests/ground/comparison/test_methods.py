@@ -14,15 +14,15 @@ from sklearn.svm import SVC, NuSVC
 from orelight.errors import OrelightError
 from orelight.frame.preprocess import Scaled, Wavelet
 from orelight_ground.comparison import mixtures
-from orelight_ground.comparison.classifiers import fit
+from orelight_ground.comparison.classifiers import Points, fit
 from orelight_ground.comparison.grids import classifier_grids, feasible
-from orelight_ground.comparison.points import Points
-from orelight_ground.comparison.selectors import TrainingFold, principal_axes
+from orelight_ground.comparison.selectors import principal_components, reduction
 from orelight_ground.comparison.splits import grouped_splits, inner_folds, random_splits
 from orelight_ground.library import Library
 from orelight_ground.recipe.tables import load_recipe, recipe_path
 from orelight_ground.training.noise import TOO_INTENSE, TOO_NOISY
 from orelight_ground.training.screening import plan_binning, screen
+from orelight_ground.training.selection import TrainingFold
 from tests.toy import DARK, WAVELENGTH_NM, toy_frames, toy_library
 
 PAPERS = {name: load_recipe(name) for name in ("saeidfirozeh2026", "rzecki2018")}
@@ -88,20 +88,24 @@ def test_a_forest_grown_in_steps_is_the_forest_grown_at_once():
 
 
 @pytest.mark.parametrize("shape", [(30, 200), (200, 30)])
-def test_principal_axes_are_scikit_learns(shape):
-    table = np.random.default_rng(0).normal(size=shape) * np.geomspace(1e12, 1e10, shape[1])
-    axes, shares = principal_axes(table.astype(np.float32), 0.95)
+def test_wide_and_tall_tables_get_plain_pca_however_large_their_unit(shape):
+    table = np.random.default_rng(0).normal(3, 1, shape) * np.geomspace(1e22, 1e20, shape[1])
+    project, shares = principal_components(table.astype(np.float32), 0.95)
     stock = PCA(0.95, svd_solver="full").fit(table)
-    assert np.abs(stock.components_ @ axes) == pytest.approx(np.eye(stock.n_components_), abs=0.01)
-    assert shares[: axes.shape[1]] == pytest.approx(stock.explained_variance_ratio_, rel=1e-3)
+    found = project(table[:5].astype(np.float32))
+    assert np.abs(found) == pytest.approx(np.abs(stock.transform(table[:5])), abs=1e20)
+    assert shares[: found.shape[1]] == pytest.approx(stock.explained_variance_ratio_, rel=1e-3)
+    flat = np.ones(shape, np.float32)
+    assert not principal_components(flat, 0.95)[0](flat).any()
 
 
 def test_the_variance_threshold_looks_before_scaling_and_smote_balances():
     labels = np.repeat([0, 1], [30, 4])
     features = np.random.default_rng(0).normal(size=(34, 20)).astype(np.float32)
     features[:, [3, 11]] *= 50
-    fold = TrainingFold(features, labels, PAPERS["saeidfirozeh2026"], True, 0)
-    assert fold.reduction("VT").columns.tolist() == [3, 11]
+    fold = TrainingFold(features, labels, standardise=True, smote=True, seed=0)
+    keep = reduction(fold, "VT", PAPERS["saeidfirozeh2026"]).transform
+    assert keep(np.arange(20)[None]).tolist() == [[3, 11]]
     assert np.bincount(fold.labels).tolist() == [30, 30]
 
 

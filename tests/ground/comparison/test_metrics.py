@@ -1,10 +1,5 @@
-import warnings
-
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn import metrics as reference
 
 from orelight_ground.comparison.metrics import confusion, measures, one_against_rest
 
@@ -14,29 +9,19 @@ def test_rzeckis_1294_of_1500_gives_his_figures():
     said = truths.copy()
     wrong = np.random.default_rng(0).choice(1500, 1500 - 1294, replace=False)
     said[wrong] = (said[wrong] + 1) % 30
-    found = measures(confusion(truths, np.eye(30)[said]))
+    found = measures(truths, np.eye(30)[said])
     table_3 = {"acc": 99.08, "sen": 86.27, "spe": 99.53, "mean": 94.96, "kappa": 85.79}
     assert {name: round(100 * found[name], 2) for name in table_3} == table_3
     assert found["accuracy"] == 1294 / 1500
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=2, max_size=40))
-def test_measures_agree_with_scikit_learn(pairs):
-    truths, said = np.array([(0, 0), (1, 1), *pairs]).T
-    found = measures(confusion(truths, np.eye(5)[said, :4]))  # 4 stands for no label
-    tested = {"labels": np.unique(truths), "zero_division": 0}
-    with warnings.catch_warnings(action="ignore"):
-        expected = {
-            "accuracy": reference.accuracy_score(truths, said),
-            "precision": reference.precision_score(truths, said, average="macro", **tested),
-            "recall": reference.recall_score(truths, said, average="macro", **tested),
-            "f1": reference.f1_score(truths, said, average="weighted", **tested),
-            "balanced_accuracy": reference.balanced_accuracy_score(truths, said),
-            "mcc": reference.matthews_corrcoef(truths, said),
-            "kappa": reference.cohen_kappa_score(truths, said),
-            "dp": reference.rand_score(truths, said),
-        }
+def test_a_refusal_is_wrong_and_an_untested_class_is_not_averaged():
+    truths, scores = np.array([0, 0, 1, 1]), np.eye(4)[[0, 2, 1, 3], :3]  # the last is refused
+    assert confusion(truths, scores).tolist() == [[1, 0, 1, 0], [0, 1, 0, 1], [0, 0, 0, 0]]
+    found = measures(truths, scores)
+    expected = {"accuracy": 0.5, "precision": 1, "recall": 0.5, "f1": 2 / 3, "kappa": 1 / 3}
     assert {name: found[name] for name in expected} == pytest.approx(expected)
+    assert np.isfinite([*measures(truths[:1], scores[:1]).values()]).all()
 
 
 def test_each_class_is_scored_against_the_rest():
