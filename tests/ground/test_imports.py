@@ -23,8 +23,8 @@ for name in names:
 IMPORTED_ON_USE = "avaread distributed imblearn openpyxl periodictable pywt sif_parser skl2onnx usb"
 
 
-def test_importing_the_runtime_and_the_library_leaves_the_warning_filters():
-    packages = ["orelight", "orelight_flight", "orelight_sim", "orelight_ground.library"]
+def test_no_import_changes_the_warning_filters():
+    packages = ["orelight", "orelight_flight", "orelight_sim", "orelight_ground"]
     command = [sys.executable, "-c", IMPORT_EVERYTHING, *packages, *IMPORTED_ON_USE.split()]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
