@@ -16,7 +16,7 @@ from orelight_flight.laser.budget import OpenTarget
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.log import series
 from orelight_flight.log.reader import Log
-from orelight_flight.log.records import CommandRecord, FrameRecord, SetupRecord
+from orelight_flight.log.records import CommandRecord, FrameRecord, SetupRecord, read_steps
 from orelight_flight.log.writer import LogWriter
 from orelight_flight.telemetry import Event
 
@@ -126,3 +126,9 @@ def test_the_quota_deletes_only_old_frames_and_replay_counts_them(bench, cli, tw
     assert json.loads(done.stdout.splitlines()[1])["replayed"]["label"] == new.verdict.label
     assert "command: Identify target=old" in cli("log", "show", bench.state).stdout
     assert "holds no log" in cli("log", "show", tmp_path, status=1).stderr
+
+
+def test_a_lost_frame_counts_as_a_shot_and_a_move_starts_a_new_spot():
+    kinds, shots, frames_at_spot = zip(*read_steps("flfmfs"), strict=True)
+    assert kinds == ("frame", "lost", "frame", "move", "frame", "stay")
+    assert (shots, frames_at_spot) == ((1, 2, 3, 3, 4, 4), (1, 1, 2, 0, 1, 1))

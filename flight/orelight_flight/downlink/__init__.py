@@ -1,1 +1,1 @@
-"""Downlinks: verdicts, and the spectra most worth their bytes, in one file within a budget."""
+"""Downlinks: verdicts, and the highest-ranked spectra, in one file within a budget."""

@@ -1,4 +1,4 @@
-"""Compresses a frame by keeping its counts only as finely as its own noise warrants."""
+"""Lossy frame compression: dithered quantisation at the noise level, then deltas and deflate."""
 
 import hashlib
 import zlib
@@ -50,9 +50,9 @@ def expand(packed: Packed, pixels: int) -> Floats:
 
 
 def _dither(seed: int, pixels: int) -> Floats:
-    """Added before rounding and taken off afterwards, which makes the error plain white noise.
+    """Subtractive dither: added before rounding and removed after, so the error is white noise.
 
-    Bare rounding would leave a staircase, which the quality gate would take for the noise level,
+    Bare rounding would leave a staircase, which the quality check would take for the noise level,
     and by which a classifier could tell a downlinked class from the others.
     """
     stream = hashlib.shake_128(seed.to_bytes(4, "little")).digest(pixels)

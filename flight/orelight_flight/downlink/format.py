@@ -32,7 +32,7 @@ class _Record(msgspec.Struct, frozen=True, array_like=True):
 class Contents(_Record, frozen=True, tag=0):
     """The first record.
 
-    after: the downlink that this one follows. Nothing in it or in its forebears is repeated.
+    after: the downlink that this one follows. Nothing in it or in those before it is repeated.
     verdicts_left, frames_left: what is still on board for want of room.
     frames_gone: frames that were worth sending, but that the log no longer has.
     """
@@ -57,16 +57,16 @@ class Verdicts(_Record, frozen=True, tag=1):
         return msgspec.json.decode(text, type=list[VerdictReport])
 
 
-class Setup(_Record, frozen=True, tag=2):
-    """What some frames share. `spacing` is `likeness.class_spacing` of the model that saw them."""
+class PackedSetup(_Record, frozen=True, tag=2):
+    """The axis and settings of some frames, and their model's `ranking.class_spacing`."""
 
     axis: Knots
     acquisition: Acquisition
     spacing: float
 
 
-class Frame(_Record, frozen=True, tag=3):
-    """Counts as the model saw them. `setup` numbers the file's Setup records, from 0."""
+class PackedFrame(_Record, frozen=True, tag=3):
+    """Counts as the model saw them. `setup` numbers the file's setups, from 0."""
 
     target_id: Hex
     shot: int
@@ -74,7 +74,7 @@ class Frame(_Record, frozen=True, tag=3):
     counts: Packed
 
 
-Record = Contents | Verdicts | Setup | Frame
+Record = Contents | Verdicts | PackedSetup | PackedFrame
 _RECORDS: msgspec.msgpack.Decoder[Record] = msgspec.msgpack.Decoder(Record)
 
 
@@ -84,7 +84,7 @@ class Downlink:
 
     contents: Contents | None = None
     verdicts: list[VerdictReport] = field(default_factory=list)
-    frames: list[tuple[Frame, Setup]] = field(default_factory=list)
+    frames: list[tuple[PackedFrame, PackedSetup]] = field(default_factory=list)
     whole: bool = False
 
 
@@ -110,7 +110,7 @@ def decode(data: bytes, name: object) -> Downlink:
             f"{name} has downlink format {version}, and this Orelight reads up to {FORMAT}: upgrade"
         )
     at = HEADER.size
-    setups: list[Setup] = []
+    setups: list[PackedSetup] = []
     while at < len(data):
         try:
             length, crc = _PREFIX.unpack_from(data, at)
@@ -122,9 +122,9 @@ def decode(data: bytes, name: object) -> Downlink:
                     downlink.contents = record
                 case Verdicts():
                     downlink.verdicts += record.reports()
-                case Setup():
+                case PackedSetup():
                     setups.append(record)
-                case Frame():
+                case PackedFrame():
                     downlink.frames.append((record, setups[record.setup]))
         except (struct.error, zlib.error, msgspec.DecodeError, ValueError, IndexError):
             return downlink
@@ -133,7 +133,7 @@ def decode(data: bytes, name: object) -> Downlink:
 
 
 def _abridged(report: VerdictReport) -> VerdictReport:
-    """Without the digits and the improbable classes that no reader would miss."""
+    """Round the numbers and drop the improbable classes, to save bytes."""
     verdict = report.verdict
     kept = {*verdict.candidates[:4]}
     kept |= {name for name, p in verdict.probabilities.items() if p >= _MIN_PROBABILITY}

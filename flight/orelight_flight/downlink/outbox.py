@@ -50,7 +50,7 @@ class Outbox:
         for path in [*earlier[:-_MAX_KEPT], *self._folder.glob(".*.tmp")]:
             path.unlink(missing_ok=True)
         job = msgspec.json.encode(Job(str(self._log_folder), str(self._folder), order, classes))
-        command = [sys.executable, "-P", "-m", "orelight_flight.downlink", os.fsdecode(job)]
+        command = [sys.executable, "-P", "-m", f"{__package__}.packer", os.fsdecode(job)]
         self._packer, self._packing = Popen(command, stderr=PIPE), order.id
 
     def fetch(self, order: FetchDownlink) -> Chunk:

@@ -1,7 +1,10 @@
-"""Builds one downlink from the log, and remembers what went into it."""
+"""Builds one downlink from the log. The daemon runs this module as a child, on a Job in JSON."""
 
+import os
+import sys
 from bisect import bisect_right
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -9,20 +12,28 @@ import msgspec
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
 from orelight_flight.commands import PackDownlink
-from orelight_flight.downlink.format import HEADER, Contents, Frame, Setup, Verdicts, encode, seal
-from orelight_flight.downlink.outbox import data_path
+from orelight_flight.downlink.format import (
+    HEADER,
+    Contents,
+    PackedFrame,
+    PackedSetup,
+    Verdicts,
+    encode,
+    seal,
+)
+from orelight_flight.downlink.outbox import Job, data_path
 from orelight_flight.downlink.ranking import worth
-from orelight_flight.downlink.selection import Claim, FrameKey, Selection, select
+from orelight_flight.downlink.selection import ChosenFrames, FrameKey, VerdictSummary, select
 from orelight_flight.log.reader import Log
 from orelight_flight.state.files import StateError, read_state, write_state
 from orelight_flight.telemetry import VerdictReport
 
-_VERDICTS_A_RECORD = 1000
-_LARGEST_COUNT = 2**32 - 1
+_VERDICTS_PER_RECORD = 1000
+_MAX_COUNT = 2**32 - 1
 
 
 class Manifest(msgspec.Struct, frozen=True):
-    """Kept for every downlink. The ground names its latest, and so tells all that it has."""
+    """What one downlink held. The chain of `after` ids gives all that the ground has."""
 
     after: str | None
     verdicts: list[str]
@@ -33,25 +44,25 @@ def pack(log: Log, folder: Path, order: PackDownlink, classes: Collection[str] =
     """Write the downlink into `folder`. `classes` may be wanted even if no verdict knows them."""
     history = _history(folder, order.after)
     after = order.after if history else None
-    told = {id for manifest in history for id in manifest.verdicts}
+    reported = {id for manifest in history for id in manifest.verdicts}
     sent = {key for manifest in history for key in manifest.frames}
-    pictured = {id for id, _ in sent}
+    with_frames = {id for id, _ in sent}
 
-    largest = Contents(order.id, after, *[_LARGEST_COUNT] * 3)
+    largest = Contents(order.id, after, *[_MAX_COUNT] * 3)
     verdicts = _VerdictRecords(order.budget_bytes - HEADER.size - len(encode(largest)))
-    claims: dict[str, Claim] = {}
+    summaries: dict[str, VerdictSummary] = {}
     known, wanted = set(classes), {_folded(name) for name in order.wanted}
     for report in log.verdicts():
         known.update(names := report.verdict.probabilities)
-        if report.target_id not in told:
+        if report.target_id not in reported:
             verdicts.add(report)
         value = worth(report.verdict, [n for n in names if _folded(n) in wanted] if wanted else [])
-        if value or report.target_id in pictured:
-            claims[report.target_id] = Claim.of(report, value)
+        if value or report.target_id in with_frames:
+            summaries[report.target_id] = VerdictSummary.of(report, value)
     verdicts.flush()
     _check_wanted(order.wanted, known)
 
-    selection = select(log, claims, sent, verdicts.room)
+    selection = select(log, summaries, sent, verdicts.room)
     frames = dict(_fit_frames(selection, verdicts.room))
     left = verdicts.left_out, selection.waiting - len(frames), selection.gone
     data = seal([encode(Contents(order.id, after, *left)), *verdicts.records, *frames.values()])
@@ -62,7 +73,7 @@ def pack(log: Log, folder: Path, order: PackDownlink, classes: Collection[str] =
 
 
 class _VerdictRecords:
-    """The oldest verdicts that fit. Once one is left out, there is no room for anything."""
+    """The oldest verdicts that fit. Once one is left out, `room` is 0, so no frame is sent."""
 
     def __init__(self, room: int) -> None:
         self.room, self.left_out = room, 0
@@ -72,7 +83,7 @@ class _VerdictRecords:
 
     def add(self, report: VerdictReport) -> None:
         self._batch.append(report)
-        if len(self._batch) == _VERDICTS_A_RECORD:
+        if len(self._batch) == _VERDICTS_PER_RECORD:
             self.flush()
 
     def flush(self) -> None:
@@ -93,7 +104,7 @@ class _VerdictRecords:
 
 
 def _history(folder: Path, id: str | None) -> list[Manifest]:
-    """Whatever is forgotten or damaged here is sent again, which costs only bytes."""
+    """The manifests from `id` back. If one is missing or damaged, its content is sent again."""
     manifests: dict[str, Manifest] = {}
     while id and id not in manifests:
         try:
@@ -123,14 +134,25 @@ def _check_wanted(wanted: Collection[str], classes: Collection[str]) -> None:
             )
 
 
-def _fit_frames(selection: Selection, room: int) -> Iterator[tuple[FrameKey, bytes]]:
-    """Each frame that fits, with its Setup if it is the first to need it."""
-    setups: list[Setup] = []
+def _fit_frames(selection: ChosenFrames, room: int) -> Iterator[tuple[FrameKey, bytes]]:
+    """Each frame that fits, after its setup record if it is the first to need it."""
+    setups: list[PackedSetup] = []
     for key, setup, packed in selection.frames:
         first = setup not in setups
         number = len(setups) if first else setups.index(setup)
-        data = (encode(setup) if first else b"") + encode(Frame(*key, number, packed))
+        data = (encode(setup) if first else b"") + encode(PackedFrame(*key, number, packed))
         if len(data) <= room:
             room -= len(data)
             setups += [setup] * first
             yield key, data
+
+
+if __name__ == "__main__":
+    os.nice(5)  # on a single core, shots come first
+    with suppress(OSError):  # if memory runs out, the kernel kills this process, not the daemon
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    job = msgspec.json.decode(os.fsencode(sys.argv[1]), type=Job)
+    try:
+        pack(Log(Path(job.log)), Path(job.folder), job.order, job.classes)
+    except (OrelightError, OSError) as error:
+        sys.exit(str(error))

@@ -1,4 +1,4 @@
-"""The order in which frames earn their bytes. Pure: it reads no log and knows no budget."""
+"""Ranks frames for downlink by novelty and by cosine similarity to those already sent."""
 
 import math
 from collections.abc import Collection, Iterator, Sequence
@@ -7,15 +7,41 @@ from dataclasses import dataclass
 import numpy as np
 
 from orelight.arrays import Floats
+from orelight.axis.binning import Binning, OwnAxis
+from orelight.frame.preprocess import Lines
+from orelight.model import Model
 from orelight.verdict import Verdict
 
 _WANTED_BONUS = 3.0
 _MIN_NOVELTY = 0.1
-_TWIN_CROWDING = 0.9  # under a target's own, so that a find is sampled across its targets
+_MAX_CROWDING = 0.9  # below 1, so that a similar target goes before more frames of the same one
+_MAX_BINS = 2048
+_LINES = Lines(widest_bins=25)
+# Cosine distances: about 0.003 between shots at one alloy, under 0.12 within one mineral.
+_SPACING_LIMITS = (0.003, 0.12)
+
+
+def signature(counts: Floats) -> Floats:
+    """The emission lines as a unit vector, so the dot product of two is their cosine similarity."""
+    width = -(-len(counts) // _MAX_BINS)
+    binner = OwnAxis(Binning(0, width, len(counts) // width, 1.0), len(counts))
+    roots = np.sqrt(_LINES.isolate(binner(counts.astype(np.float32)), []))
+    return roots / (float(np.linalg.norm(roots)) or 1.0)
+
+
+def class_spacing(model: Model) -> float:
+    """The cosine distance beyond which two spectra count as different materials for this model.
+
+    It is small among brasses and large among minerals. The square of the classes' median distance
+    is an empirical rule, which fits both and is not swayed by a pair of twins.
+    """
+    signatures = np.array([signature(model.class_mean(name)) for name in model.classes])
+    distances = (1 - signatures @ signatures.T)[np.triu_indices(len(signatures), 1)]
+    return float(np.clip(np.median(distances) ** 2, *_SPACING_LIMITS))
 
 
 @dataclass(frozen=True)
-class Candidate:
+class RankedTarget:
     """A target, of whose frames `sent` are on the ground and `waiting` are not."""
 
     worth: float
@@ -39,28 +65,27 @@ def worth(verdict: Verdict, wanted: Collection[str]) -> float:
     return math.log2(1 + max(verdict.novelty or 0, _MIN_NOVELTY)) * (1 + _WANTED_BONUS * share)
 
 
-def rank(candidates: Sequence[Candidate]) -> Iterator[int]:
-    """Yield a candidate's number once for each of its waiting frames, the most deserving first.
+def rank(targets: Sequence[RankedTarget]) -> Iterator[int]:
+    """Yield a target's index once for each of its waiting frames, highest priority first.
 
-    A target's claim is its worth over (1 + crowding)², where each frame that has gone before
-    crowds the targets that look like it. So the tenth look at one find yields to the first at
-    another.
+    The priority is worth / (1 + crowding)². Each frame sent adds to the crowding of its own and
+    of similar targets, so a new material's first frame goes before a familiar one's tenth.
     """
-    if not candidates:
+    if not targets:
         return
-    bins = np.array([len(each.signature) for each in candidates])
-    signatures = np.zeros((len(candidates), bins.max()), np.float32)
-    for row, each in zip(signatures, candidates, strict=True):
+    bins = np.array([len(each.signature) for each in targets])
+    signatures = np.zeros((len(targets), bins.max()), np.float32)
+    for row, each in zip(signatures, targets, strict=True):
         row[: len(each.signature)] = each.signature
-    worths = np.array([each.worth for each in candidates])
-    waiting = np.array([each.waiting for each in candidates])
+    worths = np.array([each.worth for each in targets])
+    waiting = np.array([each.waiting for each in targets])
 
-    spacings = np.array([each.spacing for each in candidates], np.float32)
+    spacings = np.array([each.spacing for each in targets], np.float32)
     crowds = signatures @ signatures.T
-    for row, spacing, size in zip(crowds, spacings, bins, strict=True):  # in place, for the board
-        row[:] = _TWIN_CROWDING / (1 + ((1 - row) / spacing) ** 4) * (bins == size)
+    for row, spacing, size in zip(crowds, spacings, bins, strict=True):  # in place, to save memory
+        row[:] = _MAX_CROWDING / (1 + ((1 - row) / spacing) ** 4) * (bins == size)
     np.fill_diagonal(crowds, 1)
-    crowding = 1 + np.array([each.sent for each in candidates], np.float32) @ crowds
+    crowding = 1 + np.array([each.sent for each in targets], np.float32) @ crowds
     for _ in range(waiting.sum()):
         best = int(np.where(waiting > 0, worths / crowding**2, -1).argmax())
         waiting[best] -= 1

@@ -11,24 +11,24 @@ import msgspec
 import numpy as np
 
 from orelight.arrays import Ints
-from orelight.axis.channels import Knots
+from orelight.axis.channels import Knots, ascending_pixels
 from orelight.errors import OrelightError
 from orelight_flight.downlink.codec import Packed, compress
-from orelight_flight.downlink.format import Setup
-from orelight_flight.downlink.ranking import Candidate, rank
-from orelight_flight.downlink.signature import class_spacing, signature
+from orelight_flight.downlink.format import PackedSetup
+from orelight_flight.downlink.ranking import RankedTarget, class_spacing, rank, signature
 from orelight_flight.log.reader import Log, Shots
+from orelight_flight.log.records import read_steps
 from orelight_flight.telemetry import VerdictReport
 
 FrameKey = tuple[str, int]  # a target's id, and a shot
 
-_MAX_RIVALS = 1500  # targets that are compared with each other, which bounds the memory
-_MAX_REMEMBERED = 500  # of those that have come down in full, the latest
-_MIN_BYTES_A_PIXEL = 0.25
+_MAX_SHORTLIST = 1500  # targets that are compared with each other, which bounds the memory
+_MAX_REMEMBERED = 500  # fully sent targets that still add to the crowding of similar ones
+_MIN_BYTES_PER_PIXEL = 0.25
 
 
-class Claim(msgspec.Struct, frozen=True, gc=False):
-    """The little of a verdict that selection needs, since a mission's worth must fit in memory."""
+class VerdictSummary(msgspec.Struct, frozen=True, gc=False):
+    """The few fields of a verdict that selection needs. A whole mission's must fit in memory."""
 
     worth: float
     model: str
@@ -37,109 +37,106 @@ class Claim(msgspec.Struct, frozen=True, gc=False):
     usable_shots: int
 
     @classmethod
-    def of(cls, report: VerdictReport, worth: float = 0.0) -> "Claim":
+    def of(cls, report: VerdictReport, worth: float = 0.0) -> "VerdictSummary":
         dust_shots, usable_shots = report.policy.dust_shots, report.verdict.usable_shots
         return cls(worth, report.model or "", report.steps, dust_shots, usable_shots)
 
-    def past_the_dust(self) -> Iterator[int]:
-        shot, dust_left = 0, self.dust_shots
-        for step in self.steps:
-            shot += step in "fl"
-            if step == "m":
-                dust_left = self.dust_shots
-            elif step == "f" and (dust_left := dust_left - 1) < 0:
-                yield shot
-
 
 @dataclass(frozen=True)
-class Selection:
-    """`frames` are in order of merit, and are more than will fit."""
+class ChosenFrames:
+    """`frames` are in order of priority, and may be more than will fit."""
 
-    frames: list[tuple[FrameKey, Setup, Packed]]
+    frames: list[tuple[FrameKey, PackedSetup, Packed]]
     waiting: int
     gone: int
 
 
-class Sifter:
+class FrameFilter:
     """Picks out the frames of a target that its verdict rests on."""
 
     def __init__(self, log: Log) -> None:
         self._model = lru_cache(2)(log.model)
         self.spacing = lru_cache(None)(lambda model_id: class_spacing(self._model(model_id)))
 
-    def usable(self, claim: Claim, shots: Shots) -> list[int]:
-        """Neither dust nor misfires. None at all, if the model that could tell them is gone."""
+    def usable(self, summary: VerdictSummary, shots: Shots) -> list[int]:
+        """The shots that are neither dust nor misfires. Empty if the verdict's model is gone."""
         try:
-            model = self._model(claim.model)
+            model = self._model(summary.model)
             return [
                 shot
-                for shot in claim.past_the_dust()
-                if shot in shots
+                for kind, shot, frames_at_spot in read_steps(summary.steps)
+                if kind == "frame" and frames_at_spot > summary.dust_shots and shot in shots
                 if model.signal(shots[shot].counts, shots[shot].wavelength_nm) is not None
             ]
         except (OSError, OrelightError):
             return []
 
 
-class _Rival(NamedTuple):
-    standing: tuple[float, int]
+class _Shortlisted(NamedTuple):
+    priority: tuple[float, int]
     target_id: str
     unsent: list[int]
     pixels: int
-    candidate: Candidate
+    target: RankedTarget
 
 
 def select(
-    log: Log, claims: Mapping[str, Claim], sent: Collection[FrameKey], room_bytes: int
-) -> Selection:
+    log: Log, summaries: Mapping[str, VerdictSummary], sent: Collection[FrameKey], room_bytes: int
+) -> ChosenFrames:
     down = Counter(target_id for target_id, _ in sent)
-    owed = {id: claim.usable_shots - down[id] for id, claim in claims.items() if claim.worth}
+    owed = {
+        id: summary.usable_shots - down[id] for id, summary in summaries.items() if summary.worth
+    }
     owed = {id: frames for id, frames in owed.items() if frames > 0}
-    remembered = [id for id in claims if id not in owed][-_MAX_REMEMBERED:]
+    remembered = [id for id in summaries if id not in owed][-_MAX_REMEMBERED:]
 
-    # Only once its frames are seen to remain may a target take a rival's place.
-    sifter, waiting = Sifter(log), 0
-    rivals: list[_Rival] = []
+    # A target joins the shortlist only if the log still has its frames.
+    frame_filter, waiting = FrameFilter(log), 0
+    shortlist: list[_Shortlisted] = []
     settled = []
     for order, (id, shots) in enumerate(log.targets({*owed, *remembered}) if owed else ()):
-        if not (usable := sifter.usable(claim := claims[id], shots)):
+        if not (usable := frame_filter.usable(summary := summaries[id], shots)):
             continue
         unsent = [shot for shot in usable if id in owed and (id, shot) not in sent]
         waiting += len(unsent)
         mean = np.mean([shots[shot].counts for shot in usable], axis=0)
-        spacing = sifter.spacing(claim.model)
-        candidate = Candidate(claim.worth, signature(mean), spacing, down[id], len(unsent))
+        spacing = frame_filter.spacing(summary.model)
+        target = RankedTarget(summary.worth, signature(mean), spacing, down[id], len(unsent))
         if unsent:
-            standing = claim.worth / (1 + down[id]) ** 2, -order
-            push = heapq.heappush if len(rivals) < _MAX_RIVALS else heapq.heappushpop
-            push(rivals, _Rival(standing, id, unsent, len(mean), candidate))
+            priority = summary.worth / (1 + down[id]) ** 2, -order
+            push = heapq.heappush if len(shortlist) < _MAX_SHORTLIST else heapq.heappushpop
+            push(shortlist, _Shortlisted(priority, id, unsent, len(mean), target))
         elif id not in owed:
-            settled.append(candidate)
+            settled.append(target)
 
-    rivals.sort(reverse=True)
+    shortlist.sort(reverse=True)
     chosen: list[FrameKey] = []
-    for best in rank([rival.candidate for rival in rivals] + settled):
-        rival = rivals[best]
-        if (room_bytes := room_bytes - int(rival.pixels * _MIN_BYTES_A_PIXEL)) < 0:
+    for best in rank([entry.target for entry in shortlist] + settled):
+        entry = shortlist[best]
+        if (room_bytes := room_bytes - int(entry.pixels * _MIN_BYTES_PER_PIXEL)) < 0:
             break
-        chosen.append((rival.target_id, rival.unsent.pop(0)))
-    packed = dict(_compressed(log, set(chosen), claims, sifter)) if chosen else {}
+        chosen.append((entry.target_id, entry.unsent.pop(0)))
+    packed = dict(_compressed(log, set(chosen), summaries, frame_filter)) if chosen else {}
     frames = [(key, *packed[key]) for key in chosen if key in packed]
-    return Selection(frames, waiting, max(sum(owed.values()) - waiting, 0))
+    return ChosenFrames(frames, waiting, max(sum(owed.values()) - waiting, 0))
 
 
 def _compressed(
-    log: Log, keys: set[FrameKey], claims: Mapping[str, Claim], sifter: Sifter
-) -> Iterator[tuple[FrameKey, tuple[Setup, Packed]]]:
+    log: Log,
+    keys: set[FrameKey],
+    summaries: Mapping[str, VerdictSummary],
+    frame_filter: FrameFilter,
+) -> Iterator[tuple[FrameKey, tuple[PackedSetup, Packed]]]:
     axes: dict[int, tuple[Knots, Ints]] = {}
     for id, shots in log.targets({id for id, _ in keys}):
         for shot, frame in shots.items():
             if (id, shot) not in keys:
                 continue
             if frame.setup.id not in axes:
-                # A recalibrated axis may overlap itself at a seam.
-                axis_nm, order = np.unique(frame.wavelength_nm, return_index=True)
-                axes[frame.setup.id] = Knots.through(axis_nm), order
+                pixels = ascending_pixels(frame.wavelength_nm)  # recalibrated channels may overlap
+                axes[frame.setup.id] = Knots.through(frame.wavelength_nm[pixels]), pixels
             knots, pixels = axes[frame.setup.id]
-            setup = Setup(knots, frame.acquisition, round(sifter.spacing(claims[id].model), 4))
+            setup = PackedSetup(
+                knots, frame.acquisition, round(frame_filter.spacing(summaries[id].model), 4)
+            )
             yield (id, shot), (setup, compress(frame.counts[pixels]))

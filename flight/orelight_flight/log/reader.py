@@ -105,7 +105,7 @@ class Log:
         return Model(model_path(self.folder, model_id).read_bytes())
 
     def latest_results(self) -> tuple[list[Result], Path] | None:
-        """The last file that has any results, and those, without reading the whole log."""
+        """The results in the last file that has any, and that file. Earlier ones are not read."""
         for path in reversed(numbered_files(self.folder / VERDICTS)):
             if results := [e for e in self._read(path, _ENTRIES) if isinstance(e, Result)]:
                 return results, path

@@ -1,7 +1,9 @@
 """What the log holds, and where. Each MCAP message is one of these structs, in msgpack."""
 
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -82,8 +84,31 @@ class FrameRecord(_Record, frozen=True):
 Entry = CommandRecord | RefusalRecord | Event | Result
 
 
+class Step(NamedTuple):
+    """`shot` counts the target's shots so far, and `frames_at_spot` the frames since a move."""
+
+    kind: Literal["frame", "lost", "move", "stay"]
+    shot: int
+    frames_at_spot: int
+
+
+def read_steps(steps: str) -> Iterator[Step]:
+    """Interpret a VerdictReport's `steps`."""
+    shot = frames = 0
+    for letter in steps:
+        match letter:
+            case "f":
+                yield Step("frame", shot := shot + 1, frames := frames + 1)
+            case "l":
+                yield Step("lost", shot := shot + 1, frames)
+            case "m":
+                yield Step("move", shot, frames := 0)
+            case "s":
+                yield Step("stay", shot, frames)
+
+
 def numbered_files(folder: Path) -> list[Path]:
-    """Oldest first. The names are serial numbers, so the order owes nothing to the clock."""
+    """Oldest first. The names are serial numbers, so a clock jump cannot reorder them."""
     files = [path for path in folder.glob("*.mcap") if path.stem.isdecimal()]
     return sorted(files, key=lambda path: int(path.stem))
 

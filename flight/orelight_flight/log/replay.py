@@ -9,6 +9,7 @@ from orelight.model import Model
 from orelight.verdict import Verdict
 from orelight_flight.control.tasks import Identification
 from orelight_flight.log.reader import Log, Shots
+from orelight_flight.log.records import read_steps
 from orelight_flight.telemetry import VerdictReport
 
 
@@ -38,8 +39,7 @@ def replay(log: Log, other: Model | None = None) -> Iterator[Replayed]:
             if ahead[0] == report.target_id:
                 shots |= ahead[1]
             ahead = next(targets, None)
-        taken = [step for step in report.steps if step in "fl"]
-        if any(step == "f" and n not in shots for n, step in enumerate(taken, 1)):
+        if any(s.kind == "frame" and s.shot not in shots for s in read_steps(report.steps)):
             yield Replayed(report, None, "its frames are gone")
             continue
         try:
@@ -66,21 +66,19 @@ def _agree(logged: Verdict, replayed: Verdict, closely: bool) -> bool:
 
 
 def _follow(report: VerdictReport, shots: Shots, model: Model | None, same: bool) -> Verdict:
-    """Another model may stop sooner, or want to move where the rover did not."""
+    """Repeat the logged steps. Unless it is the `same` model, it may stop or move elsewhere."""
     wavelength_nm = next((frame.wavelength_nm for frame in shots.values()), None)
     task = Identification(report.target_id, report.target, model, report.policy, wavelength_nm)
-    for step in report.steps:
-        if step == "m":
-            if task.next == "move":
-                task.moved()
-        elif task.next == "move" and (step == "s" or not same):
+    for kind, shot, _ in read_steps(report.steps):
+        may_fire = same or task.next == "fire"
+        if task.next == "move" and kind == "move":
+            task.moved()
+        elif task.next == "move" and (kind == "stay" or not same):
             task.stay()
-        elif step != "s" and (same or task.next == "fire"):
-            if step == "f":
-                frame = shots[task.shots + 1]
-                task.add(frame.counts, frame.acquisition)
-            else:
-                task.lose()
+        elif may_fire and kind == "frame":
+            task.add(shots[shot].counts, shots[shot].acquisition)
+        elif may_fire and kind == "lost":
+            task.lose()
     if task.next == "move" and not (same or report.interruption):
         task.stay()
     return task.result(report.interruption, report.time_ns).verdict

@@ -31,7 +31,7 @@ class LogWriter:
         self._verdicts = Series(folder / VERDICTS, _VERDICT_FILE_BYTES)
         self._frames = Series(folder / FRAMES, self._frame_file_bytes)
         self._setup_id: int | None = None
-        self.deleted: list[str] = []  # by the quota, and yet to be announced
+        self.deleted: list[str] = []  # by the quota, and not yet reported
 
     def free_mb(self) -> float:
         return shutil.disk_usage(self.folder.parent).free / _MB

@@ -40,10 +40,7 @@ def read_downlink(path: Path) -> Downlink:
 
 
 def latest_id(folder: Path) -> str | None:
-    """The newest downlink that is here whole with all its forebears.
-
-    So whatever is deleted or damaged here comes down again.
-    """
+    """The newest downlink that is whole, as are all before it. The board resends the rest."""
     sound: list[str | None] = [None]
     for path in downlink_files(folder, WHOLE):
         downlink = read_downlink(path)

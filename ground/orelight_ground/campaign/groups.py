@@ -1,4 +1,4 @@
-"""Sorts targets into groups that look like one material."""
+"""Clusters targets by average linkage on the cosine distance between their emission lines."""
 
 import hashlib
 import heapq
@@ -12,9 +12,9 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight.verdict import Outcome
-from orelight_flight.downlink.signature import signature
+from orelight_flight.downlink.ranking import signature
 from orelight_flight.telemetry import VerdictReport
-from orelight_ground.campaign.sources import Campaign, Sighting
+from orelight_ground.campaign.sources import Campaign, TargetFrames
 from orelight_sim.identify.elements import Identification, identify
 
 OUTCOMES: tuple[Outcome, ...] = ("unknown", "ambiguous", "identified")
@@ -31,14 +31,14 @@ class Member:
     spacing: float
 
     @classmethod
-    def of(cls, number: int, seen: Sighting) -> "Member":
+    def of(cls, number: int, seen: TargetFrames) -> "Member":
         mean, axis = seen.counts.mean(axis=0), _shared(seen.wavelength_nm.tobytes())
         return cls(number, seen.report, len(seen.counts), mean, axis, seen.spacing)
 
 
 @dataclass(frozen=True)
 class Group:
-    """`spread` is the mean distance between its two most unlike parts, from 0 to 1."""
+    """`spread` is the mean cosine distance between its two most unlike parts, from 0 to 1."""
 
     members: list[Member]
     wavelength_nm: Floats
@@ -46,7 +46,7 @@ class Group:
 
     @property
     def id(self) -> str:
-        """A digest of the members, so an id that was looked at never names other targets."""
+        """A digest of the members, so that a listed id can never come to mean other targets."""
         roll = [(member.number, member.report.target) for member in self.members]
         return hashlib.sha256(ascii(roll).encode()).hexdigest()[:6]
 
@@ -92,7 +92,7 @@ def find_groups(
 ) -> list[Group]:
     """The targets with this outcome that have spectra, the largest group first.
 
-    By default a group ends at the distance that parts the classes that the model does know.
+    `max_spread` defaults to the model's class spacing.
     """
     groups = []
     for tree in _trees(campaign, outcome, notice):
@@ -126,7 +126,7 @@ def _trees(
 
     numbers = {report.target_id: number for number, report in enumerate(campaign.verdicts)}
     ids = {report.target_id for report in campaign.verdicts if report.verdict.outcome == outcome}
-    everyone = (Member.of(numbers[s.report.target_id], s) for s in campaign.sightings(ids))
+    everyone = (Member.of(numbers[s.report.target_id], s) for s in campaign.frames_of(ids))
     # Ids are random, so the lowest are a fair sample, and the same one each time.
     sample = heapq.nsmallest(MAX_TARGETS + 1, everyone, attrgetter("report.target_id"))
     if sample[MAX_TARGETS:]:

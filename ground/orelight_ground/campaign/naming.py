@@ -46,7 +46,7 @@ def add_to_library(
     mistake. It can never be in the library under two labels.
     """
     written = {}
-    for seen in campaign.sightings({report.target_id for report in reports}):
+    for seen in campaign.frames_of({report.target_id for report in reports}):
         folder.mkdir(parents=True, exist_ok=True)
         digest = hashlib.sha256(seen.report.target_id.encode()).hexdigest()[:16]
         path, frames = folder / f"target-{digest}.npz", len(seen.counts)

@@ -54,7 +54,7 @@ def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> N
         page.table(FINDS_HEADER, finds(reports))
         page.section("How surely, and at what cost")
         page.figure(
-            _course(reports),
+            _entropy_and_novelty(reports),
             "Each target that had a usable frame, in order. Low entropy is a sure verdict. A "
             "novelty above the line is unlike every class.",
         )
@@ -123,7 +123,7 @@ def _spectrum(group: Group, title: str) -> Figure:
     return figure
 
 
-def _course(reports: Sequence[VerdictReport]) -> Figure:
+def _entropy_and_novelty(reports: Sequence[VerdictReport]) -> Figure:
     figure, many = new_figure(height=4), len(reports) > 1000
     entropy, novelty = figure.subplots(2, sharex=True)
     numbered = [(n, r.verdict) for n, r in enumerate(reports, 1) if r.verdict.label is not None]

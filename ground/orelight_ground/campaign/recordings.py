@@ -88,4 +88,5 @@ def _check_losses(
 
 
 def _unplaced(text: str, folder: str) -> str:
+    """Take the temporary files' paths out of a message."""
     return text.replace(f"{Path(folder)}{os.sep}", "").replace(".npz", "")

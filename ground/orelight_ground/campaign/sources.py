@@ -1,4 +1,4 @@
-"""A campaign's verdicts and spectra, alike from a daemon's log and from its downlinks."""
+"""A campaign's verdicts and spectra, read from either a daemon's log or its downlinks."""
 
 import zlib
 from collections.abc import Callable, Collection, Iterator
@@ -10,10 +10,11 @@ import numpy as np
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
+from orelight.axis.channels import ascending_pixels
 from orelight.errors import OrelightError
 from orelight_flight.downlink.codec import expand
-from orelight_flight.downlink.format import Frame, Setup
-from orelight_flight.downlink.selection import Claim, Sifter
+from orelight_flight.downlink.format import PackedFrame, PackedSetup
+from orelight_flight.downlink.selection import FrameFilter, VerdictSummary
 from orelight_flight.log.reader import Log, open_log
 from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.downlink_folder import PARTIAL, WHOLE, downlink_files, read_downlink
@@ -21,11 +22,11 @@ from orelight_ground.text.telemetry import damage_lines
 from orelight_ground.text.verdicts import counted
 
 Reports = dict[str, VerdictReport]
-Frames = dict[str, dict[int, tuple[Frame, Setup]]]
+Frames = dict[str, dict[int, tuple[PackedFrame, PackedSetup]]]
 
 
 @dataclass(frozen=True)
-class Sighting:
+class TargetFrames:
     """A target's usable frames. `spacing` is how far apart its model's classes lie."""
 
     report: VerdictReport
@@ -37,14 +38,14 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Campaign:
-    """`sightings` takes targets' ids, and yields those whose frames are here, one at a time.
+    """`frames_of` takes targets' ids, and yields those whose frames are here, one at a time.
 
     gaps: what is known to be missing, in words.
     """
 
     origin: str
     verdicts: list[VerdictReport]
-    sightings: Callable[[Collection[str]], Iterator[Sighting]]
+    frames_of: Callable[[Collection[str]], Iterator[TargetFrames]]
     gaps: list[str]
 
 
@@ -67,15 +68,17 @@ def open_campaign(path: Path) -> Campaign:
     return Campaign("the daemon's log", [*reports.values()], partial(_logged, log, reports), gaps)
 
 
-def _logged(log: Log, reports: Reports, ids: Collection[str]) -> Iterator[Sighting]:
-    sifter = Sifter(log)
+def _logged(log: Log, reports: Reports, ids: Collection[str]) -> Iterator[TargetFrames]:
+    frame_filter = FrameFilter(log)
     for id, shots in log.targets(ids) if ids else ():
         report = reports[id]
-        if frames := [shots[shot] for shot in sifter.usable(Claim.of(report), shots)]:
-            axis_nm, pixels = np.unique(frames[0].wavelength_nm, return_index=True)
+        if frames := [
+            shots[shot] for shot in frame_filter.usable(VerdictSummary.of(report), shots)
+        ]:
+            pixels = ascending_pixels(frames[0].wavelength_nm)
             counts = np.array([frame.counts[pixels] for frame in frames], np.float32)
-            spacing = sifter.spacing(report.model)
-            yield Sighting(report, axis_nm, counts, frames[0].acquisition, spacing)
+            axis_nm, spacing = frames[0].wavelength_nm[pixels], frame_filter.spacing(report.model)
+            yield TargetFrames(report, axis_nm, counts, frames[0].acquisition, spacing)
 
 
 def _from_downlinks(paths: list[Path]) -> Campaign:
@@ -102,7 +105,7 @@ def _from_downlinks(paths: list[Path]) -> Campaign:
     return Campaign(origin, [*reports.values()], partial(_downlinked, reports, frames), gaps)
 
 
-def _downlinked(reports: Reports, frames: Frames, ids: Collection[str]) -> Iterator[Sighting]:
+def _downlinked(reports: Reports, frames: Frames, ids: Collection[str]) -> Iterator[TargetFrames]:
     for id, report in reports.items():
         if id in ids and id in frames:
             shots = [frames[id][shot] for shot in sorted(frames[id])]
@@ -112,4 +115,4 @@ def _downlinked(reports: Reports, frames: Frames, ids: Collection[str]) -> Itera
                 counts = np.array([expand(frame.counts, len(axis_nm)) for frame, _ in shots])
             except (ValueError, IndexError, OverflowError, zlib.error):
                 raise OrelightError(f"the spectra of {report.target} are malformed") from None
-            yield Sighting(report, axis_nm, counts, setup.acquisition, setup.spacing)
+            yield TargetFrames(report, axis_nm, counts, setup.acquisition, setup.spacing)

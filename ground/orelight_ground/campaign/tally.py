@@ -73,5 +73,5 @@ def finds(reports: Sequence[VerdictReport]) -> list[list[object]]:
 
 
 def time_text(report: VerdictReport) -> str:
-    """By the board's clock, which may be anywhere."""
+    """The board's clock may be far out, beyond what `fromtimestamp` takes on some systems."""
     return f"{_EPOCH + timedelta(seconds=report.time_ns // 10**9):%Y-%m-%d %H:%M:%S}"

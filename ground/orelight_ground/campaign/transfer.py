@@ -22,7 +22,7 @@ from orelight_ground.campaign.downlink_folder import (
     read_downlink,
 )
 
-_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.1, 10.0  # asking whether it is packed costs bytes too
+_FIRST_WAIT_S, _MAX_WAIT_S = 0.1, 10.0  # asking whether it is packed costs bytes too
 
 
 @dataclass(frozen=True)
@@ -74,39 +74,39 @@ class Transfer:
         while True:
             offset = path.stat().st_size
             length = min(chunk_bytes, self._budget_bytes - self.fetched)
-            parcel = _await_parcel(daemon, FetchDownlink(file_id(path), offset, length))
-            if parcel.state == "gone":
+            chunk = _await_chunk(daemon, FetchDownlink(file_id(path), offset, length))
+            if chunk.state == "gone":
                 _settle(path, read_downlink(path))
-                if parcel.cause:
-                    raise OrelightError(f"the board could not pack the downlink: {parcel.cause}")
+                if chunk.cause:
+                    raise OrelightError(f"the board could not pack the downlink: {chunk.cause}")
                 return None
             with path.open("r+b") as file:
                 file.seek(offset)
-                file.write(parcel.data)
+                file.write(chunk.data)
                 file.flush()
                 os.fsync(file.fileno())
-            self.fetched += len(parcel.data)
-            received, resumed = offset + len(parcel.data), path in self._inherited
-            progress(received, parcel.size)
-            if received >= parcel.size:
-                return _checked(path, parcel.size, resumed)
+            self.fetched += len(chunk.data)
+            received, resumed = offset + len(chunk.data), path in self._inherited
+            progress(received, chunk.size)
+            if received >= chunk.size:
+                return _checked(path, chunk.size, resumed)
             if self.fetched >= self._budget_bytes:
-                return Arrival(path, read_downlink(path), parcel.size, resumed)
+                return Arrival(path, read_downlink(path), chunk.size, resumed)
 
 
-def _await_parcel(daemon: Client, order: FetchDownlink) -> Chunk:
+def _await_chunk(daemon: Client, order: FetchDownlink) -> Chunk:
     wait_s = _FIRST_WAIT_S
-    while (parcel := daemon.send(order).parcel) is None or parcel.state == "packing":
+    while (chunk := daemon.send(order).chunk) is None or chunk.state == "packing":
         time.sleep(wait_s)
-        wait_s = min(1.5 * wait_s, _LONGEST_WAIT_S)
-    return parcel
+        wait_s = min(1.5 * wait_s, _MAX_WAIT_S)
+    return chunk
 
 
 def _checked(path: Path, size: int, resumed: bool) -> Arrival:
     try:
         downlink = read_downlink(path)
     except OrelightError:
-        path.unlink()  # or every later run would stumble on it
+        path.unlink()  # or every later run would fail on it
         raise
     kept = _settle(path, downlink)
     if not downlink.whole:

@@ -27,11 +27,11 @@ class Board:
         self.writer.keep_model(model)
         self.log, self.targets = Log(self.state / "log"), 0
 
-    def identify(self, name, material, policy=Policy(), frames=None):  # noqa: B008
+    def identify(self, name, material, policy=Policy(), frames=None, axis_nm=WAVELENGTH_NM):  # noqa: B008
         self.targets += 1
-        task = Identification(secrets.token_hex(8), name, self.model, policy, WAVELENGTH_NM)
+        task = Identification(secrets.token_hex(8), name, self.model, policy, axis_nm)
         frames = toy_frames(material, 20, seed=self.targets) if frames is None else frames
-        return self._run(task, frames, SetupRecord.of(WAVELENGTH_NM), Acquisition())
+        return self._run(task, frames, SetupRecord.of(axis_nm), Acquisition())
 
     def record(self, label, specimen, frames, wavelength_nm=WAVELENGTH_NM, dark=b"", **settings):
         task = Recording(secrets.token_hex(8), label, specimen, len(frames))

@@ -12,7 +12,7 @@ from orelight.policy import Policy
 from orelight.verdict import Verdict
 from orelight_flight.downlink import format
 from orelight_flight.downlink.codec import compress, expand
-from orelight_flight.downlink.ranking import Candidate, rank, worth
+from orelight_flight.downlink.ranking import RankedTarget, rank, worth
 from orelight_ground.campaign.sources import open_campaign
 from tests.toy import WAVELENGTH_NM, toy_frames
 
@@ -67,7 +67,7 @@ def test_the_more_novel_and_the_wanted_rank_higher():
 
     def order(*wanted):
         spectra = zip(verdicts, np.eye(4, dtype=np.float32), strict=True)
-        return [*rank([Candidate(worth(v, wanted), s, 0.1, 0, 1) for v, s in spectra])]
+        return [*rank([RankedTarget(worth(v, wanted), s, 0.1, 0, 1) for v, s in spectra])]
 
     assert order() == [3, 1, 0, 2]
     assert order("pyrite") == [3, 2, 1, 0]
@@ -122,7 +122,7 @@ def test_a_downlink_agrees_with_the_log(traversed):
         assert ours.verdict.novelty == pytest.approx(theirs.verdict.novelty, abs=0.005)
         assert (ours.target, ours.time_ns) == (theirs.target, theirs.time_ns)
     ids = {r.target_id for r in down.verdicts if r.verdict.outcome == "unknown"}
-    for ours, theirs in zip(down.sightings(ids), logged.sightings(ids), strict=True):
+    for ours, theirs in zip(down.frames_of(ids), logged.frames_of(ids), strict=True):
         np.testing.assert_allclose(ours.wavelength_nm, WAVELENGTH_NM)
         np.testing.assert_allclose(ours.counts, theirs.counts, rtol=0.002, atol=8)
 
@@ -144,3 +144,21 @@ def test_a_newer_format_and_a_stranger_are_refused_by_name():
         format.decode(format.HEADER.pack(format.MAGIC, 2, 14), "it")
     with pytest.raises(OrelightError, match="it is not a downlink"):
         format.decode(b"wavelength,counts", "it")
+
+
+def test_overlapping_channels_are_cut_and_not_interleaved(board):
+    pitch_nm = WAVELENGTH_NM[1] - WAVELENGTH_NM[0]
+    axis_nm = WAVELENGTH_NM.copy()
+    axis_nm[320:] = np.linspace(axis_nm[310] + pitch_nm / 2, axis_nm[-1], 320)
+    frames = toy_frames("epsilon", 20)
+    report = board.identify("rock", None, frames=frames, axis_nm=axis_nm)
+    board.downlink(100_000)
+    middle_nm = (axis_nm[319] + axis_nm[320]) / 2
+    kept = np.r_[axis_nm[:320] <= middle_nm, axis_nm[320:] > middle_nm]
+    assert 5 < (~kept).sum() < 15
+    for source in (board.state, board.down):
+        (target,) = open_campaign(source).frames_of({report.target_id})
+        assert target.wavelength_nm == pytest.approx(axis_nm[kept], abs=pitch_nm / 10)
+        assert target.counts[0] == pytest.approx(
+            frames[0, kept], rel=0.003, abs=noise_level(frames[0])
+        )

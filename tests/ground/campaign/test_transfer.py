@@ -60,14 +60,14 @@ def test_commands_are_answered_and_shots_fired_while_a_downlink_is_packed(rig):
     os.kill(packer.pid, signal.SIGSTOP)
     try:
         assert rig.measure("meanwhile", toy_frames("beta", 20)).report.verdict.label == "beta"
-        assert rig.client.send(FetchDownlink("aa", 0, 10)).parcel.state == "packing"
+        assert rig.client.send(FetchDownlink("aa", 0, 10)).chunk.state == "packing"
         with pytest.raises(Refused, match="another downlink"):
             rig.client.send(PackDownlink("bb", 10_000))
     finally:
         packer.kill()
-    while (parcel := rig.client.send(FetchDownlink("aa", 0, 10)).parcel).state == "packing":
+    while (chunk := rig.client.send(FetchDownlink("aa", 0, 10)).chunk).state == "packing":
         pass
-    assert (parcel.state, parcel.cause) == ("gone", "the packer was killed")
+    assert (chunk.state, chunk.cause) == ("gone", "the packer was killed")
 
 
 def test_bad_requests_name_their_cause_and_leave_nothing(rig, cli, tmp_path):

@@ -4,17 +4,12 @@ from collections.abc import Callable
 
 from cyclopts import App
 
-from orelight_ground.commands.log import export, replay, report, show, unknowns
+from orelight_ground.commands.log.records import export, replay, show
+from orelight_ground.commands.log.report import report
+from orelight_ground.commands.log.unknowns import name, unknowns
 
-_SUBCOMMANDS: dict[str, Callable[..., None]] = {
-    "show": show.show,
-    "replay": replay.replay,
-    "export": export.export,
-    "report": report.report,
-    "unknowns": unknowns.unknowns,
-    "name": unknowns.name,
-}
+_SUBCOMMANDS: list[Callable[..., None]] = [show, replay, export, report, unknowns, name]
 
 command = App(name="log", help="Read, replay, export and report on a daemon's log.")
-for order, (name, function) in enumerate(_SUBCOMMANDS.items()):
-    command.command(function, name=name, sort_key=order)
+for order, function in enumerate(_SUBCOMMANDS):
+    command.command(function, sort_key=order)
