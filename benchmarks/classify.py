@@ -16,7 +16,7 @@ import orelight
 from orelight_ground.recipe import load_recipe
 from orelight_ground.text.terminal import table
 from orelight_ground.training import train
-from orelight_sim.spectrometer.imitation import instrument_like
+from orelight_sim.spectrometer.instrument import instrument_like
 
 ROUNDS = 12
 BATCH = 25

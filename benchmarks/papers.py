@@ -39,7 +39,7 @@ def simulated(targets: str, instrument: str, specimens: int, shots: int, seed: i
     """As in a laboratory: clean samples, and a fresh spot for every frame."""
     spectrometer, clean = load_instrument(instrument), Artefacts(dust=0, misfire=0)
     campaign = LibraryPlan(
-        spectrometer, load_targets(targets), specimens, shots, shots, seed, mishaps=clean
+        spectrometer, load_targets(targets), specimens, shots, shots, seed, artefacts=clean
     )
     counts = np.array(list(campaign.frames()))
     return Library.from_arrays(

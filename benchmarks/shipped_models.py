@@ -96,7 +96,7 @@ def measured_mixtures(model, folder):
 
 def simulated_mixtures(model, instrument):
     targets = replace(load_targets(), names=["hematite", "gypsum"])
-    frames = list(LibraryPlan(instrument, targets, 20, 1, seed=SEED, mishaps=CLEAN).frames())
+    frames = list(LibraryPlan(instrument, targets, 20, 1, seed=SEED, artefacts=CLEAN).frames())
     pairs = zip(frames[:20], frames[20:], strict=True)
     return mixture_scores(model, instrument.wavelength_nm, pairs)
 

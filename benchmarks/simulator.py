@@ -16,7 +16,7 @@ from orelight_sim.targets.materials import load_targets
 
 def rate(name, **settings):
     plan = LibraryPlan(
-        load_instrument(name), load_targets(), mishaps=Artefacts(misfire=0), **settings
+        load_instrument(name), load_targets(), artefacts=Artefacts(misfire=0), **settings
     )
     start = process_time()
     frames = sum(1 for _ in plan.frames())

@@ -202,10 +202,6 @@ class CommandOutcome(msgspec.Struct, frozen=True, omit_defaults=True):
     model: str | None = None
     chunk: Chunk | None = msgspec.field(default=None, name="parcel")
 
-    @property
-    def parcel(self) -> Chunk | None:
-        return self.chunk
-
 
 class Reply(msgspec.Struct, frozen=True):
     id: str

@@ -14,8 +14,7 @@ from orelight.axis.channels import Knots
 from orelight.decision.novelty import Geometry
 from orelight.decision.thresholds import Thresholds
 from orelight.errors import BundleError
-from orelight.frame.class_means import ClassMeans
-from orelight.frame.drift import Drift
+from orelight.frame.drift import ClassMeans, Drift
 from orelight.frame.preprocess import Preprocess
 from orelight.frame.quality import QualityCheck
 

@@ -1,5 +1,6 @@
 """What the model says of one shot, and of one target."""
 
+import unicodedata
 from typing import Literal
 
 import msgspec
@@ -31,3 +32,8 @@ class Verdict(msgspec.Struct, frozen=True):
     saturated_shots: int = 0
     channel_shifts_nm: list[float] = []
     nearest: list[str] = []
+
+
+def fold_label(label: str) -> str:
+    """The form in which labels are compared: letter case and spacing do not count."""
+    return "".join(unicodedata.normalize("NFKC", label).casefold().split())

@@ -26,7 +26,7 @@ class LibraryPlan:
     spots: int = 1
     seed: int = 0
     vary: bool = False  # measure each specimen in another laboratory
-    mishaps: Artefacts = field(default_factory=Artefacts)
+    artefacts: Artefacts = field(default_factory=Artefacts)
     decoys: int = 0  # specimens of random compounds that are none of the targets
 
     def __post_init__(self) -> None:
@@ -50,10 +50,10 @@ class LibraryPlan:
     def frames(self) -> Iterator[Floats]:
         """Yield each frame in turn, in the order of `labels`."""
         rng = np.random.default_rng(self.seed)
-        laboratory = Laboratory(Simulator(self.instrument, rng, self.mishaps))
+        laboratory = Laboratory(Simulator(self.instrument, rng, self.artefacts))
         for _, material in self._materials:
             if self.vary:
-                laboratory = draw_laboratory(self.instrument, self.mishaps, rng)
+                laboratory = draw_laboratory(self.instrument, self.artefacts, rng)
             simulator = laboratory.simulator
             simulator.aim(self.targets.specimen(material, rng))
             for shot in range(self.shots):

@@ -50,7 +50,7 @@ class Simulator:
         self,
         instrument: Instrument,
         seed: int | np.random.Generator = 0,
-        mishaps: Artefacts | None = None,
+        artefacts: Artefacts | None = None,
         conditions: Conditions | None = None,
         line_factors: Floats | None = None,
     ) -> None:
@@ -60,7 +60,7 @@ class Simulator:
         if not 1 <= self._pulses <= MAX_ACCUMULATIONS:
             raise OrelightError(f"accumulations must be from 1 to {MAX_ACCUMULATIONS}")
         self._rng = np.random.default_rng(seed)
-        self._artefacts = mishaps or Artefacts()
+        self._artefacts = artefacts or Artefacts()
         self._line_factors = line_factors
         self._usual = conditions or CONDITIONS[instrument.gas].delayed(
             instrument.acquisition.delay_ns

@@ -40,7 +40,7 @@ def test_a_change_under_a_fresh_checksum_is_refused_or_harmless(toy_model, seed,
     content = zlib.decompress(toy_model.data[_HEADER.size :])
     at = draw.randrange(len(content))
     if near_a_key:  # most bytes are weights, so aim for the structure too
-        key = draw.choice(toy_model.bundle.__struct_fields__).encode()
+        key = draw.choice(toy_model.bundle.__struct_encode_fields__).encode()
         at = content.index(key) + len(key) + draw.randrange(40)
     body = zlib.compress(content[:at] + new + content[at + len(new) :], 1)
     try:

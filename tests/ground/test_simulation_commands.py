@@ -23,7 +23,7 @@ def records(done):
 
 
 def save_csv(path, what, axis_nm=AVANTES.wavelength_nm):
-    simulator = Simulator(AVANTES, mishaps=Artefacts(dust=0, misfire=0))
+    simulator = Simulator(AVANTES, artefacts=Artefacts(dust=0, misfire=0))
     simulator.aim(load_targets().specimen(what, np.random.default_rng(0)))
     counts = np.mean([simulator.fire() for _ in range(10)], axis=0)
     np.savetxt(path, np.c_[axis_nm, counts], "%.4f", ",")

@@ -15,7 +15,7 @@ from orelight_ground.training.folds import NEVER_HELD_OUT, grouped_folds
 from tests.toy import DARK, WAVELENGTH_NM, toy_frames, toy_library
 
 HEADS = {
-    "closed form": {"logistic": Logistic(shrinkage=[0.1], closed_form=True)},
+    "LDA": {"logistic": Logistic(shrinkage=[0.1], closed_form=True)},
     "C = 1": {"logistic": Logistic(c=[1.0])},
     "forest": {"logistic": None, "forest": Forest(trees=20)},
 }
@@ -52,11 +52,9 @@ def test_class_shapes_keep_a_wandering_class_from_its_steady_neighbour(quick):
     wandering = shares * first + (1 - shares) * second + toy_frames(None, 80, 1)
     steady = (first + second) / 2 + toy_frames(None, 80, 2)
     recipe = replace(quick, logistic=replace(quick.logistic, class_shapes=True))
-    shaped, straight = train(
-        library_of({"steady": steady, "wandering": wandering}), recipe
-    ).validation
-    assert shaped.candidate.shaped
-    assert shaped.accuracy > 0.97 > straight.accuracy
+    qda, straight = train(library_of({"steady": steady, "wandering": wandering}), recipe).validation
+    assert qda.candidate.qda
+    assert qda.accuracy > 0.97 > straight.accuracy
 
 
 def test_an_export_that_disagrees_with_scikit_learn_is_refused(quick, monkeypatch):

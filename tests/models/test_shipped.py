@@ -5,8 +5,7 @@ import orelight
 from benchmarks.shipped_models import measured_mixtures, measured_scores, simulated_mixtures
 from orelight.errors import AxisError
 from orelight_sim.simulator import Artefacts, Simulator
-from orelight_sim.spectrometer.imitation import instrument_like
-from orelight_sim.spectrometer.instrument import load_instrument
+from orelight_sim.spectrometer.instrument import instrument_like, load_instrument
 from orelight_sim.targets.materials import load_targets
 
 AXES_NM = {
@@ -24,7 +23,7 @@ def minerals():
 
 
 def frame_of(what, axis_nm):
-    simulator = Simulator(instrument_like(axis_nm), mishaps=Artefacts(dust=0, misfire=0))
+    simulator = Simulator(instrument_like(axis_nm), artefacts=Artefacts(dust=0, misfire=0))
     simulator.aim(load_targets().specimen(what, np.random.default_rng(0)))
     return simulator.fire()
 

@@ -14,7 +14,7 @@ AVANTES = load_instrument("avantes")
 
 
 def frame_of(what):
-    simulator = Simulator(AVANTES, mishaps=Artefacts(dust=0, misfire=0))
+    simulator = Simulator(AVANTES, artefacts=Artefacts(dust=0, misfire=0))
     simulator.aim(load_targets("paper-ink").specimen(what, np.random.default_rng(0)))
     return simulator.fire()
 
@@ -56,7 +56,7 @@ def test_peaks_are_named_despite_an_axis_error_and_whatever_the_unit():
 
 
 def test_noise_names_no_element():
-    simulator = Simulator(AVANTES, mishaps=Artefacts(spike=1))
+    simulator = Simulator(AVANTES, artefacts=Artefacts(spike=1))
     assert not any(identify(AVANTES.wavelength_nm, simulator.dark()).elements for _ in range(10))
 
 

@@ -10,8 +10,12 @@ from orelight_sim.identify.elements import identify
 from orelight_sim.identify.peaks import find_peaks
 from orelight_sim.library_plan import LibraryPlan
 from orelight_sim.simulator import Artefacts, Simulator
-from orelight_sim.spectrometer.imitation import instrument_like
-from orelight_sim.spectrometer.instrument import Channel, Instrument, load_instrument
+from orelight_sim.spectrometer.instrument import (
+    Channel,
+    Instrument,
+    instrument_like,
+    load_instrument,
+)
 from orelight_sim.spectrometer.optics import Optics
 from orelight_sim.targets.materials import Impurities, TargetSet, load_targets
 
@@ -48,8 +52,8 @@ SIGNATURES_NM = {
 }
 
 
-def aimed(instrument, what, targets=PURE, mishaps=CALM, seed=0, dust=None):
-    simulator = Simulator(instrument, seed, mishaps)
+def aimed(instrument, what, targets=PURE, artefacts=CALM, seed=0, dust=None):
+    simulator = Simulator(instrument, seed, artefacts)
     simulator.aim(targets.specimen(what, np.random.default_rng(seed)), dust)
     return simulator
 
@@ -84,7 +88,7 @@ def test_the_shipped_instruments_are_the_papers(avantes, echelle):
     assert avantes.wavelength_nm[[0, -1]] == pytest.approx([185, 904])
     frame = aimed(avantes, "CaO").fire()
     assert (frame == frame.round()).all() and frame.max() == 65_535
-    dark = Simulator(avantes, mishaps=CALM).dark()
+    dark = Simulator(avantes, artefacts=CALM).dark()
     assert len({round(dark[channel.pixels].mean(), -1) for channel in avantes.channels}) == 6
 
 
@@ -124,9 +128,9 @@ def test_dust_clears_in_a_few_shots_and_is_back_at_a_new_spot(avantes):
 
 
 def test_misfires_and_spikes_come_at_their_rates(avantes):
-    simulator = aimed(avantes, "Fe", mishaps=Artefacts(dust=0, misfire=0.3, spike=0))
+    simulator = aimed(avantes, "Fe", artefacts=Artefacts(dust=0, misfire=0.3, spike=0))
     assert np.mean([simulator.fire().max() < 1500 for _ in range(200)]) == pytest.approx(0.3, 0.3)
-    simulator = Simulator(avantes, mishaps=Artefacts(spike=0.5))
+    simulator = Simulator(avantes, artefacts=Artefacts(spike=0.5))
     assert np.mean([simulator.dark().max() > 1300 for _ in range(200)]) == pytest.approx(0.5, 0.2)
 
 
@@ -145,7 +149,7 @@ def test_each_channel_drifts_on_its_own(avantes):
 
 def test_specimens_differ_more_than_shots_and_iron_oxides_no_more_than_specimens(avantes):
     targets = replace(load_targets(), names=["hematite", "magnetite"])
-    frames = np.array(list(LibraryPlan(avantes, targets, 20, 4, mishaps=CALM).frames()))
+    frames = np.array(list(LibraryPlan(avantes, targets, 20, 4, artefacts=CALM).frames()))
     shapes = np.sqrt(np.maximum(frames - 1200, 0)).reshape(2, 20, 4, -1)
     shapes /= np.linalg.norm(shapes, axis=-1, keepdims=True)
     shots, specimens = shapes.var(axis=2).sum(-1).mean(), shapes.mean(2).var(axis=1).sum(-1).mean()

@@ -165,4 +165,3 @@ class DarkSeries:
 
 
 Task = IdentifyTask | Recording | DarkSeries
-Identification = IdentifyTask

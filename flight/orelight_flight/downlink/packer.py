@@ -11,6 +11,7 @@ import msgspec
 
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
+from orelight.verdict import fold_label
 from orelight_flight.commands import PackDownlink
 from orelight_flight.downlink.format import (
     HEADER,
@@ -51,12 +52,14 @@ def pack(log: Log, folder: Path, order: PackDownlink, classes: Collection[str] =
     largest = Contents(order.id, after, *[_MAX_COUNT] * 3)
     verdicts = _VerdictRecords(order.budget_bytes - HEADER.size - len(encode(largest)))
     summaries: dict[str, VerdictSummary] = {}
-    known, wanted = set(classes), {_folded(name) for name in order.wanted}
+    known, wanted = set(classes), {fold_label(name) for name in order.wanted}
     for report in log.verdicts():
         known.update(names := report.verdict.probabilities)
         if report.target_id not in reported:
             verdicts.add(report)
-        value = worth(report.verdict, [n for n in names if _folded(n) in wanted] if wanted else [])
+        value = worth(
+            report.verdict, [n for n in names if fold_label(n) in wanted] if wanted else []
+        )
         if value or report.target_id in with_frames:
             summaries[report.target_id] = VerdictSummary.of(report, value)
     verdicts.flush()
@@ -121,13 +124,9 @@ def _manifest_path(folder: Path, id: str) -> Path:
     return folder / f"{id}.manifest"
 
 
-def _folded(name: str) -> str:
-    return "".join(name.casefold().split())
-
-
 def _check_wanted(wanted: Collection[str], classes: Collection[str]) -> None:
     for name in wanted:
-        if _folded(name) not in map(_folded, classes):
+        if fold_label(name) not in map(fold_label, classes):
             raise OrelightError(
                 f"{name!r} cannot be wanted, because no model on board has that class. "
                 f"They have: {', '.join(sorted(classes)) or 'none'}"

@@ -7,7 +7,7 @@ from functools import lru_cache
 from orelight.errors import AxisError, BundleError
 from orelight.model import Model
 from orelight.verdict import Verdict
-from orelight_flight.control.tasks import Identification
+from orelight_flight.control.tasks import IdentifyTask
 from orelight_flight.log.reader import Log, Shots
 from orelight_flight.log.records import read_steps
 from orelight_flight.telemetry import VerdictReport
@@ -68,7 +68,7 @@ def _agree(logged: Verdict, replayed: Verdict, closely: bool) -> bool:
 def _follow(report: VerdictReport, shots: Shots, model: Model | None, same: bool) -> Verdict:
     """Repeat the logged steps. Unless it is the `same` model, it may stop or move elsewhere."""
     wavelength_nm = next((frame.wavelength_nm for frame in shots.values()), None)
-    task = Identification(report.target_id, report.target, model, report.policy, wavelength_nm)
+    task = IdentifyTask(report.target_id, report.target, model, report.policy, wavelength_nm)
     for kind, shot, _ in read_steps(report.steps):
         may_fire = same or task.next == "fire"
         if task.next == "move" and kind == "move":

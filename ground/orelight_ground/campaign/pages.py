@@ -12,8 +12,8 @@ from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.groups import Group
 from orelight_ground.campaign.sources import Campaign
 from orelight_ground.campaign.tally import FINDS_HEADER, Tally, finds, time_text
-from orelight_ground.reports.line_labels import label_lines, open_gaps
 from orelight_ground.reports.page import Page, report
+from orelight_ground.reports.spectrum_plot import label_lines, open_gaps
 from orelight_ground.reports.style import BLUE, GOLD, GREY, ORANGE, PINK, new_figure
 from orelight_ground.text.verdicts import counted, describe, listed
 

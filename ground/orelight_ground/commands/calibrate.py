@@ -8,7 +8,7 @@ from cyclopts import Parameter, validators
 
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
-from orelight_ground.commands.outputs import check_output
+from orelight_ground.commands.options import check_output
 from orelight_ground.text.terminal import emit, say, table, warn
 
 

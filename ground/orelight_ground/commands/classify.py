@@ -7,8 +7,7 @@ import msgspec
 
 import orelight
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import PolicyOptions
-from orelight_ground.commands.outputs import PLOT, check_output
+from orelight_ground.commands.options import PLOT, PolicyOptions, check_output
 from orelight_ground.text.terminal import emit, note, plain, say, warn
 from orelight_ground.text.verdicts import counted, describe
 
@@ -97,7 +96,7 @@ def _read(
 ) -> tuple["Floats", "Floats"]:
     """A file's axis, which suits the model, and its frames."""
     from orelight_ground.readers import read_spectra
-    from orelight_ground.readers.faults import naming
+    from orelight_ground.readers.contents import naming
 
     spectra = read_spectra(path)
     with naming(path):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from orelight_ground.commands.outputs import PAGE, check_output
+from orelight_ground.commands.options import PAGE, check_output
 from orelight_ground.text.terminal import emit, note, progress, say, table, warn
 from orelight_ground.text.verdicts import percent
 

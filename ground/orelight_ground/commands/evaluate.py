@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import orelight
-from orelight_ground.commands.options import PolicyOptions
-from orelight_ground.commands.outputs import PAGE, check_output
+from orelight_ground.commands.options import PAGE, PolicyOptions, check_output
 from orelight_ground.text.terminal import emit, note, say, table, warn
 from orelight_ground.text.verdicts import percent
 

@@ -44,9 +44,14 @@ def command(
         json: Print one JSON object a target.
     """
     from orelight import load
-    from orelight_ground.hil.scoring import summary, visit_line
     from orelight_ground.hil.simulation import simulated_traverse
-    from orelight_ground.hil.traverse import TARGET_FRAMES, drive, replay_traverse
+    from orelight_ground.hil.traverse import (
+        TARGET_FRAMES,
+        drive,
+        replay_traverse,
+        summary,
+        visit_line,
+    )
     from orelight_ground.library import load_library
     from orelight_sim.rig.avaspec.emulator import check_counts
     from orelight_sim.rig.faults import bad_line

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from orelight_ground.commands.outputs import PLOT, check_output
+from orelight_ground.commands.options import PLOT, check_output
 from orelight_ground.text.terminal import emit, note, say, table
 
 LINES_SHOWN = 4

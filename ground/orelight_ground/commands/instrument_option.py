@@ -8,8 +8,7 @@ import numpy as np
 from orelight.model import Model
 from orelight_ground.readers import read_spectra
 from orelight_sim.data_files import shipped
-from orelight_sim.spectrometer.imitation import instrument_like
-from orelight_sim.spectrometer.instrument import Instrument, load_instrument
+from orelight_sim.spectrometer.instrument import Instrument, instrument_like, load_instrument
 
 
 def choose_instrument(name_or_path: str) -> Instrument:

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from orelight.errors import OrelightError
-from orelight_ground.commands.outputs import LIBRARY, check_output
+from orelight_ground.commands.options import LIBRARY, check_output
 from orelight_ground.text.terminal import progress, say
 from orelight_ground.text.verdicts import counted
 

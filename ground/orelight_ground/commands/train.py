@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
-from orelight_ground.commands.outputs import PAGE, check_output
+from orelight_ground.commands.options import PAGE, check_output
 from orelight_ground.text.terminal import emit, note, plain, progress, say, warn
 from orelight_ground.text.verdicts import counted, percent
 

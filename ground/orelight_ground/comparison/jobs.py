@@ -17,7 +17,7 @@ from orelight_ground.comparison.splits import Split
 from orelight_ground.library import Library
 from orelight_ground.recipe import Recipe
 from orelight_ground.recipe.search import Grids, Selector
-from orelight_ground.reports.selected_bins import Selected
+from orelight_ground.reports.spectrum_plot import Selected
 from orelight_ground.training import train
 from orelight_ground.training.classifiers import thinned
 from orelight_ground.training.selection import TrainingFold

@@ -11,7 +11,8 @@ from sklearn.metrics import roc_auc_score
 from orelight.arrays import Floats, Names
 from orelight.axis.channels import channel_boundaries
 from orelight.errors import OrelightError
-from orelight_ground.library import Library, fold_label
+from orelight.verdict import fold_label
+from orelight_ground.library import Library
 
 SHARES = np.arange(1, 10) / 10
 _PAPERS_PAIR = ("hematite", "gypsum")

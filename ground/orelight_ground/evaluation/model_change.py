@@ -11,8 +11,9 @@ import numpy as np
 
 from orelight.errors import OrelightError
 from orelight.model import Model
+from orelight.verdict import fold_label
 from orelight_ground.evaluation.scores import grade
-from orelight_ground.library import Library, fold_label, load_library
+from orelight_ground.library import Library, load_library
 from orelight_ground.text.terminal import say, table, warn
 from orelight_ground.text.verdicts import counted, percent
 

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from orelight.arrays import Floats, Mask, Names
 from orelight.model import Model
 from orelight.policy import Policy
-from orelight.verdict import Verdict
-from orelight_ground.library import Library, fold_label
+from orelight.verdict import Verdict, fold_label
+from orelight_ground.library import Library
 from orelight_ground.text.verdicts import percent
 
 

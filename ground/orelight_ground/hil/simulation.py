@@ -8,9 +8,9 @@ from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight.model import Model
+from orelight.verdict import fold_label
 from orelight_ground.commands.instrument_option import choose_instrument, instrument_for
 from orelight_ground.hil.traverse import Stop, Traverse
-from orelight_ground.library import fold_label
 from orelight_sim.data_files import shipped
 from orelight_sim.simulator import Simulator
 from orelight_sim.targets.materials import Specimen, load_targets

@@ -10,12 +10,12 @@ from typing import NoReturn
 import numpy as np
 
 from orelight.errors import OrelightError
+from orelight.verdict import fold_label
 from orelight_flight.links.interface import Counts
 from orelight_flight.links.ports import Port
 from orelight_flight.serve import Server, Spectrometer
 from orelight_ground.hil.traverse import Stop, Traverse
 from orelight_ground.hil.watched_folder import WatchedFolder
-from orelight_ground.library import fold_label
 
 _PAUSE_S = 1.0  # the silence that tells one spot from the next
 _SCAN_S = 0.2

@@ -1,6 +1,5 @@
 """The library: labelled frames on one axis, whose counts are read only when asked for."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,7 @@ from orelight.acquisition import Acquisition
 from orelight.arrays import Floats, Ints, Mask, Names
 from orelight.axis.channels import ascending_pixels
 from orelight.errors import OrelightError
+from orelight.verdict import fold_label
 from orelight_ground.library.duplicates import rows_to_keep
 from orelight_ground.library.stores import MEMORY_BYTES, InMemory, Store, batches
 from orelight_ground.readers.axes import as_float32
@@ -133,11 +133,6 @@ class Library:
 
 def frame_sources(prefix: str, frames: int) -> Names:
     return np.array([f"{prefix}{number}" for number in range(1, frames + 1)], dtype=str)
-
-
-def fold_label(label: str) -> str:
-    """The form in which labels are compared: letter case and spacing do not count."""
-    return "".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def first_spellings(names: Names) -> Names:

@@ -15,8 +15,7 @@ from orelight_ground.library.parts import Part, PartReader
 from orelight_ground.library.resampling import on_one_axis
 from orelight_ground.library.stores import Joined
 from orelight_ground.readers import has_spectrum_suffix
-from orelight_ground.readers.contents import common_settings
-from orelight_ground.readers.faults import NoSpectrum, NoTable, naming
+from orelight_ground.readers.contents import NoSpectrum, NoTable, common_settings, naming
 from orelight_ground.readers.files import kind_of
 from orelight_ground.readers.sheets import text_lines, workbook_lines
 from orelight_ground.text.terminal import warn

@@ -11,8 +11,7 @@ from orelight.errors import OrelightError
 from orelight_ground.library.listing import Entry
 from orelight_ground.library.stores import Store, StoreAllocator
 from orelight_ground.readers import read_spectra
-from orelight_ground.readers.contents import Tags
-from orelight_ground.readers.faults import NoSpectrum, naming
+from orelight_ground.readers.contents import NoSpectrum, Tags, naming
 from orelight_ground.readers.files import kind_of
 from orelight_ground.readers.npz import open_npz, read_tags
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from orelight.acquisition import Acquisition
 from orelight.errors import OrelightError
-from orelight_ground.readers.contents import Channel, Contents
-from orelight_ground.readers.faults import parsing
+from orelight_ground.readers.contents import Channel, Contents, parsing
 
 # Older files keep the gate's delay and width, in ps, after the gain, where sif_parser skips them.
 _OLD_GATE = re.compile(rb" \d+ \0 (?:\S+ ){5}([\d.e+]+) ([\d.e+]+) ")

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from orelight.acquisition import Acquisition
-from orelight_ground.readers.contents import Channel, Contents
-from orelight_ground.readers.faults import parsing
+from orelight_ground.readers.contents import Channel, Contents, parsing
 
 _BLOCK_GAP_BYTES = 10
 _SERIES_START = 10_000

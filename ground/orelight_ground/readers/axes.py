@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from orelight.arrays import Floats, Ints
 from orelight.axis.channels import MAX_PIXELS
 from orelight.errors import OrelightError
-from orelight_ground.readers.faults import MIN_PIXELS
+from orelight_ground.readers.contents import MIN_PIXELS
 
 # From the extreme ultraviolet to past the end of InGaAs. An axis in µm or Å lies outside.
 SHORTEST_NM = 10.0

@@ -8,8 +8,8 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
+from orelight_ground.readers.contents import NoTable
 from orelight_ground.readers.dialect import SHEET_ERROR, Dialect, is_spoilt_number, spread
-from orelight_ground.readers.faults import NoTable
 from orelight_ground.readers.headings import LABEL, SPECIMEN, find_heading, names_wavelength
 
 _REMARK = re.compile(f"(?!{SHEET_ERROR})#")

@@ -13,9 +13,8 @@ from orelight.errors import OrelightError
 from orelight_ground.readers import headings
 from orelight_ground.readers.axes import counts_pixels, is_ordered
 from orelight_ground.readers.column_block import Block, parse_block
-from orelight_ground.readers.contents import Channel, Contents, Tags
+from orelight_ground.readers.contents import Channel, Contents, NoSpectrum, Tags
 from orelight_ground.readers.dialect import Dialect
-from orelight_ground.readers.faults import NoSpectrum
 from orelight_ground.readers.headings import read_settings
 
 _HEADER_ROWS = 6

@@ -15,8 +15,15 @@ from orelight.errors import OrelightError
 from orelight_ground.readers.andor import read_sif
 from orelight_ground.readers.avasoft import read_avs, read_str
 from orelight_ground.readers.axes import as_float32, check_axis
-from orelight_ground.readers.contents import Channel, Contents, Spectra, Tags, common_settings
-from orelight_ground.readers.faults import MAX_FILE_BYTES, naming
+from orelight_ground.readers.contents import (
+    MAX_FILE_BYTES,
+    Channel,
+    Contents,
+    Spectra,
+    Tags,
+    common_settings,
+    naming,
+)
 from orelight_ground.readers.npz import read_npz
 from orelight_ground.readers.sheets import text_lines, workbook_lines
 from orelight_ground.readers.tables import read_table, read_workbook

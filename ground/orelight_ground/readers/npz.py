@@ -15,8 +15,16 @@ from orelight.acquisition import Acquisition
 from orelight.arrays import Floats, Ints, Names
 from orelight.errors import OrelightError
 from orelight_ground.readers.axes import check_axis
-from orelight_ground.readers.contents import Channel, Contents, Tags
-from orelight_ground.readers.faults import MAX_ARRAY_BYTES, MAX_FRAMES, NoSpectrum, naming, parsing
+from orelight_ground.readers.contents import (
+    MAX_ARRAY_BYTES,
+    MAX_FRAMES,
+    Channel,
+    Contents,
+    NoSpectrum,
+    Tags,
+    naming,
+    parsing,
+)
 
 FORMAT_VERSION = 1
 BLOCK_BYTES = 16 << 20

@@ -10,9 +10,8 @@ from orelight.arrays import Floats, Names
 from orelight.errors import OrelightError
 from orelight_ground.readers import headings
 from orelight_ground.readers.axes import is_ordered
-from orelight_ground.readers.contents import Channel, Contents, Tags
+from orelight_ground.readers.contents import MIN_PIXELS, Channel, Contents, Tags
 from orelight_ground.readers.dialect import Dialect, is_spoilt_number
-from orelight_ground.readers.faults import MIN_PIXELS
 from orelight_ground.readers.headings import read_settings
 
 # "393.37", "393,37 nm", "wl_393.37", or "X393.37" as R writes it.

@@ -8,7 +8,7 @@ from pathlib import Path
 import chardet
 
 from orelight.errors import OrelightError
-from orelight_ground.readers.faults import MAX_FILE_BYTES, parsing
+from orelight_ground.readers.contents import MAX_FILE_BYTES, parsing
 
 # Given every encoding to choose from, a detector misreads the odd accent in a page of digits.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]

@@ -10,9 +10,8 @@ from orelight.errors import OrelightError
 from orelight_ground.readers.axes import is_nanometres, is_ordered
 from orelight_ground.readers.column_block import anchor_values, find_block
 from orelight_ground.readers.column_table import read_columns
-from orelight_ground.readers.contents import Contents, Tags
+from orelight_ground.readers.contents import Contents, NoSpectrum, NoTable, Tags
 from orelight_ground.readers.dialect import find_dialect
-from orelight_ground.readers.faults import NoSpectrum, NoTable
 from orelight_ground.readers.headings import names_wavelength
 from orelight_ground.readers.row_table import find_row_header, read_rows
 

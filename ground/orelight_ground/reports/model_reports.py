@@ -16,8 +16,8 @@ from orelight_ground.reports.library_sections import pca_figure, sample_rows, se
 from orelight_ground.reports.mixture_section import model_mixture_section
 from orelight_ground.reports.page import Page, report
 from orelight_ground.reports.score_figures import scores_section
-from orelight_ground.reports.selected_bins import Selected
 from orelight_ground.reports.selected_lines import LibraryLines
+from orelight_ground.reports.spectrum_plot import Selected
 from orelight_ground.reports.style import new_figure
 from orelight_ground.text.verdicts import percent
 from orelight_ground.training import Training

@@ -9,9 +9,8 @@ import numpy as np
 from orelight.arrays import Floats
 from orelight.axis.channels import channel_boundaries
 from orelight_ground.library import Library
-from orelight_ground.reports.line_labels import label_lines, open_gaps
 from orelight_ground.reports.page import Page
-from orelight_ground.reports.selected_bins import Selected
+from orelight_ground.reports.spectrum_plot import Selected, label_lines, open_gaps
 from orelight_ground.reports.style import BLUE, ORANGE, panels
 from orelight_sim.identify.elements import identify
 

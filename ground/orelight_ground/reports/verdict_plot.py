@@ -9,9 +9,8 @@ from matplotlib.axes import Axes
 from orelight.arrays import Floats
 from orelight.model import Model
 from orelight.verdict import Verdict
-from orelight_ground.reports.line_labels import label_lines
-from orelight_ground.reports.selected_bins import Selected
 from orelight_ground.reports.selected_lines import seen_lines, weigh_lines
+from orelight_ground.reports.spectrum_plot import Selected, label_lines
 from orelight_ground.reports.style import (
     BLUE,
     GREY,

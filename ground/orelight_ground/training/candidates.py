@@ -12,7 +12,7 @@ class Candidate(NamedTuple):
     shrinkage: float | None = None  # None: not whitened
     c: float | None = None  # None: the weights come from discriminant analysis
     units: int | None = None  # of a hidden layer between the features and the head
-    shaped: bool = False  # Student-t QDA, in place of shrinkage LDA
+    qda: bool = False  # Student-t QDA, in place of shrinkage LDA
 
     def __str__(self) -> str:
         inputs = f"{self.units} hidden units from " if self.units else ""
@@ -27,7 +27,7 @@ class Candidate(NamedTuple):
         """Sorts candidates by how readily they overfit a small library, the safest first."""
         return (
             self.kind == "forest",
-            self.shaped,
+            self.qda,
             self.c is not None,
             abs((self.shrinkage or 0) - 0.5),
         )
@@ -37,7 +37,7 @@ class Candidate(NamedTuple):
         """How a logistic head gets its weights."""
         if self.c is not None:
             return f"C = {self.c:g}"
-        return "Student-t QDA" if self.shaped else "closed form"
+        return "Student-t QDA" if self.qda else "LDA"
 
 
 def candidates(recipe: Recipe, bins: int, classes: int) -> list[Candidate]:
@@ -49,7 +49,7 @@ def candidates(recipe: Recipe, bins: int, classes: int) -> list[Candidate]:
         found = [Candidate("logistic", n, s, c) for n in sizes for s in shrinkages for c in cs]
         if logistic.class_shapes and classes <= MAX_QDA_CLASSES:
             found += [
-                Candidate("logistic", n, s, shaped=True) for n in sizes for s in logistic.shrinkage
+                Candidate("logistic", n, s, qda=True) for n in sizes for s in logistic.shrinkage
             ]
     found += [Candidate("forest", sizes[0])] if recipe.forest else []
     return [each._replace(units=recipe.network.units) if recipe.network else each for each in found]

@@ -93,7 +93,7 @@ class Fitter:
         qda = None
         if candidate.kind == "forest":
             head = self._forest(table)
-        elif candidate.shaped:
+        elif candidate.qda:
             qda = fit_qda(embedding, self._labels, self._weights)
             head = _logistic_with(qda.weights())
         elif candidate.c is None:

@@ -6,13 +6,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from orelight.arrays import Floats, Ints
-from orelight.frame.class_means import ClassMeans
+from orelight.frame.drift import ClassMeans
 from orelight.frame.front_end import FrontEnd, channel_slices
 from orelight.frame.preprocess import Preprocess, Wavelet
 from orelight.frame.quality import noise_level
 from orelight_ground.recipe import Recipe
-from orelight_ground.training.noise import noise_levels
-from orelight_ground.training.screening import Screened
+from orelight_ground.training.screening import Screened, noise_levels
 
 _COPIES_WANTED = 1500  # a small library gets several copies of each frame
 _MAX_COPIES_EACH = 4

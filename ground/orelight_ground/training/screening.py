@@ -1,4 +1,4 @@
-"""Bin a library's frames, fit the quality check to them, and set aside what it refuses."""
+"""Bin a library's frames, fit the quality check to them, and set aside refusals and outliers."""
 
 import math
 from dataclasses import dataclass
@@ -7,14 +7,13 @@ from hashlib import sha256
 import numpy as np
 from msgspec.structs import replace
 
-from orelight.arrays import Floats, Ints
+from orelight.arrays import Floats, Ints, Mask, Names
 from orelight.axis.binning import Binning, OwnAxis
 from orelight.axis.channels import channel_boundaries
 from orelight.errors import OrelightError
 from orelight.frame.quality import NO_PLASMA, QualityCheck, continuum_level, noise_level
 from orelight_ground.library import Library
 from orelight_ground.recipe.tables import Bins, Quality, Recipe
-from orelight_ground.training.noise import outliers
 
 MIN_BINS = 32
 _VECTOR = 16
@@ -131,3 +130,44 @@ def channel_seams(wavelength_nm: Floats, binning: Binning, recipe: Recipe) -> li
         if boundaries[-1] + narrowest <= boundary <= binning.bins - narrowest:
             boundaries.append(boundary)
     return boundaries[1:]
+
+
+NOISE_POINTS = 50
+TOO_NOISY = "far noisier than the rest"
+TOO_INTENSE = "a peak far taller than the rest"
+_SIGMA_PER_DEVIATION = 1.4826
+_MIN_SPREAD = 0.05  # of a logarithm: frames within a few per cent of each other are all alike
+
+
+def noise_levels(frames: Floats) -> Floats:
+    """The standard deviation of each frame's first points."""
+    noise: Floats = frames[:, :NOISE_POINTS].std(axis=1, dtype=np.float64)
+    return noise
+
+
+def outliers(frames: Floats, rows: Ints, labels: Names, sigmas: float) -> dict[int, str]:
+    """Those of the `rows` whose noise or tallest peak stands out, and why.
+
+    A frame must stand out from its own class as well as from the library. Otherwise a class
+    with a line in the first points, or one that is simply bright, would be lost whole.
+    """
+    found: dict[int, str] = {}
+    if not len(rows):
+        return found
+    labels = labels[rows]
+    peaks = np.array([np.ptp(frames[row]) for row in rows])
+    noise = noise_levels(frames[rows, :NOISE_POINTS])
+    for why, values in ((TOO_INTENSE, peaks), (TOO_NOISY, noise)):
+        levels = np.log(np.maximum(values, 1e-30))
+        high = _high(levels, sigmas)
+        for label in np.unique(labels[high]):
+            high[labels == label] &= _high(levels[labels == label], sigmas)
+        found |= dict.fromkeys(rows[high].tolist(), why)
+    return found
+
+
+def _high(levels: Floats, sigmas: float) -> Mask:
+    offsets = levels - np.median(levels)
+    spread = max(_SIGMA_PER_DEVIATION * float(np.median(np.abs(offsets))), _MIN_SPREAD)
+    high: Mask = offsets > sigmas * spread
+    return high

@@ -8,7 +8,7 @@ import numpy as np
 from orelight.arrays import Floats
 from orelight.decision.novelty import Geometry
 from orelight.decision.pooling import Reading, logistic
-from orelight.frame.class_means import ClassMeans
+from orelight.frame.drift import ClassMeans
 
 _DISTINCT = 0.9  # classes with a higher cosine similarity cannot be unmixed
 _SAME = 0.05  # classes are one family below this share of the median cosine distance

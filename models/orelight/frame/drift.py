@@ -1,17 +1,42 @@
-"""Measure each channel's wavelength drift against the most similar class, and undo it."""
+"""Each class's mean spectrum, and how a channel's drift is measured against it and undone."""
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from orelight.arrays import Floats
-from orelight.frame.class_means import ClassMeans
+from orelight.arrays import Floats, Ints
 
 _STEPS_PER_BIN = 64
 _SIGNIFICANT = 4.0  # standard deviations of a match with pure noise
+
+
+class ClassMeans(msgspec.Struct, frozen=True, dict=True):
+    """`levels` (classes x bins) is the square root of the signal, from 0 to 255 at `peaks`."""
+
+    levels: Ints
+    peaks: list[float]
+
+    @classmethod
+    def of(cls, signals: Floats) -> "ClassMeans":
+        peaks = np.maximum(signals.max(axis=1), 1e-30)
+        levels = np.rint(255 * np.sqrt(np.maximum(signals, 0) / peaks[:, None]))
+        return cls(levels.astype(np.uint8), peaks.tolist())
+
+    @cached_property
+    def signals(self) -> Floats:
+        signals: Floats = (self.levels / 255) ** 2 * np.array(self.peaks)[:, None]
+        return signals.astype(np.float32)
+
+    @cached_property
+    def roots(self) -> Floats:
+        """Square roots of unit length: the dot product of two is their cosine similarity."""
+        lengths = np.maximum(np.linalg.norm(self.levels, axis=1, keepdims=True), 1)
+        roots: Floats = (self.levels / lengths).astype(np.float32)
+        return roots
 
 
 class Drift(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orelight.arrays import Floats
-from orelight.frame.class_means import ClassMeans
-from orelight.frame.drift import Aligner, Drift
+from orelight.frame.drift import Aligner, ClassMeans, Drift
 from orelight.frame.preprocess import Preprocess
 
 

@@ -8,7 +8,7 @@ from orelight.acquisition import Acquisition
 from orelight.policy import Policy
 from orelight_flight.commands import PackDownlink
 from orelight_flight.config import LogTable
-from orelight_flight.control.tasks import Identification, Recording
+from orelight_flight.control.tasks import IdentifyTask, Recording
 from orelight_flight.downlink.packer import pack
 from orelight_flight.links.wire import pack_counts
 from orelight_flight.log.reader import Log
@@ -29,7 +29,7 @@ class Board:
 
     def identify(self, name, material, policy=Policy(), frames=None, axis_nm=WAVELENGTH_NM):  # noqa: B008
         self.targets += 1
-        task = Identification(secrets.token_hex(8), name, self.model, policy, axis_nm)
+        task = IdentifyTask(secrets.token_hex(8), name, self.model, policy, axis_nm)
         frames = toy_frames(material, 20, seed=self.targets) if frames is None else frames
         return self._run(task, frames, SetupRecord.of(axis_nm), Acquisition())
 

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orelight.errors import OrelightError
-from orelight_ground.library import Library, fold_label, load_library, stores, write_npz
+from orelight.verdict import fold_label
+from orelight_ground.library import Library, load_library, stores, write_npz
 
 AXIS = np.linspace(300, 400, 50)
 COUNTS = np.random.default_rng(0).integers(0, 60000, (30, 50)).astype(np.float32)

@@ -168,7 +168,7 @@ def test_the_deciding_lines_are_those_of_the_minerals_own_element():
         load_instrument("avantes"),
         load_targets("minerals"),
     )
-    campaign = LibraryPlan(instrument, targets, 1, 1, mishaps=Artefacts(dust=0, misfire=0))
+    campaign = LibraryPlan(instrument, targets, 1, 1, artefacts=Artefacts(dust=0, misfire=0))
     frames = dict(zip(campaign.labels(), campaign.frames(), strict=True))
     for name, element in {"galena": "Pb", "sphalerite": "Zn", "gypsum": "Ca"}.items():
         axis_nm, frame = instrument.wavelength_nm, frames[name]

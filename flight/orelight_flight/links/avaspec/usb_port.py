@@ -6,6 +6,7 @@ import threading
 import time
 from array import array
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import Protocol
 
 from orelight.errors import OrelightError
@@ -43,6 +44,8 @@ def attached() -> list[Device]:
     try:
         import usb.core
     except ImportError:
+        if find_spec("usb"):  # it is installed, so the extra is not what is missing
+            raise
         raise OrelightError(
             'an AvaSpec on USB needs the "usb" extra. In the checkout, run: pip install ".[usb]"'
         ) from None

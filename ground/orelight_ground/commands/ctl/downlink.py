@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from orelight.errors import OrelightError
 from orelight_flight.commands import MAX_DOWNLINK_BYTES, MIN_DOWNLINK_BYTES
-from orelight_ground.commands.ctl.connection import LOCAL, Connection
-from orelight_ground.commands.ctl.resuming import ChunkBytes, Resuming
+from orelight_ground.commands.ctl.connection import LOCAL, ChunkBytes, Connection, Resuming
 from orelight_ground.text.terminal import emit, progress, say, warn
 from orelight_ground.text.verdicts import counted
 

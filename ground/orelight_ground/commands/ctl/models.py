@@ -1,7 +1,6 @@
 """`orelight ctl upload`, `activate` and `rollback`"""
 
-from orelight_ground.commands.ctl.connection import LOCAL, Connection
-from orelight_ground.commands.ctl.resuming import ChunkBytes, Resuming
+from orelight_ground.commands.ctl.connection import LOCAL, ChunkBytes, Connection, Resuming
 from orelight_ground.text.terminal import progress, say
 
 

@@ -10,7 +10,7 @@ from typing import Annotated
 import msgspec
 from cyclopts import Parameter
 
-from orelight_ground.commands.outputs import LIBRARY, check_output
+from orelight_ground.commands.options import LIBRARY, check_output
 from orelight_ground.text.terminal import emit, note, say, table, warn
 from orelight_ground.text.verdicts import counted
 

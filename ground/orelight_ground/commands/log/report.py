@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from orelight.errors import OrelightError
-from orelight_ground.commands.outputs import PAGE, check_output
+from orelight_ground.commands.options import PAGE, check_output
 from orelight_ground.text.terminal import say, table, warn
 from orelight_ground.text.verdicts import counted
 

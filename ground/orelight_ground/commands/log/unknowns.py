@@ -8,7 +8,7 @@ from cyclopts import Parameter, validators
 
 from orelight.errors import OrelightError
 from orelight_flight.commands import check_name
-from orelight_ground.commands.outputs import PAGE, check_output
+from orelight_ground.commands.options import PAGE, check_output
 from orelight_ground.text.terminal import emit, note, say, table, warn
 from orelight_ground.text.verdicts import counted, listed
 
