@@ -5,6 +5,8 @@ from typing import Literal
 
 import msgspec
 
+MAJOR_OXIDES = ("SiO2", "TiO2", "Al2O3", "FeOT", "MgO", "CaO", "Na2O", "K2O")
+
 Outcome = Literal["identified", "ambiguous", "unknown", "no_signal", "interrupted"]
 
 
@@ -32,6 +34,10 @@ class Verdict(msgspec.Struct, frozen=True):
     saturated_shots: int = 0
     channel_shifts_nm: list[float] = []
     nearest: list[str] = []
+    elements: dict[str, float] | None = None
+    oxides: dict[str, float] | None = None
+    oxides_sigma: dict[str, float] | None = None
+    group: str | None = None
 
 
 def fold_label(label: str) -> str:
