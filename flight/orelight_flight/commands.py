@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 import msgspec
 
 from orelight.errors import OrelightError
+from orelight.fields import about
 from orelight.policy import MAX_SHOTS
-from orelight_flight.telemetry import VERSION, Status
+from orelight_flight.laser.budget import MAX_COUNTED
+from orelight_flight.telemetry import VERSION, Run, Status, Version
 
 MAX_NAME_BYTES = 128
 MAX_CHUNK_BYTES = 1 << 16
@@ -17,6 +19,8 @@ MAX_VALIDITY_S = 3600.0
 
 _HEX = r"^[0-9a-f]{1,64}\Z"
 Hex = Annotated[str, msgspec.Meta(pattern=_HEX)]
+# `check_name` enforces these limits, in bytes of UTF-8.
+Name = Annotated[str, msgspec.Meta(extra_json_schema={"minLength": 1, "maxLength": MAX_NAME_BYTES})]
 
 
 def check_name(name: str) -> None:
@@ -31,7 +35,7 @@ class _Command(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag=str.
 
 
 class GetStatus(_Command, frozen=True):
-    pass
+    """Ask for the status. It changes nothing."""
 
 
 class Arm(_Command, frozen=True):
@@ -49,7 +53,7 @@ class Abort(_Command, frozen=True):
 class Identify(_Command, frozen=True):
     """Fire until there is a verdict. A target that a crash cut short resumes under its name."""
 
-    target: str
+    target: Annotated[Name, about("A name for the target")]
 
     def __post_init__(self) -> None:
         check_name(self.target)
@@ -58,9 +62,9 @@ class Identify(_Command, frozen=True):
 class Record(_Command, frozen=True):
     """Fire a fixed number of shots at a known specimen, for a library."""
 
-    label: str
-    specimen: str
-    shots: int
+    label: Annotated[Name, about("The specimen's class")]
+    specimen: Annotated[Name, about("The specimen's name")]
+    shots: Annotated[int, about("How many to fire", "shots", ge=1, le=MAX_SHOTS)]
 
     def __post_init__(self) -> None:
         check_name(self.label)
@@ -72,7 +76,7 @@ class Record(_Command, frozen=True):
 class TakeDark(_Command, frozen=True):
     """Average frames taken without the laser, and subtract the mean from later frames."""
 
-    frames: int = 10
+    frames: Annotated[int, about("How many to average", "frames", ge=1, le=MAX_SHOTS)] = 10
 
     def __post_init__(self) -> None:
         if not 1 <= self.frames <= MAX_SHOTS:
@@ -80,36 +84,40 @@ class TakeDark(_Command, frozen=True):
 
 
 class ClearDark(_Command, frozen=True):
-    pass
+    """Stop subtracting the dark frame."""
 
 
 class AnswerMove(_Command, frozen=True):
     """The answer to a `MoveRequest`: the laser now points at a new spot, or will not."""
 
-    moved: bool
-    target_id: str | None = None
+    moved: Annotated[bool, about("Whether the laser points at a new spot")]
+    target_id: Annotated[str | None, about("The request's. Null answers whichever is open")] = None
 
 
 class SetPolicy(_Command, frozen=True):
-    """Change fields of `orelight.Policy` from the next target on. `reset` undoes earlier ones."""
+    """Change fields of the `Policy` from the next target on."""
 
-    changes: dict[str, int | float | None] = {}
-    reset: bool = False
+    changes: Annotated[dict[str, int | float | None], about("New values, by the field's name")] = {}
+    reset: Annotated[bool, about("Whether to undo earlier changes first")] = False
 
 
 class Upload(_Command, frozen=True):
     """One chunk of a bundle. It is kept only if `offset` is what the daemon has so far."""
 
-    sha256: Hex
-    size: Annotated[int, msgspec.Meta(ge=1, le=MAX_UPLOAD_BYTES)]
-    offset: int = 0
-    data: Annotated[bytes, msgspec.Meta(max_length=MAX_CHUNK_BYTES)] = b""
+    sha256: Annotated[Hex, about("Of the whole bundle")]
+    size: Annotated[int, msgspec.Meta(ge=1, le=MAX_UPLOAD_BYTES), about("Of the whole bundle", "B")]
+    offset: Annotated[int, about("Where `data` starts", "B", ge=0)] = 0
+    data: Annotated[
+        bytes,
+        msgspec.Meta(max_length=MAX_CHUNK_BYTES),
+        about("The chunk. Send none to learn `received`"),
+    ] = b""
 
 
 class Activate(_Command, frozen=True):
     """Use a stored model, by default the last one uploaded, from the next target on."""
 
-    model: str | None = None
+    model: Annotated[str | None, about("A stored model's id")] = None
 
     def __post_init__(self) -> None:
         if self.model is not None and not re.match(_HEX, self.model):
@@ -126,17 +134,23 @@ class RollBack(_Command, frozen=True):
 class NewCounter(_Command, frozen=True):
     """Start the shot counter, if it is missing or damaged."""
 
-    lifetime: int
-    today: int = 0
+    lifetime: Annotated[
+        int, about("Fired so far in the laser's life", "shots", ge=0, le=MAX_COUNTED)
+    ]
+    today: Annotated[int, about("Those of them in the last day", "shots", ge=0, le=MAX_COUNTED)] = 0
 
 
 class PackDownlink(_Command, frozen=True):
-    """Start to pack what the downlink `after` and those before it lacked, under a new `id`."""
+    """Start to pack a downlink of what the ground lacks."""
 
-    id: Hex
-    budget_bytes: Annotated[int, msgspec.Meta(ge=MIN_DOWNLINK_BYTES, le=MAX_DOWNLINK_BYTES)]
-    wanted: Annotated[list[str], msgspec.Meta(max_length=100)] = []
-    after: Hex | None = None
+    id: Annotated[Hex, about("A new id, of your choosing")]
+    budget_bytes: Annotated[
+        int,
+        msgspec.Meta(ge=MIN_DOWNLINK_BYTES, le=MAX_DOWNLINK_BYTES),
+        about("The most that it may hold", "B"),
+    ]
+    wanted: Annotated[list[str], msgspec.Meta(max_length=100), about("Classes to send first")] = []
+    after: Annotated[Hex | None, about("The last downlink that arrived")] = None
 
     def __post_init__(self) -> None:
         for name in self.wanted:
@@ -146,18 +160,18 @@ class PackDownlink(_Command, frozen=True):
 class FetchDownlink(_Command, frozen=True):
     """Read part of a downlink. It changes nothing, so it is neither logged nor remembered."""
 
-    id: Hex
-    offset: Annotated[int, msgspec.Meta(ge=0, le=MAX_DOWNLINK_BYTES)]
-    length: Annotated[int, msgspec.Meta(ge=0, le=MAX_CHUNK_BYTES)]
+    id: Annotated[Hex, about("The downlink's id")]
+    offset: Annotated[int, msgspec.Meta(ge=0, le=MAX_DOWNLINK_BYTES), about("Where to start", "B")]
+    length: Annotated[int, msgspec.Meta(ge=0, le=MAX_CHUNK_BYTES), about("The most to read", "B")]
 
 
 class Chunk(msgspec.Struct, frozen=True, array_like=True):
-    """Part of a downlink of `size` bytes. One that is gone has a `cause` if packing failed."""
+    """Part of a downlink."""
 
-    state: Literal["packing", "ready", "gone"]
-    size: int = 0
-    data: bytes = b""
-    cause: str | None = None
+    state: Annotated[Literal["packing", "ready", "gone"], about("Whether it can be read yet")]
+    size: Annotated[int, about("Of the whole downlink", "B", ge=0)] = 0
+    data: Annotated[bytes, about("The bytes that were asked for")] = b""
+    cause: Annotated[str | None, about("Why packing failed, if it did")] = None
 
 
 Stop = Disarm | Abort
@@ -182,30 +196,35 @@ Command = (
 
 
 class CommandPacket(msgspec.Struct, frozen=True):
-    """A command's envelope. It is good for one `run` of the daemon, until that run's clock
-    reaches `expires_s`. Any reply gives both."""
+    """The envelope of each command."""
 
-    id: Annotated[str, msgspec.Meta(max_length=64)]
-    run: str
-    expires_s: float
-    command: msgspec.Raw
-    version: int = VERSION
+    id: Annotated[
+        str, msgspec.Meta(max_length=64), about("Of your choosing, and new for each command")
+    ]
+    run: Run
+    expires_s: Annotated[float, about("The daemon's clock at which the command lapses", "s")]
+    command: Annotated[msgspec.Raw, about("The command")]
+    version: Version = VERSION
 
 
 class CommandOutcome(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What a command did. With an `error` it was refused."""
+    """What a command did. A key that does not apply is left out."""
 
-    error: str | None = None
-    status: Status | None = None
-    target_id: str | None = None
-    received: int | None = None
-    model: str | None = None
-    chunk: Chunk | None = msgspec.field(default=None, name="parcel")
+    error: Annotated[str | None, about("Why it was refused. Without this, it was obeyed")] = None
+    status: Annotated[Status | None, about("The answer to `GetStatus`")] = None
+    target_id: Annotated[str | None, about("The id of the task that began")] = None
+    received: Annotated[int | None, about("How much of an upload the daemon has", "B", ge=0)] = None
+    model: Annotated[str | None, about("The id of the model that was stored or made active")] = None
+    chunk: Annotated[Chunk | None, about("The answer to `FetchDownlink`")] = msgspec.field(
+        default=None, name="parcel"
+    )
 
 
 class Reply(msgspec.Struct, frozen=True):
-    id: str
-    run: str
-    clock_s: float
-    outcome: CommandOutcome
-    version: int = VERSION
+    """The one answer to each command."""
+
+    id: Annotated[str, about("The command's, or empty if it could not be read")]
+    run: Run
+    clock_s: Annotated[float, about("The daemon's clock: the time since this run began", "s", ge=0)]
+    outcome: Annotated[CommandOutcome, about("What the command did")]
+    version: Version = VERSION

@@ -1,37 +1,50 @@
 """The one list of events. A number keeps its meaning for ever."""
 
 from enum import IntEnum
+from typing import Literal, Self
+
+Severity = Literal["info", "warning", "critical"]
 
 
 class EventCode(IntEnum):
-    STARTED = 1
-    STOPPED = 2
+    """Each has its number, its severity and its meaning."""
 
-    ARMED = 10
-    DISARMED = 11
-    COUNTER_FAULT = 12
-    COUNTER_CREATED = 13
-    TARGET_SUSPENDED = 14
-    TARGET_RESUMED = 15
+    severity: Severity
+    meaning: str
 
-    LINK_UP = 20
-    LINK_DOWN = 21
-    SHOT_LOST = 22
-    FRAME_IGNORED = 23
-    ACQUISITION_MISMATCH = 24
-    DARK_UNSUITED = 25
+    def __new__(cls, number: int, severity: Severity = "warning", meaning: str = "") -> Self:
+        code = int.__new__(cls, number)
+        code._value_, code.severity, code.meaning = number, severity, meaning
+        return code
 
-    MODEL_STAGED = 30
-    MODEL_ACTIVATED = 31
-    MODEL_DAMAGED = 32
-    SAFE_MODE = 33
+    STARTED = 1, "info", "The daemon has started, disarmed"
+    STOPPED = 2, "warning", "The daemon is stopping"
 
-    DISK_FAULT = 40
-    FRAMES_DELETED = 41
-    STATE_DAMAGED = 42
-    QUOTA_TOO_LARGE = 43
+    ARMED = 10, "info", "Shots are allowed"
+    DISARMED = 11, "info", "Shots are forbidden, for the reason given"
+    COUNTER_FAULT = 12, "critical", "The shot counter is missing or damaged, which blocks arming"
+    COUNTER_CREATED = 13, "info", "A new shot counter was started"
+    TARGET_SUSPENDED = 14, "warning", "A crash cut a target short"
+    TARGET_RESUMED = 15, "info", "A suspended target goes on"
 
-    COMMAND_MALFORMED = 50
+    LINK_UP = 20, "info", "The instrument is connected"
+    LINK_DOWN = 21, "warning", "The instrument cannot be reached"
+    SHOT_LOST = 22, "warning", "A request gave no frame"
+    FRAME_IGNORED = 23, "warning", "A frame that was heard could not be used"
+    ACQUISITION_MISMATCH = 24, "warning", "The detector's settings differ from the model's"
+    DARK_UNSUITED = 25, "warning", "The dark frame does not suit the frames"
+
+    MODEL_STAGED = 30, "info", "A model is ready to activate"
+    MODEL_ACTIVATED = 31, "info", "A model is now active"
+    MODEL_DAMAGED = 32, "warning", "A stored model failed its check"
+    SAFE_MODE = 33, "critical", "There is no usable model"
+
+    DISK_FAULT = 40, "critical", "The disk is full or failing"
+    FRAMES_DELETED = 41, "info", "The quota deleted the oldest frames"
+    STATE_DAMAGED = 42, "critical", "A file of the daemon's state is damaged"
+    QUOTA_TOO_LARGE = 43, "warning", "The disk will fill before the frame quota does"
+
+    COMMAND_MALFORMED = 50, "warning", "A command could not be read"
 
 
 # A fault can repeat these without end, so each is limited to a few a minute.

@@ -1,10 +1,11 @@
 """Every message that the daemon publishes. Results and events are also logged as they are."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 from orelight.acquisition import Acquisition
+from orelight.fields import about
 from orelight.policy import Policy
 from orelight.verdict import Verdict
 from orelight_flight.laser.budget import LaserLimits
@@ -14,91 +15,104 @@ VERSION = 1  # of commands and telemetry together
 
 Activity = Literal["idle", "identifying", "awaiting_move", "recording", "dark", "awaiting_disk"]
 
+Run = Annotated[str, about("Names one run of the daemon, from its start to its end")]
+Version = Annotated[int, about("Of the commands and telemetry", ge=VERSION, le=VERSION)]
+TimeNs = Annotated[int, about("Since 1970 UTC, by the daemon's calendar clock", "ns")]
+TargetId = Annotated[str, about("The task's id, as the reply to its command gave it")]
+TargetName = Annotated[str, about("The target's name")]
+Interruption = Annotated[str | None, about("Why the daemon cut it short, if it did")]
+Warnings = Annotated[
+    list[str], about("How the frames' settings differ from the model's or the dark frame's")
+]
+
 
 class _Message(msgspec.Struct, frozen=True, tag=str.lower):
     pass
 
 
 class Event(_Message, frozen=True):
-    """`code` and `name` are from `EventCode`. `held_back` counts those suppressed before it."""
+    """Something happened that an operator should know of."""
 
-    time_ns: int
-    code: int
-    name: str
-    text: str
-    held_back: int = 0
+    time_ns: TimeNs
+    code: Annotated[int, about("The number of its kind, which keeps its meaning for ever")]
+    name: Annotated[str, about("The name of its kind")]
+    text: Annotated[str, about("What happened, in words")]
+    held_back: Annotated[int, about("Events of this kind that were suppressed before it")] = 0
 
 
 class ShotReport(_Message, frozen=True):
-    """One shot, and where its target stands after it.
+    """One shot, and where its target stands after it."""
 
-    next: what the daemon does now. In listen-only mode, "fire" recommends another shot.
-    leading: the likeliest classes so far, the likeliest first.
-    preview: the frame's highest count in each of at most 512 equal runs of pixels, for display.
-        Ten shots a second carry it, with `preview_nm`, where each run starts.
-    """
-
-    target_id: str
-    target: str
-    shot: int
-    next: Literal["fire", "dark", "move", "done"]
-    refusal: str | None = None
-    saturated: bool = False
-    entropy: float | None = None
-    leading: dict[str, float] = {}
-    preview: list[float] = []
-    preview_nm: list[float] = []
+    target_id: TargetId
+    target: TargetName
+    shot: Annotated[int, about("Its place among the target's shots", ge=1)]
+    next: Annotated[
+        Literal["fire", "dark", "move", "done"],
+        about("What the daemon does now. If it only listens, `fire` is advice"),
+    ]
+    refusal: Annotated[str | None, about("Why the frame was not used, if it was not")] = None
+    saturated: Annotated[bool, about("Whether lines were saturated")] = False
+    entropy: Annotated[float | None, about("Of the class probabilities so far", "nat", ge=0)] = None
+    leading: Annotated[
+        dict[str, float], about("The likeliest classes so far, the likeliest first", ge=0, le=1)
+    ] = {}
+    preview: Annotated[
+        list[float],
+        about(
+            "The peak of each of up to 512 runs of pixels, in ten shots a second",
+            "counts",
+        ),
+    ] = []
+    preview_nm: Annotated[list[float], about("Where each run of `preview` starts", "nm")] = []
 
 
 class MoveRequest(_Message, frozen=True):
     """More shots at this spot cannot help. Answer with `AnswerMove` within `timeout_s`."""
 
-    target_id: str
-    target: str
-    timeout_s: float
+    target_id: TargetId
+    target: TargetName
+    timeout_s: Annotated[float, about("How long the daemon waits for an answer", "s", ge=0)]
 
 
 class VerdictReport(_Message, frozen=True):
-    """A verdict, with all that it takes to reproduce it from the logged frames.
+    """A verdict, with all that it takes to reproduce it from the logged frames."""
 
-    steps: in order, f for a shot with a frame, l for one without, m for a move and s for a stay.
-    interruption: why the daemon cut the target short, if it did.
-    warnings: how the frames' acquisition settings differ from the model's or the dark frame's.
-    """
-
-    target_id: str
-    target: str
-    time_ns: int
-    verdict: Verdict
-    model: str | None
-    policy: Policy
-    steps: str
-    interruption: str | None = None
-    acquisition: Acquisition = Acquisition()
-    warnings: list[str] = []
+    target_id: TargetId
+    target: TargetName
+    time_ns: TimeNs
+    verdict: Annotated[Verdict, about("The answer")]
+    model: Annotated[str | None, about("The id of the model that gave it")]
+    policy: Annotated[Policy, about("The thresholds that were in force")]
+    steps: Annotated[
+        str,
+        about("In order: f for a shot with a frame, l for one without, m for a move, s for a stay"),
+    ]
+    interruption: Interruption = None
+    acquisition: Annotated[Acquisition, about("The frames' detector settings")] = Acquisition()
+    warnings: Warnings = []
 
 
 class RecordingReport(_Message, frozen=True):
-    """The end of a `Record`. `shots` were charged, and `frames` of them are in the log."""
+    """The end of a `Record`."""
 
-    target_id: str
-    label: str
-    specimen: str
-    time_ns: int
-    shots: int
-    frames: int
-    interruption: str | None = None
-    warnings: list[str] = []
+    target_id: TargetId
+    label: Annotated[str, about("The specimen's class")]
+    specimen: Annotated[str, about("The specimen's name")]
+    time_ns: TimeNs
+    shots: Annotated[int, about("All that were charged", "shots", ge=0)]
+    frames: Annotated[int, about("Those that are in the log", "frames", ge=0)]
+    interruption: Interruption = None
+    warnings: Warnings = []
 
 
 class DarkReport(_Message, frozen=True):
     """The end of a `TakeDark`. An interrupted one leaves the earlier dark frame in force."""
 
-    target_id: str
-    time_ns: int
-    frames: int
-    mean_counts: float
-    interruption: str | None = None
+    target_id: TargetId
+    time_ns: TimeNs
+    frames: Annotated[int, about("Those that were averaged", "frames", ge=0)]
+    mean_counts: Annotated[float, about("The dark frame's mean", "counts")]
+    interruption: Interruption = None
 
 
 Result = VerdictReport | RecordingReport | DarkReport
@@ -107,58 +121,55 @@ Result = VerdictReport | RecordingReport | DarkReport
 class Budget(msgspec.Struct, frozen=True):
     """Shots spent, beside their limits."""
 
-    target: int
-    today: int
-    lifetime: int
-    limits: LaserLimits
+    target: Annotated[int, about("Spent on the current target", "shots", ge=0)]
+    today: Annotated[int, about("Spent in the last day of running time", "shots", ge=0)]
+    lifetime: Annotated[int, about("Spent in the laser's life", "shots", ge=0)]
+    limits: Annotated[LaserLimits, about("What may be spent")]
 
 
 class LinkStatus(msgspec.Struct, frozen=True):
-    """`instrument` is its name while it is connected. Otherwise `trouble` says why it is not."""
+    """The link to the instrument."""
 
-    instrument: str | None
-    pixels: int
-    trouble: str | None
-    listen_only: bool
-    health: LinkHealth
+    instrument: Annotated[str | None, about("Its name, while it is connected")]
+    pixels: Annotated[int, about("The length of its frames", "pixels", ge=0)]
+    trouble: Annotated[str | None, about("Why it is not connected, if it is not")]
+    listen_only: Annotated[bool, about("Whether it fires on its own")]
+    health: Annotated[LinkHealth, about("The link's counters")]
 
 
 class Status(_Message, frozen=True):
-    """Housekeeping: published each second, and the answer to `GetStatus`.
+    """Housekeeping: published each second, and the answer to `GetStatus`."""
 
-    model: the active one's id. None is safe mode.
-    suspended: a target that a crash cut short, which `Identify` can resume.
-    budget: None while the shot counter is missing or damaged.
-    problems: whatever prevents a trustworthy verdict, in words.
-    last: the latest result, even from before a restart, for whoever missed it.
-    """
-
-    uptime_s: float
-    armed: bool
-    activity: Activity
-    target: str | None
-    target_id: str | None
-    suspended: str | None
-    model: str | None
-    previous_model: str | None
-    staged_model: str | None
-    policy: Policy
-    dark_frames: int
-    budget: Budget | None
-    link: LinkStatus
-    free_mb: float
-    problems: list[str]
-    last: Result | None
-    telemetry_address: str
+    uptime_s: Annotated[float, about("The daemon's clock, as in a reply's `clock_s`", "s", ge=0)]
+    armed: Annotated[bool, about("Whether shots are allowed")]
+    activity: Annotated[Activity, about("What the daemon is doing")]
+    target: Annotated[str | None, about("The current target's name")]
+    target_id: Annotated[str | None, about("The current task's id")]
+    suspended: Annotated[
+        str | None, about("A target that a crash cut short, which `Identify` can resume")
+    ]
+    model: Annotated[str | None, about("The active model's id. Null is safe mode")]
+    previous_model: Annotated[str | None, about("The model that `RollBack` would restore")]
+    staged_model: Annotated[str | None, about("The model that `Activate` would use")]
+    policy: Annotated[Policy, about("The thresholds for the next target")]
+    dark_frames: Annotated[int, about("Averaged in the dark frame, or 0", "frames", ge=0)]
+    budget: Annotated[Budget | None, about("Null while the shot counter is missing or damaged")]
+    link: Annotated[LinkStatus, about("The link to the instrument")]
+    free_mb: Annotated[float, about("Free space on the log's disk", "MB", ge=0)]
+    problems: Annotated[list[str], about("Whatever prevents a trustworthy verdict, in words")]
+    last: Annotated[Result | None, about("The latest result, even from before a restart")]
+    telemetry_address: Annotated[str, about("Where telemetry is published")]
 
 
 Telemetry = Event | ShotReport | MoveRequest | Result | Status
 
 
 class TelemetryPacket(msgspec.Struct, frozen=True):
-    """A published message. A gap in `sequence` shows that a slow subscriber missed some."""
+    """The envelope of each published message."""
 
-    run: str
-    sequence: int
-    message: Telemetry
-    version: int = VERSION
+    run: Run
+    sequence: Annotated[
+        int, about("Counts up within a run. A gap shows that messages were missed", ge=1)
+    ]
+    message: Annotated[Telemetry, about("The message")]
+    version: Version = VERSION

@@ -1,17 +1,20 @@
 """The detector settings under which a frame was taken."""
 
 import math
+from typing import Annotated
 
 import msgspec
+
+from orelight.fields import about
 
 
 class Acquisition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Each setting is None where the instrument or the file does not say."""
 
-    delay_ns: float | None = None
-    gate_ns: float | None = None
-    gain: float | None = None
-    accumulations: int | None = None
+    delay_ns: Annotated[float | None, about("From the laser pulse to the exposure", "ns")] = None
+    gate_ns: Annotated[float | None, about("The length of the exposure", "ns")] = None
+    gain: Annotated[float | None, about("The detector's gain, on its own scale")] = None
+    accumulations: Annotated[int | None, about("Pulses summed in one frame")] = None
 
     def mismatches(self, trained: "Acquisition") -> list[str]:
         """Say, for each setting that both know, how this one differs from a model's."""

@@ -1,28 +1,35 @@
 """The operator's settings for when to stop firing."""
 
+from typing import Annotated
+
 import msgspec
 
 from orelight.errors import OrelightError
+from orelight.fields import about
 
 MAX_SHOTS = 10_000
 
 
 class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """With the bundle and a target's frames, this decides the verdict.
+    """With the bundle and a target's frames, this decides the verdict."""
 
-    max_shots: the most shots that one target may take.
-    error_rate: the share of `identified` verdicts that may be wrong. The bundle holds the
-        calibration that turns it into an entropy limit.
-    max_entropy: an entropy limit in nats, in place of the calibrated one.
-    max_novelty: the novelty above which a target is `unknown`.
-    dust_shots: how many first shots at each spot only clear dust, and are not classified.
-    """
-
-    max_shots: int = 20
-    error_rate: float = 0.05
-    max_entropy: float | None = None
-    max_novelty: float = 1.0
-    dust_shots: int = 0
+    max_shots: Annotated[
+        int, about("The most that one target may take", "shots", ge=1, le=MAX_SHOTS)
+    ] = 20
+    error_rate: Annotated[
+        float, about("The share of `identified` verdicts that may be wrong", gt=0, lt=1)
+    ] = 0.05
+    max_entropy: Annotated[
+        float | None,
+        about("An entropy limit, in place of the one calibrated from `error_rate`", "nat", ge=0),
+    ] = None
+    max_novelty: Annotated[float, about("The novelty above which a target is `unknown`", gt=0)] = (
+        1.0
+    )
+    dust_shots: Annotated[
+        int,
+        about("The first shots at each spot, which only clear dust", "shots", ge=0, lt=MAX_SHOTS),
+    ] = 0
 
     def __post_init__(self) -> None:
         if not 1 <= self.max_shots <= MAX_SHOTS:

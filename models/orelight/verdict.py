@@ -1,9 +1,11 @@
 """What the model says of one shot, and of one target."""
 
 import unicodedata
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
+
+from orelight.fields import about
 
 MAJOR_OXIDES = ("SiO2", "TiO2", "Al2O3", "FeOT", "MgO", "CaO", "Na2O", "K2O")
 
@@ -20,24 +22,44 @@ class Shot(msgspec.Struct, frozen=True):
 class Verdict(msgspec.Struct, frozen=True):
     """The answer for one target. docs/verdicts.md explains each field."""
 
-    outcome: Outcome
-    reason: str
-    label: str | None = None
-    candidates: list[str] = []
-    probabilities: dict[str, float] = {}
-    entropy: float | None = None
-    novelty: float | None = None
-    mixture: dict[str, float] | None = None
-    shift_nm: float = 0.0
-    shots: int = 0
-    usable_shots: int = 0
-    saturated_shots: int = 0
-    channel_shifts_nm: list[float] = []
-    nearest: list[str] = []
-    elements: dict[str, float] | None = None
-    oxides: dict[str, float] | None = None
-    oxides_sigma: dict[str, float] | None = None
-    group: str | None = None
+    outcome: Annotated[Outcome, about("What became of the target")]
+    reason: Annotated[str, about("Why it stopped, in words")]
+    label: Annotated[str | None, about("The most probable class. Null if no frame was usable")] = (
+        None
+    )
+    candidates: Annotated[
+        list[str], about("The fewest classes that hold the truth at the error rate")
+    ] = []
+    probabilities: Annotated[dict[str, float], about("Calibrated, by class", ge=0, le=1)] = {}
+    entropy: Annotated[float | None, about("Of the probabilities", "nat", ge=0)] = None
+    novelty: Annotated[
+        float | None, about("Distance from the known classes. Above 1 is unknown", ge=0)
+    ] = None
+    mixture: Annotated[
+        dict[str, float] | None,
+        about("Shares of the light, if two classes explain it better than one", ge=0, le=1),
+    ] = None
+    shift_nm: Annotated[float, about("The largest drift that was corrected", "nm")] = 0.0
+    shots: Annotated[int, about("All that were charged to the target", "shots", ge=0)] = 0
+    usable_shots: Annotated[int, about("Those that were classified", "shots", ge=0)] = 0
+    saturated_shots: Annotated[int, about("Those with saturated lines", "shots", ge=0)] = 0
+    channel_shifts_nm: Annotated[
+        list[float], about("The drift that was corrected in each channel", "nm")
+    ] = []
+    nearest: Annotated[list[str], about("The nearest classes, unless it was identified")] = []
+    elements: Annotated[
+        dict[str, float] | None,
+        about("By symbol, among all but H, C, N and O", "at%", ge=0, le=100),
+    ] = None
+    oxides: Annotated[
+        dict[str, float] | None,
+        about("Volatile-free, totalling 100", "wt%", ge=0, le=100, keys=MAJOR_OXIDES),
+    ] = None
+    oxides_sigma: Annotated[
+        dict[str, float] | None,
+        about("One standard deviation of each oxide", "wt%", ge=0, keys=MAJOR_OXIDES),
+    ] = None
+    group: Annotated[str | None, about("The narrowest chemical group that holds the truth")] = None
 
 
 def fold_label(label: str) -> str:

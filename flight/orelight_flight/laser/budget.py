@@ -9,6 +9,7 @@ from typing import Annotated
 import msgspec
 from msgspec.structs import replace
 
+from orelight.fields import about
 from orelight.policy import MAX_SHOTS, Policy
 
 MAX_COUNTED = 4_000_000_000
@@ -19,10 +20,16 @@ ShotCount = Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNTED)]
 
 
 class LaserLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    per_target: Annotated[int, msgspec.Meta(ge=1, le=MAX_SHOTS)] = 100
-    per_day: ShotCount = 5_000
-    lifetime: ShotCount = 1_000_000
-    max_rate_hz: Annotated[float, msgspec.Meta(ge=1e-4)] = 10.0
+    """The laser's budgets, as the config sets them."""
+
+    per_target: Annotated[
+        int, msgspec.Meta(ge=1, le=MAX_SHOTS), about("At one target", "shots")
+    ] = 100
+    per_day: Annotated[ShotCount, about("In 24 hours of running time", "shots")] = 5_000
+    lifetime: Annotated[ShotCount, about("In the laser's life", "shots")] = 1_000_000
+    max_rate_hz: Annotated[
+        float, msgspec.Meta(ge=1e-4), about("The highest rate of fire", "Hz")
+    ] = 10.0
 
     def cap(self, policy: Policy) -> Policy:
         """The policy, with no more shots than a target may have."""

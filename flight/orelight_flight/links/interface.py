@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
+from orelight.fields import about
 
 Counts = NDArray[Any]
 Waitable = zmq.Socket[bytes] | int
@@ -58,14 +59,14 @@ LinkEvent = Connected | Disconnected | Captured | Lost
 class LinkHealth(msgspec.Struct):
     """Counts since the daemon started. A link leaves at 0 those that it cannot know."""
 
-    connections: int = 0
-    frames: int = 0
-    lost: int = 0  # requests that gave no frame
-    resent: int = 0
-    damaged: int = 0  # messages that failed their checksum or made no sense
-    stale: int = 0  # repeated or late messages
-    gaps: int = 0  # breaks in the sequence numbers
-    dropped_bytes: int = 0
+    connections: Annotated[int, about("Times that the link came up")] = 0
+    frames: Annotated[int, about("Intact frames")] = 0
+    lost: Annotated[int, about("Requests that gave no frame")] = 0
+    resent: Annotated[int, about("Requests that were sent again")] = 0
+    damaged: Annotated[int, about("Messages that failed their checksum or made no sense")] = 0
+    stale: Annotated[int, about("Repeated or late messages")] = 0
+    gaps: Annotated[int, about("Breaks in the sequence numbers")] = 0
+    dropped_bytes: Annotated[int, about("Bytes that belonged to no message", "B")] = 0
 
 
 class Link(Protocol):
