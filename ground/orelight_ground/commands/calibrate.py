@@ -8,7 +8,7 @@ from cyclopts import Parameter, validators
 
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import check_output
+from orelight_ground.commands.options import FileOptions, check_output
 from orelight_ground.text.terminal import emit, say, table, warn
 
 
@@ -21,6 +21,7 @@ def command(
     seam_nm: list[float] | None = None,
     max_shift_nm: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=30))] = 5.0,
     json: bool = False,
+    files: FileOptions = FileOptions(),
 ) -> None:
     """Fit a new wavelength axis, channel by channel, from a known target or lamp.
 
@@ -44,9 +45,9 @@ def command(
     from orelight_ground.text.inspection import mean_spectrum
     from orelight_sim.identify.wavelength_fit import fit_axis, known_composition
 
-    check_output(output, file)
+    check_output(output, files.dark, file)
     composition = known_composition(target)
-    wavelength_nm, counts = mean_spectrum(read_channels(file))
+    wavelength_nm, counts = mean_spectrum(read_channels(file, files.reading()))
     fits = fit_axis(wavelength_nm, counts, composition, max_shift_nm, seam_nm or [])
     if not any(fit.lines for fit in fits):
         raise OrelightError(

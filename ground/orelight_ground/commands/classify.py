@@ -7,7 +7,7 @@ import msgspec
 
 import orelight
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import PLOT, PolicyOptions, check_output
+from orelight_ground.commands.options import PLOT, FileOptions, PolicyOptions, check_output
 from orelight_ground.text.terminal import emit, note, plain, say, warn
 from orelight_ground.text.verdicts import counted, describe
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from orelight.arrays import Floats
     from orelight.axis.correction import AxisCorrection
     from orelight.model import Model
+    from orelight_ground.readers import Reading
 
 _MAX_DRAWN = 12
 
@@ -28,6 +29,7 @@ def command(
     calibration: Path | None = None,
     json: bool = False,
     rule: PolicyOptions = PolicyOptions(),  # noqa: B008
+    files: FileOptions = FileOptions(),
 ) -> None:
     """Give a verdict for each file. Its frames are shots at one target, used until it is decided.
 
@@ -51,18 +53,19 @@ def command(
 
     if not file:
         raise OrelightError("name at least one file: orelight classify MODEL FILE")
-    check_output(plot, model, calibration, *file, suffixes=PLOT)
+    check_output(plot, files.dark, model, calibration, *file, suffixes=PLOT)
     if plot:  # now, so that a missing extra is named before the work
         from orelight_ground.reports.verdict_plot import write_verdict_plot
     policy, loaded = rule.policy(), orelight.load(model)
     if each and policy.dust_shots:
         raise OrelightError("--dust-shots would leave --each no frame to judge. Give one of them")
     correction = load_correction(calibration) if calibration else None
+    reading = files.reading()
     width = max(len(str(path)) for path in file)
     failures, drawn, verdicts = [], [], 0
     for path in file:
         try:
-            axis_nm, counts = _read(path, loaded, correction)
+            axis_nm, counts = _read(path, reading, loaded, correction)
         except OrelightError as error:
             failures.append(str(error))
             continue
@@ -92,13 +95,13 @@ def command(
 
 
 def _read(
-    path: Path, model: "Model", correction: "AxisCorrection | None"
+    path: Path, reading: "Reading", model: "Model", correction: "AxisCorrection | None"
 ) -> tuple["Floats", "Floats"]:
     """A file's axis, which suits the model, and its frames."""
     from orelight_ground.readers import read_spectra
     from orelight_ground.readers.contents import naming
 
-    spectra = read_spectra(path)
+    spectra = read_spectra(path, reading)
     with naming(path):
         axis_nm = correction.apply(spectra.wavelength_nm) if correction else spectra.wavelength_nm
         model.check_axis(axis_nm)

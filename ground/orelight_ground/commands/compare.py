@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from orelight_ground.commands.options import PAGE, check_output
+from orelight_ground.commands.options import PAGE, FileOptions, check_output
 from orelight_ground.text.terminal import emit, note, progress, say, table, warn
 from orelight_ground.text.verdicts import percent
 
@@ -30,6 +30,7 @@ def command(
     cores: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1024))] = None,
     scheduler: str | None = None,
     json: bool = False,
+    files: FileOptions = FileOptions(),
 ) -> None:
     """Score the published methods and Orelight's default, by random and by grouped splits.
 
@@ -63,9 +64,9 @@ def command(
     from orelight_ground.comparison.workers import workers
     from orelight_ground.library import load_library
 
-    check_output(report, library, *recipe or [], suffixes=PAGE)
+    check_output(report, files.dark, library, *recipe or [], suffixes=PAGE)
     recipes = chosen_recipes(recipe or [])
-    bench = set_up(load_library(library), mixture, seed)
+    bench = set_up(load_library(library, reading=files.reading()), mixture, seed)
     for warning in bench.warnings:
         warn(warning)
     if not quick and any(each.compare for each in recipes):

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import orelight
-from orelight_ground.commands.options import PAGE, PolicyOptions, check_output
+from orelight_ground.commands.options import PAGE, FileOptions, PolicyOptions, check_output
 from orelight_ground.text.terminal import emit, note, say, table, warn
 from orelight_ground.text.verdicts import percent
 
@@ -20,6 +20,7 @@ def command(
     report: Path | None = None,
     json: bool = False,
     rule: PolicyOptions = PolicyOptions(),  # noqa: B008
+    files: FileOptions = FileOptions(),
 ) -> None:
     """Score a model on labelled spectra, as single frames and as targets.
 
@@ -37,11 +38,11 @@ def command(
     from orelight_ground.evaluation.scores import evaluate
     from orelight_ground.library import load_library
 
-    check_output(report, model, library, suffixes=PAGE)
+    check_output(report, files.dark, model, library, suffixes=PAGE)
     if report:  # now, so that a missing extra is named before the work
         from orelight_ground.reports.model_reports import write_evaluation_report
     policy, loaded = rule.policy(), orelight.load(model)
-    frames = load_library(library)
+    frames = load_library(library, reading=files.reading())
     for mismatch in frames.acquisition.mismatches(loaded.acquisition):
         warn(mismatch)
     result = evaluate(loaded, frames, policy)

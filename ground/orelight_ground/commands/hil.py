@@ -9,7 +9,7 @@ import msgspec
 from cyclopts import Parameter, validators
 
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import PolicyOptions
+from orelight_ground.commands.options import FileOptions, PolicyOptions
 from orelight_ground.text.terminal import emit, say, warn
 from orelight_sim.rig import LinkKind
 
@@ -28,6 +28,7 @@ def command(
     log: Path | None = None,
     json: bool = False,
     rule: PolicyOptions = PolicyOptions(),  # noqa: B008
+    files: FileOptions = FileOptions(),
 ) -> None:
     """Run the real daemon against a simulated or replayed spectrometer.
 
@@ -66,7 +67,7 @@ def command(
     if replay:
         if policy.max_shots > TARGET_FRAMES:
             raise OrelightError(f"a replayed target has only {TARGET_FRAMES} frames to give")
-        library = load_library(replay)
+        library = load_library(replay, reading=files.reading())
         if link == "avaspec":
             check_counts(library.blocks())
         traverse = replay_traverse(library)

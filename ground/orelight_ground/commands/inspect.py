@@ -2,13 +2,20 @@
 
 from pathlib import Path
 
-from orelight_ground.commands.options import PLOT, check_output
+from orelight_ground.commands.options import PLOT, FileOptions, check_output
 from orelight_ground.text.terminal import emit, note, say, table
 
 LINES_SHOWN = 4
 
 
-def command(file: Path, /, *, plot: Path | None = None, json: bool = False) -> None:
+def command(
+    file: Path,
+    /,
+    *,
+    plot: Path | None = None,
+    json: bool = False,
+    files: FileOptions = FileOptions(),
+) -> None:
     """Describe a file and name its elements.
 
     Parameters
@@ -26,8 +33,8 @@ def command(file: Path, /, *, plot: Path | None = None, json: bool = False) -> N
     from orelight_ground.text.inspection import describe, mean_spectrum
     from orelight_sim.identify.elements import identify
 
-    check_output(plot, file, suffixes=PLOT)
-    channels = read_channels(file)
+    check_output(plot, files.dark, file, suffixes=PLOT)
+    channels = read_channels(file, files.reading())
     reports = [describe(channel) for channel in channels]
     wavelength_nm, counts = mean_spectrum(channels)
     found = identify(wavelength_nm, counts)

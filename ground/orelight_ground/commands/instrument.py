@@ -8,6 +8,7 @@ from cyclopts import Parameter, validators
 
 from orelight.errors import OrelightError
 from orelight_flight.sockets import INSTRUMENT_ADDRESS
+from orelight_ground.commands.options import FileOptions
 from orelight_ground.text.terminal import note
 
 
@@ -22,6 +23,7 @@ def command(
     baud: Annotated[int, Parameter(validator=validators.Number(gte=1200))] = 921_600,
     settle: Annotated[float, Parameter(validator=validators.Number(gte=0))] = 1.0,
     seed: int = 0,
+    files: FileOptions = FileOptions(),
 ) -> None:
     """Serve frames to a daemon, as a spectrometer would, until Ctrl-C.
 
@@ -49,8 +51,10 @@ def command(
     with closing(open_port(address, keys, baud)) as port:
         note(f"serving on {port.address}")
         if watch:
-            serve_folder(watch, settle, port, note)
+            serve_folder(watch, settle, port, note, files.reading())
         elif replay:
-            serve_traverse(replay_traverse(load_library(replay)), target, port, note)
+            serve_traverse(
+                replay_traverse(load_library(replay, reading=files.reading())), target, port, note
+            )
         else:
             serve_traverse(simulated_traverse(load(str(simulate)), seed), target, port, note)

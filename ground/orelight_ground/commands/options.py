@@ -1,14 +1,17 @@
 """Options that several commands share, and the checks on the files that they are to write."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from orelight.errors import OrelightError
 from orelight.policy import Policy
+
+if TYPE_CHECKING:
+    from orelight_ground.readers import Reading
 
 _DEFAULT = Policy()
 
@@ -32,6 +35,21 @@ class PolicyOptions:
 
     def policy(self) -> Policy:
         return Policy(**asdict(self))
+
+
+@Parameter(name="*", group="Reading files")
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    dark: Annotated[
+        Path | None,
+        Parameter(help="Frames taken with the laser off, to subtract from every spectrum."),
+    ] = None
+
+    def reading(self) -> "Reading":
+        from orelight_ground.readers import Reading, read_dark
+
+        reading = Reading()
+        return replace(reading, dark=read_dark(self.dark, reading)) if self.dark else reading
 
 
 # No spectrum has the suffix of a page or a plot, so none in a library's folder can be replaced.

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import LIBRARY, check_output
+from orelight_ground.commands.options import LIBRARY, FileOptions, check_output
 from orelight_ground.text.terminal import progress, say
 from orelight_ground.text.verdicts import counted
 
@@ -30,6 +30,7 @@ def command(
     decoys: int = 0,
     dust: float = 0.2,
     misfires: float = 0.02,
+    files: FileOptions = FileOptions(),
 ) -> None:
     """Write a library of simulated spectra.
 
@@ -71,8 +72,8 @@ def command(
     from orelight_sim.simulator import Artefacts
     from orelight_sim.targets.materials import load_targets
 
-    check_output(output, instrument, targets, suffixes=LIBRARY)
-    chosen = choose_instrument(instrument)
+    check_output(output, files.dark, instrument, targets, suffixes=LIBRARY)
+    chosen = choose_instrument(instrument, files.reading())
     if gas is not None:
         unknowns = msgspec.structs.replace(chosen.unknowns, gases=[])
         chosen = replace(chosen, gas=gas, unknowns=unknowns)

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import PAGE, check_output
+from orelight_ground.commands.options import PAGE, FileOptions, check_output
 from orelight_ground.text.terminal import emit, note, plain, progress, say, warn
 from orelight_ground.text.verdicts import counted, percent
 
@@ -25,6 +25,7 @@ def command(
     test: Path | None = None,
     report: Path | None = None,
     json: bool = False,
+    files: FileOptions = FileOptions(),
 ) -> None:
     """Train a model from labelled spectra.
 
@@ -59,16 +60,17 @@ def command(
         raise OrelightError("name at least one library: orelight train LIBRARY -o MODEL")
     if test and not against:
         raise OrelightError("--test is for --against. To score one model: orelight evaluate")
-    check_output(output, *library, recipe, against, test)
-    check_output(report, *library, recipe, against, test, suffixes=PAGE)
+    check_output(output, files.dark, *library, recipe, against, test)
+    check_output(report, files.dark, *library, recipe, against, test, suffixes=PAGE)
     if output.exists() and has_spectrum_suffix(output):  # a folder or a manifest may hold it
         raise OrelightError(f"{output} may be a spectrum, and would be lost. Name it .orelight")
     if report and report.resolve() == output.resolve():
         raise OrelightError(f"the model and the report cannot both be {output}.")
     settings = load_recipe(recipe)
-    frames = load_library(*library)
+    reading = files.reading()
+    frames = load_library(*library, reading=reading)
     old = load(against) if against else None
-    test_set = model_change.fresh_test_set(test, library, frames) if test else None
+    test_set = model_change.fresh_test_set(test, library, frames, reading) if test else None
     if old:
         old.check_axis((test_set.frames if test_set else frames).wavelength_nm)
     with progress() as step:

@@ -14,6 +14,7 @@ from orelight.model import Model
 from orelight.verdict import fold_label
 from orelight_ground.evaluation.scores import grade
 from orelight_ground.library import Library, load_library
+from orelight_ground.readers import Reading
 from orelight_ground.text.terminal import say, table, warn
 from orelight_ground.text.verdicts import counted, percent
 
@@ -50,10 +51,12 @@ class TestSet(msgspec.Struct, frozen=True):
     basis: str
 
 
-def fresh_test_set(path: Path, trained_on: Sequence[Path], library: Library) -> TestSet:
+def fresh_test_set(
+    path: Path, trained_on: Sequence[Path], library: Library, reading: Reading = Reading()
+) -> TestSet:
     """The frames of `path`, less any that `library`, loaded from `trained_on`, has too."""
-    given = load_library(path)
-    together = load_library(*trained_on, path, notice=_ignore).distinct(_ignore)
+    given = load_library(path, reading=reading)
+    together = load_library(*trained_on, path, reading=reading, notice=_ignore).distinct(_ignore)
     fresh = given.take(together.rows[together.rows >= len(library)] - len(library))
     if not len(fresh):
         raise OrelightError(f"every frame of {path} is also trained on, so it can test nothing")

@@ -16,6 +16,7 @@ from orelight_flight.links.ports import Port
 from orelight_flight.serve import Server, Spectrometer
 from orelight_ground.hil.traverse import Stop, Traverse
 from orelight_ground.hil.watched_folder import WatchedFolder
+from orelight_ground.readers import Reading
 
 _PAUSE_S = 1.0  # the silence that tells one spot from the next
 _SCAN_S = 0.2
@@ -56,9 +57,11 @@ def serve_traverse(traverse: Traverse, label: str | None, port: Port, notice: No
             server.poll(0.5)
 
 
-def serve_folder(folder: Path, settle_s: float, port: Port, notice: Notice) -> NoReturn:
+def serve_folder(
+    folder: Path, settle_s: float, port: Port, notice: Notice, reading: Reading
+) -> NoReturn:
     """Offer each new file as one target. The latest file says what the wavelengths are."""
-    watched = WatchedFolder(folder, settle_s, notice)
+    watched = WatchedFolder(folder, settle_s, notice, reading)
     notice(f"watching {folder}")
     spectrometer = Spectrometer(watched.wavelength_nm, name=f"folder {folder.name}")
     server = Server(spectrometer, port) if len(watched.wavelength_nm) else None

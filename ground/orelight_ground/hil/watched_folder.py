@@ -14,7 +14,7 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
-from orelight_ground.readers import Spectra, has_spectrum_suffix, read_spectra
+from orelight_ground.readers import Reading, Spectra, has_spectrum_suffix, read_spectra
 from orelight_ground.readers.files import kind_of
 
 _IN_USE = 32  # Windows: another process has the file open
@@ -31,10 +31,17 @@ class WatchedFolder:
     A frame is new if it was saved since the start, and has not been seen under any name.
     """
 
-    def __init__(self, folder: Path, settle_s: float, notice: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        settle_s: float,
+        notice: Callable[[str], None],
+        reading: Reading = Reading(),
+    ) -> None:
         if not folder.is_dir():
             raise OrelightError(f"{folder} is not a folder")
         self._folder, self._settle_s, self._notice = folder, settle_s, notice
+        self._reading = reading
         self._started_ns = time.time_ns()
         self._seen: dict[Path, Signature] = {}
         self._reachable = True
@@ -88,7 +95,7 @@ class WatchedFolder:
 
     def _whole(self, path: Path) -> Spectra | None:
         """None if it changed while it was being read, in which case it comes round again."""
-        spectra = read_spectra(path)
+        spectra = read_spectra(path, self._reading, self._notice)
         ended = kind_of(path) == "text" and _ends_a_line(path)
         if _signature(path) != self._seen[path]:
             return None

@@ -1,7 +1,7 @@
 """The library: labelled frames on one axis, whose counts are read only when asked for."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from orelight.verdict import fold_label
 from orelight_ground.library.duplicates import rows_to_keep
 from orelight_ground.library.stores import MEMORY_BYTES, InMemory, Store, batches
 from orelight_ground.readers.axes import as_float32
-from orelight_ground.readers.npz import BLOCK_BYTES
+from orelight_ground.readers.npz import BLOCK_BYTES, ELEMENTS
 from orelight_ground.text.terminal import warn
 
 
@@ -31,6 +31,9 @@ class Library:
     acquisition: Acquisition
     store: Store = field(repr=False)
     rows: Ints = field(repr=False)  # where the store has each frame
+    # Atom fractions by atomic number, frames x 93, with NaN for a frame that has none.
+    compositions: Floats | None = field(default=None, repr=False)
+    catalogue: list[str] = field(default_factory=list, repr=False)  # each file's `classes` JSON
 
     @classmethod
     def from_arrays(
@@ -42,6 +45,8 @@ class Library:
         *,
         simulated: ArrayLike = False,
         acquisition: Acquisition | None = None,
+        compositions: ArrayLike | None = None,
+        catalogue: Sequence[str] = (),
     ) -> "Library":
         """Wrap frames x pixels counts. Without `groups`, each class is one run."""
         stack, axis_nm = np.asarray(counts), np.asarray(wavelength_nm, np.float64)
@@ -62,6 +67,10 @@ class Library:
             acquisition=acquisition or Acquisition(),
             store=InMemory(as_float32(stack, pixels)),
             rows=np.arange(len(names)),
+            compositions=None
+            if compositions is None
+            else as_compositions(compositions, len(names)),
+            catalogue=list(catalogue),
         )
 
     def __len__(self) -> int:
@@ -88,6 +97,7 @@ class Library:
             simulated=self.simulated[chosen],
             sources=self.sources[chosen],
             rows=self.rows[chosen],
+            compositions=None if self.compositions is None else self.compositions[chosen],
         )
 
     def blocks(self) -> Iterator[Floats]:
@@ -129,6 +139,15 @@ class Library:
             held = np.concatenate(list(self.store.read(ascending)))
             for batch in batches(order, pixels):
                 yield held[batch]
+
+
+def as_compositions(fractions: ArrayLike, frames: int) -> Floats:
+    compositions = np.asarray(fractions, np.float32)
+    if compositions.shape != (frames, ELEMENTS):
+        raise OrelightError(
+            f"the compositions have shape {compositions.shape}, not {frames} frames x {ELEMENTS}"
+        )
+    return compositions
 
 
 def frame_sources(prefix: str, frames: int) -> Names:

@@ -9,8 +9,11 @@ from pathlib import Path
 
 from orelight.errors import OrelightError
 from orelight_ground.readers import has_spectrum_suffix, headings
+from orelight_ground.readers.contents import MIN_PIXELS, Reading
 from orelight_ground.readers.dialect import SEPARATORS, Dialect
+from orelight_ground.readers.files import kind_of
 from orelight_ground.readers.row_table import find_row_header
+from orelight_ground.readers.sheets import text_lines, workbook_lines
 
 # Files that often lie beside data: system files, backups, read-mes and licences.
 _CLUTTER = re.compile(
@@ -53,37 +56,58 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
 
 
 @dataclass(frozen=True)
-class _Layout:
+class Listing:
+    """A table with a row for each file."""
+
+    lines: list[str]
     dialect: Dialect
     start: int  # the first line of entries, counted from 0
+    header: list[str]
     file: int
-    label: int
-    specimen: int | None
+
+    def rows(self, folder: Path) -> Iterator[tuple[int, list[str], Path | None]]:
+        """Each entry's line number, its cells, and its file if it names one."""
+        listings: dict[Path, dict[str, Path]] = {}
+        for line, cells in self.dialect.rows(self.lines, self.start):
+            if not any(cells) or cells == self.header:
+                continue
+            cells += [""] * (len(self.header) - len(cells))
+            name = cells[self.file]
+            path = _locate(folder, name, listings)
+            alone = not any(cells[1:]) and not has_spectrum_suffix(Path(name))
+            if path is None and (alone or cells[0].startswith("#")):
+                continue  # a remark
+            yield line, cells, path or (folder / name if name else None)
+
+
+def manifest_sheets(path: Path, reading: Reading) -> list[list[str]]:
+    """The lines of each table in a file that could be a manifest."""
+    kind = kind_of(path)
+    if kind == "xlsx":
+        return list(workbook_lines(path).values())
+    return [text_lines(path)] if kind == "text" else []
 
 
 def read_manifest(lines: list[str], folder: Path) -> list[Entry] | None:
     """The files that these lines list, relative to `folder`, or None if they are no manifest."""
-    layout = _headed(lines) or _headless(lines, folder)
-    if layout is None:
+    listing = find_listing(lines) or _headless(lines, folder)
+    if listing is None:
         return None
-    header = layout.dialect.cells(lines[layout.start - 1]) if layout.start else []
-    entries, faults = [], []
-    listings: dict[Path, dict[str, Path]] = {}
-    for line, cells in layout.dialect.rows(lines, layout.start):
-        name, label, specimen = (
-            cells[column] if column is not None and column < len(cells) else ""
-            for column in (layout.file, layout.label, layout.specimen)
+    label = headings.find_heading(listing.header, headings.LABEL)
+    specimen = headings.find_heading(listing.header, headings.SPECIMEN, taken=label)
+    if label is None:
+        raise OrelightError(
+            f"line {listing.start} heads a list of files, but no column says what they are. "
+            'Head one "label"'
         )
-        if not any(cells) or cells == header:
-            continue
-        path = _locate(folder, name, listings)
-        alone = not any(cells[1:]) and not has_spectrum_suffix(Path(name))
-        if path is None and (alone or cells[0].startswith("#")):
-            continue  # a remark
-        if name and label:
-            entries.append(Entry(path or folder / name, label, specimen or None))
+    entries, faults = [], []
+    for line, cells, path in listing.rows(folder):
+        if path and cells[label]:
+            named = None if specimen is None else cells[specimen] or None
+            entries.append(Entry(path, cells[label], named))
         else:
-            faults.append(f"line {line} has no {'label for ' + name if name else 'file'}")
+            lack = f"label for {cells[listing.file]}" if path else "file"
+            faults.append(f"line {line} has no {lack}")
     if faults or not entries:
         raise OrelightError(
             "a manifest needs a file and a label on every row:\n"
@@ -92,37 +116,44 @@ def read_manifest(lines: list[str], folder: Path) -> list[Entry] | None:
     return entries
 
 
-def _headed(lines: list[str]) -> _Layout | None:
+def find_listing(lines: list[str]) -> Listing | None:
+    """The table under a header that has a column of files."""
     for line, text in enumerate(lines[:_MAX_TITLE_LINES]):
         for dialect in map(Dialect, SEPARATORS):
             cells = dialect.cells(text[:3000])
             file = headings.find_heading(cells, headings.FILE)
             if file is None or len(cells) < 2:
                 continue
-            if find_row_header([text], dialect):
+            if find_row_header([text], dialect) or _has_axis(cells, lines, dialect, line):
                 return None  # the spectra are in this table, and "file" only says where from
             below = (row[file] for _, row in dialect.rows(lines[line + 1 :][:20]) if row[file:])
             if not any(re.search(r"\.[^\W\d]", name) for name in below):
                 continue  # a title or a setting that has the word in it, with no files under it
             label = headings.find_heading(cells, headings.LABEL)
             specimen = headings.find_heading(cells, headings.SPECIMEN, taken=label)
-            if label is not None and (dialect.separator != " " or len(cells) == 2 or specimen):
-                return _Layout(dialect, line + 1, file, label, specimen)
-            if dialect.separator != " " and not any(map(has_spectrum_suffix, map(Path, cells))):
-                raise OrelightError(
-                    f"line {line + 1} heads a list of files, but no column says what they are. "
-                    'Head one "label"'
-                )
+            if dialect.separator == " ":  # any sentence splits at its spaces, so ask for more
+                plausible = specimen is not None or (label is not None and len(cells) == 2)
+            else:
+                plausible = label is not None or not any(map(has_spectrum_suffix, map(Path, cells)))
+            if plausible:
+                return Listing(lines, dialect, line + 1, cells, file)
     return None
 
 
-def _headless(lines: list[str], folder: Path) -> _Layout | None:
+def _has_axis(header: list[str], lines: list[str], dialect: Dialect, line: int) -> bool:
+    """Whether this is a long table, in which a file's name stands beside each of its pixels."""
+    file = headings.find_heading(header, headings.FILE) or 0
+    names = {tuple(row[file : file + 1]) for _, row in dialect.rows(lines[line + 1 :][:MIN_PIXELS])}
+    return any(map(headings.names_wavelength, header)) and len(names) == 1 < len(lines) - line - 2
+
+
+def _headless(lines: list[str], folder: Path) -> Listing | None:
     """With no header, the columns are file, label and specimen."""
     first = next(filter(str.strip, lines), "")[:3000]
     for dialect in map(Dialect, SEPARATORS):
         cells = list(filter(None, dialect.cells(first)))
         if len(cells) in (2, 3) and _locate(folder, cells[0], {}):
-            return _Layout(dialect, 0, 0, 1, 2)
+            return Listing(lines, dialect, 0, ["file", "label", "specimen"], 0)
     return None
 
 

@@ -7,25 +7,34 @@ from pathlib import Path
 
 import numpy as np
 
-from orelight.arrays import Names
+from orelight.arrays import Floats, Names
 from orelight.errors import OrelightError
 from orelight_ground.library.library import Library, distinct_groups, first_spellings, frame_sources
-from orelight_ground.library.listing import Entry, list_folder, read_manifest
+from orelight_ground.library.listing import Entry, list_folder, manifest_sheets, read_manifest
 from orelight_ground.library.parts import Part, PartReader
 from orelight_ground.library.resampling import on_one_axis
 from orelight_ground.library.stores import Joined
 from orelight_ground.readers import has_spectrum_suffix
-from orelight_ground.readers.contents import NoSpectrum, NoTable, common_settings, naming
-from orelight_ground.readers.files import kind_of
-from orelight_ground.readers.sheets import text_lines, workbook_lines
+from orelight_ground.readers.contents import (
+    NoShots,
+    NoSpectrum,
+    NoTable,
+    Reading,
+    common_settings,
+    naming,
+)
+from orelight_ground.readers.npz import ELEMENTS
 from orelight_ground.text.terminal import warn
 
 _MAX_LISTED = 20
 
 
-def load_library(*paths: str | PathLike[str], notice: Callable[[str], None] = warn) -> Library:
+def load_library(
+    *paths: str | PathLike[str], reading: Reading = Reading(), notice: Callable[[str], None] = warn
+) -> Library:
     """Every frame of these libraries, in order. `notice` hears what was assumed or left out."""
-    parts = _read_parts([entry for path in paths for entry in _entries(Path(path))], notice)
+    entries = [entry for path in paths for entry in _entries(Path(path), reading)]
+    parts = _read_parts(entries, reading, notice)
     if not parts:
         raise OrelightError(
             f"there are no labelled spectra in {', '.join(map(str, paths))}. A folder holds "
@@ -46,24 +55,26 @@ def load_library(*paths: str | PathLike[str], notice: Callable[[str], None] = wa
         acquisition=acquisition,
         store=Joined(stores, np.cumsum([0, *sizes[:-1]])),
         rows=np.arange(len(labels)),
+        compositions=_compositions(parts),
+        catalogue=[part.classes for part in parts if part.classes is not None],
     )
 
 
-def _entries(path: Path) -> list[Entry]:
+def _entries(path: Path, reading: Reading) -> list[Entry]:
     if path.is_dir():
         return list(list_folder(path))
     with naming(path):
-        kind = kind_of(path)
-        sheets = [text_lines(path)] if kind == "text" else []
-        for lines in workbook_lines(path).values() if kind == "xlsx" else sheets:
+        for lines in manifest_sheets(path, reading):
             if entries := read_manifest(lines, path.parent):
                 return entries
     return [Entry(path)]
 
 
-def _read_parts(entries: list[Entry], notice: Callable[[str], None]) -> list[Part]:
+def _read_parts(
+    entries: list[Entry], reading: Reading, notice: Callable[[str], None]
+) -> list[Part]:
     """Read every file, so that one run reports all that are unreadable."""
-    reader = PartReader()
+    reader = PartReader(reading, notice)
     parts = []
     skipped: list[str] = []
     faults: list[str] = []
@@ -101,7 +112,7 @@ def _is_harmless(entry: Entry, error: OrelightError) -> bool:
     """Tell a file that never was a spectrum from one that is damaged."""
     if isinstance(error, NoTable):
         return entry.discovered and entry.path.suffix.lower() == ".txt"
-    return entry.discovered and isinstance(error, NoSpectrum)
+    return isinstance(error, NoShots) or (entry.discovered and isinstance(error, NoSpectrum))
 
 
 def _specimens(parts: list[Part], notice: Callable[[str], None]) -> Names:
@@ -126,6 +137,19 @@ def _specimens(parts: list[Part], notice: Callable[[str], None]) -> Names:
         own = path.name if names[path.name] == 1 else path.as_posix()
         specimens.append(np.where(part.specimens == "", own, part.specimens))
     return np.concatenate(specimens)
+
+
+def _compositions(parts: list[Part]) -> Floats | None:
+    if all(part.compositions is None for part in parts):
+        return None
+    return np.concatenate(
+        [
+            np.full((len(part.labels), ELEMENTS), np.nan, np.float32)
+            if part.compositions is None
+            else part.compositions
+            for part in parts
+        ]
+    )
 
 
 def _sources(part: Part) -> Names:

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from orelight.acquisition import Acquisition
-from orelight.arrays import Floats, Ints, Mask, Names
-from orelight.axis.channels import ascending_pixels
+from orelight.arrays import Floats, Mask, Names
 from orelight.errors import OrelightError
 from orelight_ground.library.listing import Entry
-from orelight_ground.library.stores import Store, StoreAllocator
+from orelight_ground.library.stores import InArchive, Store, StoreAllocator
 from orelight_ground.readers import read_spectra
-from orelight_ground.readers.contents import NoSpectrum, Tags, naming
+from orelight_ground.readers.contents import NoSpectrum, Notice, Reading, Tags, naming
 from orelight_ground.readers.files import kind_of
-from orelight_ground.readers.npz import open_npz, read_tags
+from orelight_ground.readers.npz import open_npz, read_chemistry, read_tags, stream
 
 
 @dataclass(frozen=True)
@@ -27,45 +26,47 @@ class Part:
     specimens: Names  # empty for a frame whose specimen nothing names
     simulated: Mask
     acquisition: Acquisition
+    compositions: Floats | None
+    classes: str | None
 
 
 class PartReader:
     """Shares one memory budget, and one copy of each axis, between the files of a library."""
 
-    def __init__(self) -> None:
+    def __init__(self, reading: Reading, notice: Notice) -> None:
+        self._reading, self._notice = reading, notice
         self._allocator = StoreAllocator()
-        self._axes: dict[bytes, tuple[Floats, Ints]] = {}
+        self._axes: dict[bytes, Floats] = {}
 
     def read(self, entry: Entry) -> Part:
-        with naming(entry.path):
-            streams = kind_of(entry.path) == "npz"
+        path, compositions, classes = entry.path, None, None
+        with naming(path):
+            streams = kind_of(path) == "npz"
         if streams:
-            with naming(entry.path):
-                archive = open_npz(entry.path)
+            with naming(path):
+                archive = open_npz(path)
                 tags, frames = read_tags(archive.counts), archive.counts.frames
                 labels = _labels(entry, tags, frames, is_npz=True)
+                compositions, classes = read_chemistry(archive.counts)
+                axis_nm, blocks = stream(
+                    archive, self._reading, lambda text: self._notice(f"{path}: {text}")
+                )
             acquisition = archive.acquisition
-            axis_nm, pixels = self._axis(archive.wavelength_nm)
-            store = self._allocator.keep_archive(archive, pixels)
+            store = self._allocator.keep_archive(InArchive(blocks), frames, len(axis_nm))
         else:
-            spectra = read_spectra(entry.path)
+            spectra = read_spectra(path, self._reading, self._notice)
             tags, frames, acquisition = spectra.tags, len(spectra.counts), spectra.acquisition
-            with naming(entry.path):
+            with naming(path):
                 labels = _labels(entry, tags, frames, is_npz=False)
-            axis_nm, _ = self._axis(spectra.wavelength_nm)
-            store = self._allocator.keep(spectra.counts)
+            axis_nm, store = spectra.wavelength_nm, self._allocator.keep(spectra.counts)
+        axis_nm = self._axes.setdefault(axis_nm.tobytes(), axis_nm)
         specimens = tags.specimens
         if entry.specimen or specimens is None:
             specimens = np.full(frames, entry.specimen or "")
         simulated = np.zeros(frames, bool) if tags.simulated is None else tags.simulated
-        return Part(entry, axis_nm, store, labels, specimens, simulated, acquisition)
-
-    def _axis(self, stored_nm: Floats) -> tuple[Floats, Ints]:
-        key = stored_nm.tobytes()
-        if key not in self._axes:
-            pixels = ascending_pixels(stored_nm)
-            self._axes[key] = stored_nm[pixels], pixels
-        return self._axes[key]
+        return Part(
+            entry, axis_nm, store, labels, specimens, simulated, acquisition, compositions, classes
+        )
 
 
 def _labels(entry: Entry, tags: Tags, frames: int, is_npz: bool) -> Names:

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -11,8 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from orelight.arrays import Floats, Ints
-from orelight_ground.readers.axes import as_float32
-from orelight_ground.readers.npz import BLOCK_BYTES, Archive, ArchivedCounts
+from orelight_ground.readers.npz import BLOCK_BYTES
 
 MEMORY_BYTES = 256 << 20
 
@@ -38,12 +37,10 @@ class InMemory:
 
 @dataclass(frozen=True)
 class InArchive:
-    counts: ArchivedCounts
-    pixels: Ints
+    blocks: Callable[[Ints], Iterator[Floats]]
 
     def read(self, rows: Ints) -> Iterator[Floats]:
-        for block in self.counts.read(rows):
-            yield as_float32(block, self.pixels)
+        return self.blocks(rows)
 
 
 class Scratch:
@@ -88,10 +85,9 @@ class StoreAllocator:
             file.write(counts.data)
         return InScratch(self._scratch, offset, counts.shape[1])
 
-    def keep_archive(self, archive: Archive, pixels: Ints) -> Store:
-        store = InArchive(archive.counts, pixels)
-        if self._reserve(4 * archive.counts.frames * len(pixels)):
-            return InMemory(np.concatenate(list(store.read(np.arange(archive.counts.frames)))))
+    def keep_archive(self, store: InArchive, frames: int, pixels: int) -> Store:
+        if self._reserve(4 * frames * pixels):
+            return InMemory(np.concatenate(list(store.read(np.arange(frames)))))
         return store
 
     def _reserve(self, size_bytes: int) -> bool:

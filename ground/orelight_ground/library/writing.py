@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
 from orelight.atomic_write import atomic_write
+from orelight_ground.library.library import as_compositions
 from orelight_ground.readers.npz import FORMAT_VERSION
 
 
@@ -25,6 +26,9 @@ def write_npz(
     *,
     simulated: ArrayLike | None = None,
     acquisition: Acquisition | None = None,
+    compositions: ArrayLike | None = None,
+    classes: str | None = None,
+    positions: ArrayLike | None = None,
 ) -> None:
     """Write `blocks` (frames or stacks of them, one frame a label) as float32.
 
@@ -36,6 +40,12 @@ def write_npz(
         arrays["group"] = np.asarray(groups, str)
     if simulated is not None:
         arrays["simulated"] = np.broadcast_to(simulated, len(names)).astype(bool)
+    if compositions is not None:
+        arrays["composition"] = as_compositions(compositions, len(names))
+    if classes is not None:
+        arrays["classes"] = np.asarray(classes, str)
+    if positions is not None:
+        arrays["x"], arrays["y"] = np.asarray(positions, np.float64).reshape(len(names), 2).T
     arrays |= msgspec.to_builtins(acquisition or Acquisition())
     with atomic_write(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
         for name, values in arrays.items():

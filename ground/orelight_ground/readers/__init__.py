@@ -1,6 +1,22 @@
 """Spectra from the files that instruments and spreadsheets write."""
 
-from orelight_ground.readers.contents import Channel, Spectra
-from orelight_ground.readers.files import has_spectrum_suffix, read_channels, read_spectra
+from orelight_ground.readers.contents import Channel, Reading, Spectra
+from orelight_ground.readers.files import (
+    has_spectrum_suffix,
+    read_channels,
+    read_dark,
+    read_spectra,
+)
+from orelight_ground.readers.scans import Scan, open_scan
 
-__all__ = ["Channel", "Spectra", "has_spectrum_suffix", "read_channels", "read_spectra"]
+__all__ = [
+    "Channel",
+    "Reading",
+    "Scan",
+    "Spectra",
+    "has_spectrum_suffix",
+    "open_scan",
+    "read_channels",
+    "read_dark",
+    "read_spectra",
+]

@@ -5,6 +5,7 @@ Solis, AvaSoft, Ocean, SciAps and ChemCam all write these, with different notes 
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -46,7 +47,14 @@ def read_columns(lines: list[str], dialect: Dialect, block: Block) -> Contents:
         raise OrelightError(f"it has no column of shots, only: {found}. Export the counts too")
     if sum(channel.frames for channel in channels) != len(used):
         return Contents(channels)
-    return Contents(channels, _tags(above, used, [name[column] for column in used]))
+    tags = _tags(above, used, [name[column] for column in used])
+    ends = np.cumsum([channel.frames for channel in channels])
+    return Contents(
+        [
+            replace(channel, tags=tags.take(np.arange(end - channel.frames, end)))
+            for channel, end in zip(channels, ends, strict=True)
+        ]
+    )
 
 
 def _rows_above(lines: list[str], dialect: Dialect, block: Block) -> list[list[str]]:

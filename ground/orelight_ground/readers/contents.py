@@ -1,13 +1,41 @@
-"""What a reader finds in a file, how reading fails, and the limits past which it does not try."""
+"""What a reader is told, what it finds in a file, how it fails, and the limits on what it tries."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
+import numpy as np
+
 from orelight.acquisition import Acquisition
-from orelight.arrays import Floats, Mask, Names
+from orelight.arrays import Floats, Ints, Mask, Names
 from orelight.errors import OrelightError
+
+Notice = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Tags:
+    """What a file says about each of its frames. A field is None where it says nothing."""
+
+    labels: Names | None = None
+    specimens: Names | None = None
+    simulated: Mask | None = None
+    positions: Floats | None = None  # frames x 2: x and y, in the file's own unit
+    samples: Names | None = None  # the name of what was shot; frames that share one are one target
+    laser_off: Mask | None = None
+    exposures: Names | None = None  # equal for frames that were taken with the same settings
+
+    def take(self, frames: Ints | Mask) -> "Tags":
+        known = {name: values for name, values in vars(self).items() if values is not None}
+        return Tags(**{name: values[frames] for name, values in known.items()})
+
+    @staticmethod
+    def joined(parts: Sequence["Tags"]) -> "Tags":
+        """One part's frames after another's, with the fields that all of them have."""
+        found = {f.name: [getattr(part, f.name) for part in parts] for f in fields(Tags)}
+        whole = {name: own for name, own in found.items() if all(v is not None for v in own)}
+        return Tags(**{name: np.concatenate(own) for name, own in whole.items()})
 
 
 @dataclass(frozen=True)
@@ -18,35 +46,43 @@ class Channel:
     wavelength_nm: Floats
     counts: Floats  # frames x pixels
     acquisition: Acquisition = field(default_factory=Acquisition)
+    tags: Tags = Tags()
+    dark_frames: int = 0  # how many frames of background were there to be subtracted
 
     @property
     def frames(self) -> int:
         return len(self.counts)
 
-
-@dataclass(frozen=True)
-class Tags:
-    """What a file says about each of its frames. A field is None where it says nothing."""
-
-    labels: Names | None = None
-    specimens: Names | None = None
-    simulated: Mask | None = None
+    def take(self, frames: Ints | Mask) -> "Channel":
+        return replace(self, counts=self.counts[frames], tags=self.tags.take(frames))
 
 
 @dataclass(frozen=True)
 class Contents:
     channels: list[Channel]
-    tags: Tags = Tags()
+    remarks: Sequence[str] = ()  # what was assumed or left out, for the user to hear
 
 
 @dataclass(frozen=True)
 class Spectra:
-    """A file's channels, merged."""
+    """A file's shots, with its channels merged."""
 
     wavelength_nm: Floats  # float64, strictly ascending
     counts: Floats  # float32, frames x pixels
     acquisition: Acquisition
     tags: Tags = Tags()
+
+    @property
+    def positions(self) -> Floats | None:
+        """Each frame's x and y, if the file is a scan."""
+        return self.tags.positions
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user knows of a file that the file does not say."""
+
+    dark: Sequence[Channel] = ()  # from `read_dark`; it replaces a file's own laser-off frames
 
 
 def common_settings(all_settings: list[Acquisition]) -> tuple[Acquisition, list[str]]:
@@ -69,6 +105,10 @@ MAX_ARRAY_BYTES = 2 << 30  # one array of an .npz that is read whole
 
 class NoSpectrum(OrelightError):
     """The file is something else altogether, as opposed to a damaged spectrum."""
+
+
+class NoShots(NoSpectrum):
+    """The file is whole, but all its frames are background."""
 
 
 class NoTable(NoSpectrum):

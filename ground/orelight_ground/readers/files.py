@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,10 +15,13 @@ from orelight.errors import OrelightError
 from orelight_ground.readers.andor import read_sif
 from orelight_ground.readers.avasoft import read_avs, read_str
 from orelight_ground.readers.axes import as_float32, check_axis
+from orelight_ground.readers.background import without_background
 from orelight_ground.readers.contents import (
     MAX_FILE_BYTES,
     Channel,
     Contents,
+    Notice,
+    Reading,
     Spectra,
     Tags,
     common_settings,
@@ -27,6 +30,7 @@ from orelight_ground.readers.contents import (
 from orelight_ground.readers.npz import read_npz
 from orelight_ground.readers.sheets import text_lines, workbook_lines
 from orelight_ground.readers.tables import read_table, read_workbook
+from orelight_ground.text.terminal import warn
 
 Kind = Literal["npz", "xlsx", "sif", "avs", "str", "text"]
 
@@ -50,16 +54,39 @@ _SUFFIXES = re.compile(
 )
 
 
-def read_channels(path: str | PathLike[str]) -> list[Channel]:
-    """Each channel as stored, but for a descending axis, which is turned round."""
+def read_channels(
+    path: str | PathLike[str], reading: Reading = Reading(), notice: Notice = warn
+) -> list[Channel]:
+    """Each channel's shots, less any background. A descending axis is turned round."""
+    remarks: list[str] = []
     with naming(Path(path)):
-        return _read(Path(path)).channels
+        found = _read(Path(path), reading, remarks.append)
+        channels = [without_background(each, reading.dark, remarks.append) for each in found]
+    for remark in dict.fromkeys(remarks):
+        notice(f"{path}: {remark}")
+    return channels
 
 
-def read_spectra(path: str | PathLike[str]) -> Spectra:
-    """All the frames of a file, with its channels merged into one ascending axis."""
+def read_spectra(
+    path: str | PathLike[str], reading: Reading = Reading(), notice: Notice = warn
+) -> Spectra:
+    """All the shots of a file, with its channels merged into one ascending axis."""
+    channels = read_channels(path, reading, notice)
     with naming(Path(path)):
-        return _merged(_read(Path(path)))
+        return _merged(channels)
+
+
+def read_dark(
+    path: str | PathLike[str], reading: Reading = Reading(), notice: Notice = warn
+) -> list[Channel]:
+    """A file's laser-off frames, or all its frames if it marks none, for `Reading.dark`."""
+    with naming(Path(path)):
+        channels = _read(Path(path), reading, lambda text: notice(f"{path}: {text}"))
+    marks = [channel.tags.laser_off for channel in channels]
+    return [
+        channel.take(off) if off is not None and off.any() else channel
+        for channel, off in zip(channels, marks, strict=True)
+    ]
 
 
 def has_spectrum_suffix(path: Path) -> bool:
@@ -86,13 +113,15 @@ def kind_of(path: Path) -> Kind:
     return next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, head)), "text")
 
 
-def _read(path: Path) -> Contents:
+def _read(path: Path, reading: Reading, notice: Notice) -> list[Channel]:
     contents = _READERS[kind_of(path)](path)
     for channel in contents.channels:
         check_axis(channel.wavelength_nm)
         if not channel.frames:
             raise OrelightError("it holds no frames")
-    return replace(contents, channels=_stacked([_rising(c) for c in contents.channels]))
+    for remark in contents.remarks:
+        notice(remark)
+    return _stacked([_rising(channel) for channel in contents.channels])
 
 
 def _rising(channel: Channel) -> Channel:
@@ -108,14 +137,20 @@ def _stacked(channels: list[Channel]) -> list[Channel]:
     alike: dict[bytes, list[Channel]] = {}
     for channel in channels:
         alike.setdefault(channel.wavelength_nm.tobytes(), []).append(channel)
-    return [
-        replace(same[0], counts=np.concatenate([c.counts for c in same])) if same[1:] else same[0]
-        for same in alike.values()
+    return [_end_to_end(same) if same[1:] else same[0] for same in alike.values()]
+
+
+def _end_to_end(parts: list[Channel]) -> Channel:
+    marked = [
+        replace(c.tags, laser_off=np.zeros(c.frames, bool)) if c.tags.laser_off is None else c.tags
+        for c in parts
     ]
+    counts = np.concatenate([channel.counts for channel in parts])
+    return replace(parts[0], counts=counts, tags=Tags.joined(marked))
 
 
-def _merged(contents: Contents) -> Spectra:
-    first, *rest = channels = contents.channels
+def _merged(channels: list[Channel]) -> Spectra:
+    first, *rest = channels
     if any(channel.frames != first.frames for channel in rest):
         frames = ", ".join(str(channel.frames) for channel in channels)
         raise OrelightError(
@@ -126,5 +161,16 @@ def _merged(contents: Contents) -> Spectra:
     counts = np.hstack([channel.counts for channel in channels]) if rest else first.counts
     pixels = ascending_pixels(wavelength_nm)
     acquisition, _ = common_settings([channel.acquisition for channel in channels])
-    tags = Tags() if rest else contents.tags
+    # Where channels name their frames differently, the names are of the channels.
+    tags = Tags(
+        **{
+            name: values
+            for name, values in vars(first.tags).items()
+            if all(_agree(values, getattr(channel.tags, name)) for channel in rest)
+        }
+    )
     return Spectra(wavelength_nm[pixels], as_float32(counts, pixels), acquisition, tags)
+
+
+def _agree(values: Any, others: Any) -> bool:
+    return others is None or np.array_equal(values, others)

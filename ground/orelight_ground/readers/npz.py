@@ -2,9 +2,10 @@
 
 import math
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,20 +14,25 @@ from numpy.typing import NDArray
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats, Ints, Names
+from orelight.axis.channels import ascending_pixels
 from orelight.errors import OrelightError
-from orelight_ground.readers.axes import check_axis
+from orelight_ground.readers.axes import as_float32, check_axis
+from orelight_ground.readers.background import dark_level, dark_on, subtract
 from orelight_ground.readers.contents import (
     MAX_ARRAY_BYTES,
     MAX_FRAMES,
     Channel,
     Contents,
     NoSpectrum,
+    Notice,
+    Reading,
     Tags,
     naming,
     parsing,
 )
 
 FORMAT_VERSION = 1
+ELEMENTS = 93  # columns of a composition, which is indexed by atomic number
 BLOCK_BYTES = 16 << 20
 _GATHER_BYTES = 256 << 20
 
@@ -94,6 +100,54 @@ def read_tags(counts: ArchivedCounts) -> Tags:
         )
 
 
+def read_positions(counts: ArchivedCounts) -> Floats | None:
+    with _opened(counts.path) as archive:
+        if not {"x.npy", "y.npy"} <= set(archive.namelist()):
+            return None
+        x, y = (np.asarray(_per_frame(archive, name, counts.frames)) for name in "xy")
+    if x.dtype.kind not in "fiu" or y.dtype.kind not in "fiu":
+        raise OrelightError("x and y must be arrays of real numbers, with one entry a frame")
+    return np.column_stack([x, y]).astype(np.float64)
+
+
+def read_chemistry(counts: ArchivedCounts) -> tuple[Floats | None, str | None]:
+    """Each frame's atom fractions, and the JSON that describes the classes."""
+    with _opened(counts.path) as archive:
+        compositions, classes = (
+            _array(archive, name) if f"{name}.npy" in archive.namelist() else None
+            for name in ("composition", "classes")
+        )
+    # Any other array of these names is the user's own, and is left alone like the rest.
+    shape = (counts.frames, ELEMENTS)
+    if compositions is not None and (compositions.shape, compositions.dtype.kind) != (shape, "f"):
+        compositions = None
+    described = classes is not None and classes.shape == () and classes.dtype.kind == "U"
+    return (
+        None if compositions is None else compositions.astype(np.float32, copy=False),
+        str(classes) if described else None,
+    )
+
+
+def stream(
+    archive: Archive, reading: Reading, notice: Notice
+) -> tuple[Floats, Callable[[Ints], Iterator[Floats]]]:
+    """The ascending axis, and a function that yields rows on it, less any dark, in blocks."""
+    pixels = ascending_pixels(archive.wavelength_nm)
+    axis_nm, level = archive.wavelength_nm[pixels], None
+    if reading.dark:
+        empty = Channel("", axis_nm, np.empty((0, len(axis_nm))), archive.acquisition)
+        level = dark_level(dark_on(empty, reading.dark, notice).counts)
+    return axis_nm, partial(_net_blocks, archive.counts, pixels, level)
+
+
+def _net_blocks(
+    counts: ArchivedCounts, pixels: Ints, level: Floats | None, rows: Ints
+) -> Iterator[Floats]:
+    for stored in counts.read(rows):
+        block = as_float32(stored, pixels)
+        yield block if level is None else subtract(block, level)
+
+
 def open_npz(path: Path) -> Archive:
     with _opened(path) as archive:
         version = _scalar(archive, "orelight_format") or FORMAT_VERSION
@@ -143,7 +197,13 @@ def read_npz(path: Path) -> Contents:
         counts = np.atleast_2d(_array(archive, "X"))
     if counts.dtype.kind != "f":
         counts = counts.astype(np.result_type(counts.dtype, np.float32))
-    return Contents([Channel("", found.wavelength_nm, counts, found.acquisition)])
+    # The counts are of use whatever the other arrays hold, so a fault in those does not stop them.
+    tags = Tags()
+    with suppress(OrelightError):
+        tags = read_tags(found.counts)
+    with suppress(OrelightError):
+        tags = replace(tags, positions=read_positions(found.counts))
+    return Contents([Channel("", found.wavelength_nm, counts, found.acquisition, tags)])
 
 
 @contextmanager

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orelight.arrays import Floats, Names
+from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight_ground.readers import headings
 from orelight_ground.readers.axes import is_ordered
-from orelight_ground.readers.contents import MIN_PIXELS, Channel, Contents, Tags
+from orelight_ground.readers.contents import MIN_PIXELS, Channel, Contents
 from orelight_ground.readers.dialect import Dialect, is_spoilt_number
+from orelight_ground.readers.frame_tags import frame_tags
 from orelight_ground.readers.headings import read_settings
 
 # "393.37", "393,37 nm", "wl_393.37", or "X393.37" as R writes it.
@@ -49,9 +50,9 @@ def find_row_header(lines: list[str], dialect: Dialect) -> RowHeader | None:
 
 def read_rows(lines: list[str], dialect: Dialect, header: RowHeader) -> Contents:
     label = headings.find_heading(header.cells, headings.LABEL)
-    specimen = headings.find_heading(header.cells, headings.SPECIMEN, taken=label)
     width = len(header.cells)
     frames, notes = [], []
+    described = sorted(set(range(width)) - set(header.columns))
     doubtful = _doubtful_columns(header)
     for line, cells in dialect.rows(lines, header.line + 1):
         cells += [""] * (width - len(cells))
@@ -73,17 +74,14 @@ def read_rows(lines: list[str], dialect: Dialect, header: RowHeader) -> Contents
                     f'"{header.cells[odd][:40]}" and not a wavelength. Mend that heading'
                 )
         frames.append(dialect.numbers(values, line))
-        notes.append({column: cells[column] for column in (label, specimen) if column is not None})
+        notes.append({column: cells[column] for column in described})
     if not frames:
         raise OrelightError(f"it has wavelengths on line {header.line + 1}, but no counts below")
 
-    def column(index: int | None) -> Names | None:
-        return None if index is None else np.array([row[index] for row in notes], dtype=str)
-
-    channel = Channel(
-        "", header.wavelength_nm, np.array(frames), read_settings(lines[: header.line])
-    )
-    return Contents([channel], Tags(column(label), column(specimen)))
+    facts = [(header.cells[c], np.array([row[c] for row in notes], dtype=str)) for c in described]
+    settings = read_settings(lines[: header.line])
+    tags = frame_tags(facts, dialect)
+    return Contents([Channel("", header.wavelength_nm, np.array(frames), settings, tags)])
 
 
 def _doubtful_columns(header: RowHeader) -> list[int]:

@@ -3,14 +3,12 @@
 import re
 from dataclasses import replace
 
-import numpy as np
-
-from orelight.arrays import Floats, Names
+from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight_ground.readers.axes import is_nanometres, is_ordered
 from orelight_ground.readers.column_block import anchor_values, find_block
 from orelight_ground.readers.column_table import read_columns
-from orelight_ground.readers.contents import Contents, NoSpectrum, NoTable, Tags
+from orelight_ground.readers.contents import Contents, NoSpectrum, NoTable
 from orelight_ground.readers.dialect import find_dialect
 from orelight_ground.readers.headings import names_wavelength
 from orelight_ground.readers.row_table import find_row_header, read_rows
@@ -57,16 +55,9 @@ def read_workbook(sheets: dict[str, list[str]]) -> Contents:
         raise NoSpectrum("none of its sheets has a table of wavelengths and counts")
     if len(found) == 1:
         return found.popitem()[1]
-    tags = [contents.tags for contents in found.values()]
     return Contents(
-        [replace(c, name=title) for title, contents in found.items() for c in contents.channels],
-        Tags(_joined([tag.labels for tag in tags]), _joined([tag.specimens for tag in tags])),
+        [replace(c, name=title) for title, contents in found.items() for c in contents.channels]
     )
-
-
-def _joined(parts: list[Names | None]) -> Names | None:
-    known = [part for part in parts if part is not None]
-    return np.concatenate(known) if len(known) == len(parts) else None
 
 
 def _merit(values: Floats) -> tuple[bool, bool, bool, int]:

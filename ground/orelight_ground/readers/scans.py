@@ -1,0 +1,61 @@
+"""Scans: files with a position for each frame, which may be too large to hold in memory."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from orelight.acquisition import Acquisition
+from orelight.arrays import Floats
+from orelight.errors import OrelightError
+from orelight_ground.readers.contents import Notice, Reading, naming
+from orelight_ground.readers.files import kind_of, read_spectra
+from orelight_ground.readers.npz import BLOCK_BYTES, open_npz, read_positions, stream
+from orelight_ground.text.terminal import warn
+
+
+@dataclass(frozen=True)
+class Scan:
+    wavelength_nm: Floats  # float64, strictly ascending
+    positions: Floats  # frames x 2: x and y, in the file's own unit
+    acquisition: Acquisition
+    # Each call yields the counts again, in the file's order, as float32 blocks of up to 16 MiB.
+    blocks: Callable[[], Iterator[Floats]] = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+
+def open_scan(
+    path: str | PathLike[str], reading: Reading = Reading(), notice: Notice = warn
+) -> Scan:
+    """An .npz is streamed from where it lies, and any other file is read whole."""
+    path = Path(path)
+    with naming(path):
+        if kind_of(path) == "npz":
+            archive = open_npz(path)
+            positions = _checked(read_positions(archive.counts))
+            axis_nm, read = stream(archive, reading, lambda text: notice(f"{path}: {text}"))
+            rows = np.arange(len(positions))
+            return Scan(axis_nm, positions, archive.acquisition, lambda: read(rows))
+    spectra = read_spectra(path, reading, notice)
+    with naming(path):
+        positions = _checked(spectra.positions)
+    blocks = np.array_split(spectra.counts, spectra.counts.nbytes // BLOCK_BYTES + 1)
+    return Scan(spectra.wavelength_nm, positions, spectra.acquisition, lambda: iter(blocks))
+
+
+def _checked(positions: Floats | None) -> Floats:
+    if positions is None:
+        raise OrelightError(
+            "it gives no position for its frames. A scan has arrays called x and y in an .npz, "
+            "or columns headed x and y in a table"
+        )
+    if len(lost := np.flatnonzero(~np.isfinite(positions).all(axis=1))):
+        raise OrelightError(
+            f"{len(lost):,} of its frames have no position, starting with frame {lost[0] + 1}. "
+            "Give each an x and a y, or remove them"
+        )
+    return positions
