@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -60,11 +60,12 @@ class SetupRecord(_Record, frozen=True):
         return counts - np.frombuffer(self.dark, "<f4") if self.dark else counts
 
 
-class FrameRecord(_Record, frozen=True):
+class FrameRecord(_Record, frozen=True, omit_defaults=True):
     """Counts as the instrument sent them.
 
     shot: its place, from 1, among the target's shots. 0 if it was heard after the verdict.
     fired: False for a dark frame.
+    housekeeping: whatever else the instrument said of it, such as the laser's energy.
     """
 
     time_ns: int
@@ -75,6 +76,7 @@ class FrameRecord(_Record, frozen=True):
     dtype: CountType
     counts: bytes
     acquisition: Acquisition
+    housekeeping: dict[str, Any] = {}
 
     @property
     def raw_counts(self) -> Counts:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from statistics import fmean, median
 from typing import get_args
 
@@ -15,7 +15,7 @@ FINDS_HEADER = (
     *("class", "identified", "median probability", "lowest", "mean shots"),
     *("possible in", "lesser part of"),
 )
-_EPOCH = datetime.fromtimestamp(0, UTC)
+_EPOCH = datetime(1970, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,10 @@ def finds(reports: Sequence[VerdictReport]) -> list[list[object]]:
     return rows
 
 
+def board_time(time_ns: int) -> datetime:
+    """In UTC. The clock may be far out, beyond what `fromtimestamp` takes on some systems."""
+    return _EPOCH + timedelta(seconds=time_ns // 10**9)
+
+
 def time_text(report: VerdictReport) -> str:
-    """The board's clock may be far out, beyond what `fromtimestamp` takes on some systems."""
-    return f"{_EPOCH + timedelta(seconds=report.time_ns // 10**9):%Y-%m-%d %H:%M:%S}"
+    return str(board_time(report.time_ns))

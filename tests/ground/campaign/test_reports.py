@@ -12,8 +12,8 @@ from orelight_ground.campaign.groups import find_groups
 from orelight_ground.campaign.naming import add_to_library, choose_targets
 from orelight_ground.campaign.recordings import export_recordings
 from orelight_ground.campaign.sources import open_campaign
+from orelight_ground.campaign.table import write_csv
 from orelight_ground.campaign.tally import finds
-from orelight_ground.campaign.verdict_table import write_csv
 from orelight_ground.library import load_library
 from tests.toy import WAVELENGTH_NM, toy_frames
 

@@ -25,8 +25,8 @@ def report(
     """
     from orelight_ground.campaign.groups import find_groups
     from orelight_ground.campaign.sources import open_campaign
+    from orelight_ground.campaign.table import write_csv
     from orelight_ground.campaign.tally import FINDS_HEADER, Tally, finds
-    from orelight_ground.campaign.verdict_table import write_csv
 
     for path in output:
         check_output(path, source, suffixes=(*PAGE, ".csv"))

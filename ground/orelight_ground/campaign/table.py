@@ -1,0 +1,23 @@
+"""A campaign's verdicts as CSV."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from orelight_flight.telemetry import VerdictReport
+from orelight_ground.campaign.tally import board_time
+from orelight_ground.text.verdict_table import VerdictTable
+
+# These keep their places, for programs that count columns.
+_FIRST = (
+    *("time_utc", "target", "outcome", "label", "probability", "candidates", "mixture", "nearest"),
+    *("entropy", "novelty", "shift_nm", "shots", "usable_shots", "saturated_shots", "max_shots"),
+    *("model", "reason", "warnings"),
+)
+
+
+def write_csv(path: Path, reports: Sequence[VerdictReport]) -> None:
+    table = VerdictTable(["time_utc", "target", "max_shots", "model", "warnings"])
+    for each in reports:
+        cells = each.target, each.policy.max_shots, each.model, " | ".join(each.warnings)
+        table.add(each.verdict, board_time(each.time_ns), *cells)
+    table.write(path, _FIRST)
