@@ -8,16 +8,18 @@ import hashlib
 import math
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
 import msgspec
+import numpy as np
 import zmq
 
 from orelight.errors import OrelightError
 from orelight_flight import commands
+from orelight_flight.brief import Position
 from orelight_flight.commands import Command, CommandOutcome, CommandPacket, Reply
 from orelight_flight.peer_clock import PeerClock
 from orelight_flight.sockets import COMMAND_ADDRESS, Sockets
@@ -85,7 +87,7 @@ class Client:
     def send(self, command: Command) -> CommandOutcome:
         """Have any command obeyed at most once, or raise Refused, NoAnswer or Restarted."""
         try:
-            body = msgspec.Raw(msgspec.msgpack.encode(command))
+            body = msgspec.Raw(msgspec.msgpack.encode(command, enc_hook=_plain_number))
         except OverflowError:
             raise OrelightError("a number in the command is far too large") from None
         never_expires = isinstance(command, commands.GetStatus | commands.Stop)
@@ -126,9 +128,29 @@ class Client:
         finally:
             self.disarm()
 
-    def identify(self, target: str, watch: Watcher | None = None) -> VerdictReport:
-        """`watch` sees the telemetry meanwhile, and may answer a MoveRequest with `answer_move`."""
-        return self._perform(commands.Identify(target), VerdictReport, watch)
+    def identify(
+        self,
+        target: str,
+        watch: Watcher | None = None,
+        *,
+        position: Position | Sequence[float] | None = None,
+        host_time_s: float | None = None,
+        max_shots: int | None = None,
+        one_spot: bool = False,
+    ) -> VerdictReport:
+        """`watch` sees the telemetry meanwhile, and may answer a MoveRequest with `answer_move`.
+
+        `position`, as (x, y) or (x, y, z), and `host_time_s` are recorded with the verdict.
+        `max_shots` lowers the policy's for this target. With `one_spot`, no move is asked for.
+        """
+        if position is not None and not isinstance(position, Position):
+            if len(position) not in (2, 3):
+                raise OrelightError(
+                    f"a position is x, y and perhaps z, not {len(position)} numbers"
+                )
+            position = Position(*map(float, position))
+        command = commands.Identify(target, position, host_time_s, max_shots, one_spot)
+        return self._perform(command, VerdictReport, watch)
 
     def record(
         self, label: str, specimen: str, shots: int, watch: Watcher | None = None
@@ -252,3 +274,10 @@ class Client:
         if self._stream is not None:
             self._stream.close()
         self._stream, self._sequence = None, None
+
+
+def _plain_number(value: object) -> object:
+    """Scripts often hold their numbers as numpy's."""
+    if isinstance(value, np.generic):
+        return value.item()
+    raise OrelightError(f"a command cannot carry a {type(value).__name__}")

@@ -8,6 +8,7 @@ import msgspec
 from orelight.errors import OrelightError
 from orelight.fields import about
 from orelight.policy import MAX_SHOTS
+from orelight_flight.brief import HostTime, Place, ShotLimit
 from orelight_flight.laser.budget import MAX_COUNTED
 from orelight_flight.telemetry import VERSION, Run, Status, Version
 
@@ -50,10 +51,16 @@ class Abort(_Command, frozen=True):
     """End the current target as interrupted."""
 
 
-class Identify(_Command, frozen=True):
+class Identify(_Command, frozen=True, omit_defaults=True):
     """Fire until there is a verdict. A target that a crash cut short resumes under its name."""
 
     target: Annotated[Name, about("A name for the target")]
+    position: Place = None
+    host_time_s: HostTime = None
+    max_shots: ShotLimit = None
+    one_spot: Annotated[bool, about("Whether to end at this spot, and never ask for a move")] = (
+        False
+    )
 
     def __post_init__(self) -> None:
         check_name(self.target)

@@ -8,6 +8,7 @@ from orelight.acquisition import Acquisition
 from orelight.fields import about
 from orelight.policy import Policy
 from orelight.verdict import Verdict
+from orelight_flight.brief import HostTime, Place, ShotLimit
 from orelight_flight.laser.budget import LaserLimits
 from orelight_flight.links.interface import LinkHealth
 
@@ -90,6 +91,9 @@ class VerdictReport(_Message, frozen=True):
     interruption: Interruption = None
     acquisition: Annotated[Acquisition, about("The frames' detector settings")] = Acquisition()
     warnings: Warnings = []
+    position: Place = None
+    host_time_s: HostTime = None
+    max_shots: ShotLimit = None
 
 
 class RecordingReport(_Message, frozen=True):

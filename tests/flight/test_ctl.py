@@ -38,7 +38,10 @@ def test_a_day_at_the_console(bench, cli, background, toy_files, twin, tmp_path)
 
     assert "ctl arm" in ctl("identify", "rock", status=1).stderr
     ctl("arm")
-    assert json.loads(ctl("identify", "rock", "--json").stdout)["label"] == "alpha"
+    brief = "--position", "-1.5,2", "--host-time", 8.1e8, "--max-shots", 9
+    verdict = json.loads(ctl("identify", "rock", *brief, "--json").stdout)
+    assert (verdict["label"], verdict["position"]) == ("alpha", {"x": -1.5, "y": 2})
+    assert (verdict["host_time_s"], verdict["max_shots"]) == (8.1e8, 9)
     assert "3 frames" in ctl("record", "basalt", "--specimen", "b1", "--shots", 3).stdout
     assert "max_shots 9" in ctl("set", "--max-shots", 9).stdout
     (tmp_path / "new.orelight").write_bytes(twin.data)

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from orelight import Acquisition, OrelightError, Policy
+from orelight_flight.brief import Position
 from orelight_flight.client import Client, NoAnswer, Refused
-from orelight_flight.commands import ClearDark, Record
+from orelight_flight.commands import ClearDark, Identify, Record
 from orelight_flight.log.replay import replay
 from orelight_flight.sockets import make_keys
 from orelight_flight.telemetry import MoveRequest, ShotReport
@@ -31,6 +32,28 @@ def test_a_verdict_is_that_of_classify_and_is_on_disk_when_it_is_reported(bench,
     assert next(iter(shots[-1].leading)) == report.verdict.label
     assert max(shots[0].preview) == bench.frames[0].max()
     assert bench.start().status().last == report
+
+
+def test_a_position_a_time_and_a_shot_limit_follow_a_target_even_through_a_crash(bench):
+    bench.frames = bench.blank
+    daemon = bench.start({"policy.max_shots": 3, "policy.dust_shots": 1})
+    daemon.arm()
+    for wrong in ({"position": (1, np.nan)}, {"host_time_s": np.inf}, {"max_shots": 1}):
+        with pytest.raises(Refused, match=next(iter(wrong))):
+            daemon.identify("rock", **wrong)
+    report = daemon.identify("a", position=np.array([1, -2]), max_shots=np.int64(50))
+    assert (report.position, report.verdict.shots) == (Position(1, -2), 3)
+
+    bench.hold(Identify("b" * 128, Position(1.5, 2.5, 3.5), 8.1e8, max_shots=2), shot=1)
+    bench.kill()
+    bench.release.set()
+    daemon = bench.start()
+    daemon.arm()
+    report = daemon.identify("b" * 128)
+    assert (report.position.z, report.host_time_s, report.max_shots) == (3.5, 8.1e8, 2)
+    assert bench.fired == 5
+    assert list(bench.log.verdicts())[-1] == report
+    assert all(each.same for each in replay(bench.log))
 
 
 def test_a_move_request_can_be_granted_declined_or_ignored(bench):

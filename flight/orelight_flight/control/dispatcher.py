@@ -100,7 +100,7 @@ class Dispatcher:
             case commands.Abort():
                 executive.abort("aborted by command", now)
             case commands.Identify():
-                return CommandOutcome(target_id=executive.identify(command.target, now))
+                return CommandOutcome(target_id=executive.identify(command, now))
             case commands.Record():
                 return CommandOutcome(target_id=executive.record(command, now))
             case commands.TakeDark():

@@ -18,12 +18,13 @@ from orelight.axis.correction import load_correction
 from orelight.errors import AxisError, OrelightError
 from orelight.model import Model
 from orelight.verdict import Shot
-from orelight_flight.commands import AnswerMove, Record
+from orelight_flight.brief import Brief
+from orelight_flight.commands import AnswerMove, Identify, Record
 from orelight_flight.config import Config
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.control.results import Results
 from orelight_flight.control.sequencer import Sequencer
-from orelight_flight.control.tasks import DarkSeries, IdentifyTask, Recording, Task
+from orelight_flight.control.tasks import DarkSeries, IdentifyTask, Recording, Task, limited
 from orelight_flight.events import EventCode
 from orelight_flight.laser.arming import Laser
 from orelight_flight.laser.budget import OpenTarget
@@ -83,21 +84,24 @@ class Executive:
         text = f"the shot counter starts at {lifetime:,}"
         self._publisher.event(EventCode.COUNTER_CREATED, text)
 
-    def identify(self, name: str, now: float) -> str:
+    def identify(self, command: Identify, now: float) -> str:
         wavelength_nm = self._require_idle().wavelength_nm
-        model = self._require_model()
-        policy, suspended = self._settings.policy, self._results.suspended
-        if suspended and suspended.name == name and suspended.label is None:
+        model, name = self._require_model(), command.target
+        brief = Brief(command.position, command.host_time_s, command.max_shots)
+        if suspended := self._results.resumable(name, brief):
+            policy = limited(self._settings.policy, suspended.brief.max_shots)
             self._require_shots(0, now)
             # `restore` drops a model that does not suit the axis, and then nothing stops the shots.
             model.check_axis(wavelength_nm)
             resumed = self._results.restore(suspended, model, policy, wavelength_nm)
             self._results.suspended = None
             self._publisher.event(EventCode.TARGET_RESUMED, f"{name}, at shot {resumed.shots}")
-            self._sequencer.begin(resumed, now)
+            self._sequencer.begin(resumed, now, command.one_spot)
             return resumed.id
         self._require_shots(1, now)
-        return self._begin(IdentifyTask(_new_id(), name, model, policy, wavelength_nm), None, now)
+        policy = limited(self._settings.policy, brief.max_shots)
+        task = IdentifyTask(_new_id(), name, model, policy, wavelength_nm, brief)
+        return self._begin(task, None, now, command.one_spot)
 
     def record(self, command: Record, now: float) -> str:
         self._require_idle()
@@ -233,12 +237,13 @@ class Executive:
         if self._sequencer.in_flight:
             self._link.cancel(now)
 
-    def _begin(self, task: Task, label: str | None, now: float) -> str:
+    def _begin(self, task: Task, label: str | None, now: float, one_spot: bool = False) -> str:
         self.give_up_suspended(now)
         self._require_idle()
         if task.next == "fire" and not self._listen_only:
-            self._counter.set_target(OpenTarget(task.id, task.name, label), now)
-        self._sequencer.begin(task, now)
+            brief = task.brief if isinstance(task, IdentifyTask) else Brief()
+            self._counter.set_target(OpenTarget(task.id, task.name, label, brief=brief), now)
+        self._sequencer.begin(task, now, one_spot)
         return task.id
 
     def _require_idle(self) -> Connected:

@@ -4,10 +4,13 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 
+from msgspec.structs import asdict, replace
+
 from orelight.arrays import Floats
 from orelight.errors import AxisError, OrelightError
 from orelight.model import Model
 from orelight.policy import Policy
+from orelight_flight.brief import Brief
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.control.tasks import IdentifyTask, Recording
 from orelight_flight.events import EventCode
@@ -60,6 +63,16 @@ class Results:
         if self.unwritten is not None and now >= self.retry_at:
             self.report(self.unwritten, now)
 
+    def resumable(self, name: str, brief: Brief) -> OpenTarget | None:
+        """The suspended target, if a command names it and does not point somewhere else."""
+        target = self.suspended
+        if target is None or target.name != name or target.label is not None:
+            return None
+        if brief.position not in (None, target.brief.position):
+            return None
+        given = {key: value for key, value in asdict(brief).items() if value is not None}
+        return replace(target, brief=replace(target.brief, **given))
+
     def restore(
         self, target: OpenTarget, model: Model | None, policy: Policy, wavelength_nm: Floats | None
     ) -> IdentifyTask | Recording:
@@ -76,9 +89,11 @@ class Results:
             task = Recording(target.id, target.label, target.name, target.shots + 1)
         else:
             try:
-                task = IdentifyTask(target.id, target.name, model, policy, wavelength_nm)
+                task = IdentifyTask(
+                    target.id, target.name, model, policy, wavelength_nm, target.brief
+                )
             except AxisError:
-                task = IdentifyTask(target.id, target.name, None, policy, None)
+                task = IdentifyTask(target.id, target.name, None, policy, None, target.brief)
         axis = b"" if wavelength_nm is None else wavelength_nm.astype("<f8").tobytes()
         for number in range(1, target.shots + 1):
             if isinstance(task, IdentifyTask) and task.next == "move":

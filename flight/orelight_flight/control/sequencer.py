@@ -38,10 +38,12 @@ class Sequencer:
         self._rested_at = math.inf
         self._since = 0.0  # when the task last made progress
         self._move_asked = False
+        self._move_s = 0.0
         self._lost = 0
 
-    def begin(self, task: Task, now: float) -> None:
+    def begin(self, task: Task, now: float, one_spot: bool = False) -> None:
         assert self.task is None
+        self._move_s = 0.0 if one_spot else self._timing.move_s
         self.task, self.interruption = task, None
         self._since, self._move_asked, self._lost = now, False, 0
 
@@ -103,10 +105,10 @@ class Sequencer:
         return None
 
     def _await_move(self, now: float) -> Step | None:
-        if self._timing.move_s and not self._move_asked:
+        if self._move_s and not self._move_asked:
             self._since, self._move_asked = now, True
             return "ask_move"
-        if not self._reached(self._since + self._timing.move_s, now):
+        if not self._reached(self._since + self._move_s, now):
             return None
         self.answer_move(False, now)
         return "finish"

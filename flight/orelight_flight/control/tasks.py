@@ -7,21 +7,43 @@ from msgspec.structs import replace
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
+from orelight.errors import OrelightError
 from orelight.model import Model
 from orelight.policy import Policy
 from orelight.verdict import Shot, Verdict
+from orelight_flight.brief import Brief
 from orelight_flight.links.interface import Counts
 from orelight_flight.telemetry import DarkReport, RecordingReport, VerdictReport
 
 Next = Literal["fire", "dark", "move", "done"]
+
+_NO_BRIEF = Brief()
+
+
+def limited(policy: Policy, max_shots: int | None) -> Policy:
+    """The policy for a target whose command has a shot limit of its own."""
+    if max_shots is None or max_shots >= policy.max_shots:
+        return policy
+    if max_shots <= policy.dust_shots:
+        raise OrelightError(
+            f"max_shots must be above {policy.dust_shots}, since that many shots only clear dust"
+        )
+    return replace(policy, max_shots=max_shots)
 
 
 class IdentifyTask:
     """Shots until a verdict. With no model it can only count them, and be interrupted."""
 
     def __init__(
-        self, id: str, name: str, model: Model | None, policy: Policy, wavelength_nm: Floats | None
+        self,
+        id: str,
+        name: str,
+        model: Model | None,
+        policy: Policy,
+        wavelength_nm: Floats | None,
+        brief: Brief = _NO_BRIEF,
     ) -> None:
+        self.brief = brief
         self.id, self.name, self.model = id, name, model
         self.shots = 0
         self.warnings: list[str] = []
@@ -84,6 +106,9 @@ class IdentifyTask:
             None if self.next == "done" else interruption,
             self._acquisition or Acquisition(),
             self.warnings,
+            self.brief.position,
+            self.brief.host_time_s,
+            self.brief.max_shots,
         )
 
     def _count(self, step: str) -> None:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from orelight.fields import about
 from orelight.policy import MAX_SHOTS, Policy
+from orelight_flight.brief import Brief
 
 MAX_COUNTED = 4_000_000_000
 HOUR_S = 3600.0
@@ -44,6 +45,7 @@ class OpenTarget(msgspec.Struct, frozen=True, array_like=True):
     name: str
     label: str | None = None
     shots: int = 0
+    brief: Brief = Brief()
 
 
 class Ledger(msgspec.Struct, frozen=True, array_like=True):

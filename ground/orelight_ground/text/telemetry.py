@@ -7,6 +7,7 @@ import msgspec
 
 from orelight.policy import Policy
 from orelight.verdict import Verdict
+from orelight_flight.brief import Position
 from orelight_flight.telemetry import (
     DarkReport,
     Event,
@@ -40,13 +41,19 @@ def telemetry_line(message: Event | ShotReport | MoveRequest | Result) -> str:
                 "answer with `orelight ctl moved` or `orelight ctl stay`"
             )
         case VerdictReport():
-            return f"{message.target}: {verdict_line(message.verdict)}"
+            place = f" at {position_text(message.position)}" if message.position else ""
+            return f"{message.target}{place}: {verdict_line(message.verdict)}"
         case RecordingReport():
             done = f"{counted(message.frames, 'frame')} from {counted(message.shots, 'shot')}"
             line = f"{message.label}, specimen {message.specimen}: recorded {done}"
         case DarkReport():
             line = f"dark: {message.frames} frames, with a mean of {message.mean_counts:.6g} counts"
     return f"{line}; interrupted: {message.interruption}" if message.interruption else line
+
+
+def position_text(position: Position) -> str:
+    coordinates = msgspec.structs.astuple(position)
+    return f"({', '.join(f'{value:.10g}' for value in coordinates if value is not None)})"
 
 
 def damage_lines(damaged: Iterable[Path]) -> list[str]:

@@ -3,11 +3,14 @@
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from typing import Annotated
 
 import msgspec
+from cyclopts import Parameter
 
-from orelight_flight.client import Client, Refused
+from orelight.errors import OrelightError
+from orelight_flight.client import Client
 from orelight_flight.commands import ClearDark
 from orelight_flight.telemetry import MoveRequest, Result, ShotReport, Telemetry, VerdictReport
 from orelight_ground.commands.ctl.connection import LOCAL, Connection
@@ -16,25 +19,39 @@ from orelight_ground.text.terminal import emit, note, say, warn
 
 
 def identify(
-    target: str, /, *, one_spot: bool = False, json: bool = False, connection: Connection = LOCAL
+    target: str,
+    /,
+    *,
+    position: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    host_time: float | None = None,
+    max_shots: int | None = None,
+    one_spot: bool = False,
+    json: bool = False,
+    connection: Connection = LOCAL,
 ) -> None:
     """Fire at a target until there is a verdict. Ctrl-C aborts.
 
     Args:
         target: A name for it in the log.
-        one_spot: Decline at once if the daemon asks for a new spot.
+        position: Where the laser points, as X,Y or X,Y,Z in your own unit. It is only recorded.
+        host_time: Your own time for the target, in seconds. It is only recorded.
+        max_shots: The most shots for this target, if fewer than the policy allows.
+        one_spot: End at this spot, and never ask for a new one.
         json: Print the verdict as one JSON object.
     """
-
-    def watch(message: Telemetry) -> None:
-        if isinstance(message, MoveRequest) and one_spot:
-            with suppress(Refused):  # the daemon did not wait for an answer
-                daemon.answer_move(False, message.target_id)
-        else:
-            _show_progress(message)
-
+    try:
+        place = None if position is None else [float(part) for part in position.split(",")]
+    except ValueError:
+        raise OrelightError(f"write --position as X,Y or X,Y,Z, not {position!r}") from None
     with _aborting(connection) as daemon:
-        report = daemon.identify(target, watch)
+        report = daemon.identify(
+            target,
+            _show_progress,
+            position=place,
+            host_time_s=host_time,
+            max_shots=max_shots,
+            one_spot=one_spot,
+        )
     _conclude(report, json)
 
 
@@ -113,6 +130,9 @@ def _conclude(result: Result, json: bool) -> None:
                 **msgspec.structs.asdict(result.verdict),
                 "target": result.target,
                 "model": result.model,
+                "position": result.position,
+                "host_time_s": result.host_time_s,
+                "max_shots": result.max_shots,
             }
         )
     else:
