@@ -22,6 +22,7 @@ from orelight_flight.sockets import INSTRUMENT_ADDRESS
 __all__ = ["Server", "Spectrometer", "open_port", "serve"]
 
 _LISTENER_SILENCE_S = 5.0
+_RESEND_S = 3.0
 
 
 def serve(
@@ -54,6 +55,8 @@ class Server:
         self._codec = wire.Codec(LinkHealth())
         self._backlog: deque[wire.Request] = deque()
         self._heard_at = -_LISTENER_SILENCE_S
+        self._offered: wire.FrameMessage | None = None
+        self._resend_at = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -95,8 +98,26 @@ class Server:
             return False
         frame = self._responder.volunteer(counts, target, last, now)
         if frame is not None:
-            self._port.send(self._codec.pack(frame))
+            self._send_offer(frame)
         return frame is not None
+
+    def receipt(self, timeout_s: float = 0.0) -> bool | None:
+        """Poll, and say whether the daemon has taken the frame last offered.
+
+        None while that is unknown: call again, and the frame is repeated if the line lost it.
+        False if the daemon stopped or reconnected without confirming it.
+        """
+        if (frame := self._offered) is None:
+            return False
+        self.poll(timeout_s)
+        taken = self._responder.receipt(frame)
+        if taken is None and self._heard_at >= self._resend_at:
+            self._send_offer(frame)
+        return taken
+
+    def _send_offer(self, frame: wire.FrameMessage) -> None:
+        self._port.send(self._codec.pack(frame))
+        self._offered, self._resend_at = frame, time.monotonic() + _RESEND_S
 
     def _receive(self) -> list[wire.Request]:
         messages = map(self._codec.unpack, self._port.receive())

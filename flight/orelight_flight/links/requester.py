@@ -43,7 +43,7 @@ class Requester:
         self._nonce = secrets.randbits(63)
         self._welcome: wire.Welcome | None = None
         self._clock = PeerClock()
-        self._id = 0
+        self._id = self._taken = 0
         self._send_at = 0.0
         self._give_up_at: float | None = None
         self.connected = False
@@ -80,6 +80,9 @@ class Requester:
         if now >= self._send_at:
             self._health.resent += self._open is not None
             self._send(now)
+        if self._listen and self._taken != self._id:
+            # The receipt goes at the next tick, by when the daemon has logged the frame.
+            self._taken, self._send_at = self._id, now
 
     def drop(self, reason: str) -> None:
         """End the session. The next hello makes the instrument refuse all that was sent in it."""
@@ -155,7 +158,7 @@ class Requester:
             axis_crc = zlib.crc32(self._axis) if self._axis else None
             self.outbox.append(wire.Hello(self._nonce, self._listen, axis_crc))
         elif self._open is None:
-            self.outbox.append(wire.Ping(self._welcome.session))
+            self.outbox.append(wire.Ping(self._welcome.session, self._taken))
         else:
             self.outbox.append(
                 wire.Acquire(

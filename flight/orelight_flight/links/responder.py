@@ -45,6 +45,7 @@ class Responder:
         self._hello: wire.Hello | None = None
         self._session: int | None = None
         self._last: wire.FrameMessage | wire.Refusal | None = None
+        self._taken = 0, 0  # a session, and the last unasked frame that its daemon has taken
 
     @property
     def _last_id(self) -> int:
@@ -57,6 +58,7 @@ class Responder:
         if request.session != self._session:
             return wire.Refusal(request.session, clock_ms, 0, "session")
         if isinstance(request, wire.Ping):
+            self._taken = request.session, request.taken
             return wire.Pong(request.session, clock_ms)
         if request.id > self._last_id:
             self._last = self._acquire(request, clock_ms)
@@ -71,6 +73,12 @@ class Responder:
         frame = self._frame(self._session, int(1000 * now), self._last_id + 1, counts)
         self._last = replace(frame, target=target and target[: wire.MAX_TEXT], last=last)
         return self._last
+
+    def receipt(self, frame: wire.FrameMessage) -> bool | None:
+        """Whether the daemon took a volunteered frame. None until it says, or its session ends."""
+        if self._taken == (frame.session, frame.id):
+            return True
+        return None if frame.session == self._session else False
 
     def _welcome(self, hello: wire.Hello, clock_ms: int) -> wire.Welcome:
         if self._session is None or hello != self._hello:

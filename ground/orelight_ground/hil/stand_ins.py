@@ -2,8 +2,9 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,11 +17,11 @@ from orelight_flight.links.ports import Port
 from orelight_flight.serve import Server, Spectrometer
 from orelight_ground.hil.traverse import Stop, Traverse
 from orelight_ground.hil.watched_folder import WatchedFolder
-from orelight_ground.readers import Reading
+from orelight_ground.readers import Reading, Spectra
 
 _PAUSE_S = 1.0  # the silence that tells one spot from the next
 _SCAN_S = 0.2
-_FRAME_GAP_S = 0.005  # a daemon that only listens cannot ask for a slower pace
+_MAX_QUEUED = 100  # files held in memory; any more wait in the folder
 
 Notice = Callable[[str], None]
 
@@ -65,16 +66,24 @@ def serve_folder(
     notice(f"watching {folder}")
     spectrometer = Spectrometer(watched.wavelength_nm, name=f"folder {folder.name}")
     server = Server(spectrometer, port) if len(watched.wavelength_nm) else None
+    queue: deque[tuple[Path, Spectra]] = deque()
+
+    def scan() -> None:
+        """Files are read even while no daemon listens, or one might be overwritten unseen."""
+        queue.extend(islice(watched.poll(time.monotonic()), _MAX_QUEUED - len(queue)))
+
     while True:
-        for path, spectra in watched.poll(time.monotonic()):
+        scan()
+        while queue:
+            path, spectra = queue.popleft()
             if server is None or not np.array_equal(
                 spectra.wavelength_nm, spectrometer.wavelength_nm
             ):
                 spectrometer = Spectrometer(spectra.wavelength_nm, name=spectrometer.name)
                 server = Server(spectrometer, port)
             spectrometer.acquisition = spectra.acquisition
-            for number, counts in enumerate(spectra.counts, 1):
-                _deliver(server, counts, path.name, number == len(spectra.counts), notice)
+            while not _deliver(server, spectra.counts, path.name, scan, notice):
+                notice(f"the daemon did not confirm all of {path.name}, so it goes again")
             notice(f"sent {path.name}")
         if server is None:
             time.sleep(_SCAN_S)
@@ -82,11 +91,30 @@ def serve_folder(
             server.poll(_SCAN_S)
 
 
-def _deliver(server: Server, counts: Counts, name: str, last: bool, notice: Notice) -> None:
-    complain_at = time.monotonic() + 3
-    while not server.offer(counts, name, last):
-        server.poll(_SCAN_S)
-        if time.monotonic() > complain_at:
+def _deliver(
+    server: Server, frames: Counts, name: str, scan: Callable[[], None], notice: Notice
+) -> bool:
+    """Whether one run of the daemon confirmed every frame. Each waits for the one before it."""
+    scanned_at = complain_at = time.monotonic()
+
+    def wait() -> None:
+        nonlocal complain_at, scanned_at
+        if (now := time.monotonic()) > scanned_at + _SCAN_S:
+            scanned_at = now
+            scan()
+        if now > complain_at:
             complain_at += 60
             notice(f"{name} is waiting for a daemon with link.listen_only = true")
-    time.sleep(_FRAME_GAP_S)
+
+    for number, counts in enumerate(frames, 1):
+        complain_at = time.monotonic() + 3
+        while not server.offer(counts, name, last=number == len(frames)):
+            if number > 1:
+                return False
+            server.poll(_SCAN_S)
+            wait()
+        while (taken := server.receipt(_SCAN_S)) is None:
+            wait()
+        if not taken:
+            return False
+    return True

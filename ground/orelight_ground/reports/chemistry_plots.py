@@ -73,8 +73,8 @@ def draw_composition(axes: Axes, verdicts: Sequence[Verdict]) -> None:
         axes.errorbar(at, heights, [below, above], fmt="none", color=_INK, capsize=3, linewidth=1)
         tops = heights + above
     for x, height, top in zip(at, heights, tops, strict=True):
-        place = {"xytext": (0, 3), "textcoords": "offset points", "ha": "center"}
-        axes.annotate(f"{height:.0f}" if height >= 9.95 else f"{height:.1f}", (x, top), **place)
+        value = f"{height:.0f}" if height >= 9.95 else f"{height:.1f}"
+        axes.annotate(value, (x, top), (0, 3), textcoords="offset points", ha="center")
     axes.set_xticks(at, [name.translate(_SUBSCRIPTS) for name in names], fontsize="small")
     axes.set_xlim(-0.6, max(len(names), len(MAJOR_OXIDES)) - 0.4)
     axes.set_ylim(0, 1.14 * max(values.max(), tops.max()))
@@ -95,9 +95,9 @@ def is_rock(verdict: Verdict) -> bool:
 def draw_tas(axes: Axes, rocks: Sequence[tuple[str, Verdict]]) -> None:
     """Each name and verdict, of which `is_rock` holds. It needs about 7 by 4.5 inches."""
     for boundary in _BOUNDARIES:
-        axes.plot(*zip(*boundary, strict=True), color=GREY, linewidth=0.8)
-    for name, place in _FIELDS.items():
-        axes.text(*place, name, ha="center", va="center", color="0.45", fontsize="small")
+        axes.plot(*np.transpose(boundary), color=GREY, linewidth=0.8)
+    for name, (silica, alkali) in _FIELDS.items():
+        axes.text(silica, alkali, name, ha="center", va="center", color="0.45", fontsize="small")
     kinds: dict[str, list[tuple[float, ...]]] = defaultdict(list)
     for name, verdict in rocks:
         point, sigma = _tas_point(verdict.oxides or {}), verdict.oxides_sigma or {}
@@ -105,8 +105,7 @@ def draw_tas(axes: Axes, rocks: Sequence[tuple[str, Verdict]]) -> None:
         kind = verdict.label if verdict.outcome == "identified" else None
         kinds[kind or ""].append((*point, sigma.get("SiO2", 0), alkali_sigma))
         if len(rocks) <= _MAX_NAMED:
-            offset = {"xytext": (5, 4), "textcoords": "offset points"}
-            axes.annotate(short(name, 20), point, color=_INK, fontsize="small", **offset)
+            axes.annotate(short(name, 20), point, (5, 4), textcoords="offset points", size="small")
     step = math.ceil(len(rocks) / _MAX_ERROR_BARS)
     for number, kind in enumerate(sorted(kinds, key=lambda kind: (not kind, kind))):
         x, y, x_sigma, y_sigma = np.array(kinds[kind]).T
