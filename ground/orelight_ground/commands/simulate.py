@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import LIBRARY, FileOptions, check_output
+from orelight_ground.commands.options import LIBRARY, FileOptions, check_output, grid_size
 from orelight_ground.text.terminal import progress, say
 from orelight_ground.text.verdicts import counted
 
@@ -21,8 +21,9 @@ def command(
     instrument: str = "echelle",
     targets: str = "minerals",
     specimens: int = 10,
-    shots: int = 10,
+    shots: int | None = None,
     spots: int = 1,
+    outcrop: str | None = None,
     seed: int = 0,
     gas: Literal["air", "argon", "mars", "10mbar", "0.01mbar"] | None = None,
     accumulations: int | None = None,
@@ -32,7 +33,7 @@ def command(
     misfires: float = 0.02,
     files: FileOptions = FileOptions(),
 ) -> None:
-    """Write a library of simulated spectra.
+    """Write a library of simulated spectra, or a scan of an outcrop.
 
     Parameters
     ----------
@@ -45,9 +46,12 @@ def command(
     specimens
         Specimens of each class.
     shots
-        Frames of each specimen.
+        Frames of each specimen, 10 by default, or of each spot of an outcrop, 1 by default.
     spots
         Spots on each specimen, among which its shots are shared.
+    outcrop
+        Scan a rock with grains, veins and dust at this many spots, such as 32x32, a millimetre
+        apart. The file has each frame's x and y, and its true mineral as the label.
     seed
         The same seed gives the same file.
     gas
@@ -69,6 +73,7 @@ def command(
     from orelight_ground.commands.instrument_option import choose_instrument
     from orelight_ground.library import write_npz
     from orelight_sim.library_plan import LibraryPlan
+    from orelight_sim.outcrop import Outcrop, OutcropSource, ScanPlan
     from orelight_sim.simulator import Artefacts
     from orelight_sim.targets.materials import load_targets
 
@@ -81,13 +86,24 @@ def command(
         acquisition = msgspec.structs.replace(chosen.acquisition, accumulations=accumulations)
         chosen = replace(chosen, acquisition=acquisition)
     target_set, artefacts = load_targets(targets), Artefacts(dust=dust, misfire=misfires)
-    plan = LibraryPlan(chosen, target_set, specimens, shots, spots, seed, vary, artefacts, decoys)
+    plan: LibraryPlan | ScanPlan
+    if outcrop is None:
+        shots, positions = 10 if shots is None else shots, None
+        plan = LibraryPlan(
+            chosen, target_set, specimens, shots, spots, seed, vary, artefacts, decoys
+        )
+    elif vary or decoys or (specimens, spots) != (10, 1):
+        raise OrelightError("--specimens, --spots, --vary and --decoys do not apply to --outcrop")
+    else:
+        rock = Outcrop(target_set, *grid_size(outcrop, "--outcrop"), seed, dusty=dust)
+        plan = ScanPlan(OutcropSource(rock, chosen, misfires), 1 if shots is None else shots)
+        positions = plan.positions()
     labels, axis_nm = plan.labels(), chosen.wavelength_nm
     size_bytes = 4 * len(labels) * len(axis_nm)
     if size_bytes > shutil.disk_usage(output.parent).free:
         raise OrelightError(
             f"{output} would take {size_bytes / 1e9:,.1f} GB, more than is free there. "
-            "Ask for fewer --specimens or --shots"
+            "Ask for fewer frames"
         )
 
     def frames() -> Iterator[Floats]:
@@ -99,12 +115,20 @@ def command(
 
     groups = plan.groups()
     write_npz(
-        output, frames(), axis_nm, labels, groups, simulated=True, acquisition=chosen.acquisition
+        output,
+        frames(),
+        axis_nm,
+        labels,
+        groups,
+        simulated=True,
+        acquisition=chosen.acquisition,
+        positions=positions,
     )
     also = f" and {decoys:,} decoys" if decoys else ""
+    classes = len(set(labels.tolist())) if outcrop else len(target_set.names)
     say(
         f"Wrote {output}: {counted(len(labels), 'frame')} of "
-        f"{counted(len(target_set.names), 'class')}{also}, "
+        f"{counted(classes, 'class')}{also}, "
         f"{len(axis_nm):,} pixels over {axis_nm[0]:.0f}-{axis_nm[-1]:.0f} nm, "
         f"{size_bytes / 1e6:,.1f} MB"
     )
