@@ -21,7 +21,7 @@ _INK = "#1c2530"
 _IGNEOUS = {"basalt", "andesite", "dacite", "rhyolite", "trachyte", "anorthosite", "peridotite"}
 _SILICA, _ALKALI = (35.0, 80.0), (0.0, 16.0)
 # Le Bas, Le Maitre, Streckeisen and Zanettin (1986), Journal of Petrology 27, 745-750.
-_BOUNDARIES = [
+_BOUNDARIES: list[list[tuple[float, float]]] = [
     [(41, 0), (41, 7), (45, 9.4), (48.4, 11.5), (52.5, 14)],
     [(41, 3), (45, 3)],
     [(45, 0), (45, 5), (49.4, 7.3), (53, 9.3), (57.6, 11.7), (61, 13.5)],

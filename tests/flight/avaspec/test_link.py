@@ -186,3 +186,11 @@ def test_a_listener_takes_each_outside_shot_and_outlasts_a_restart():
         bench.step()
         bench.units[0].restart()
     assert not bench.rack.pulses and not any(width_of(message) for _, message in bench.sent)
+
+
+@pytest.mark.parametrize(("sensor", "delay_ns"), [(3, 280), (10, 2300), (22, -100), (99, 280)])
+def test_the_delay_allows_for_the_masters_sensor(sensor, delay_ns):
+    bench = Bench(laser_delay_cycles=48)
+    bench.units[0].sensor = sensor
+    bench.connect()
+    assert bench.take(fire=True).acquisition.delay_ns == delay_ns

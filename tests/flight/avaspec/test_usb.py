@@ -14,16 +14,21 @@ import usb.backend
 import usb.backend.libusb1
 import usb.core
 
+from orelight.acquisition import Acquisition
 from orelight.errors import OrelightError
 from orelight_flight.config import load_config
 from orelight_flight.links.avaspec.tables import AvaSpecUsbTable
 from orelight_flight.links.interface import Captured, Connected, Disconnected, Lost
+from orelight_flight.log.reader import open_log
 from orelight_flight.serve import Spectrometer
 from orelight_sim.rig.avaspec import usb_bus
 from orelight_sim.rig.avaspec.emulator import AvaSpecEmulator
 from orelight_sim.rig.avaspec.rack import units_for
 from orelight_sim.rig.line_faults import LineFaults
+from orelight_sim.rig.rig import Rig
+from orelight_sim.rig.sources import Replay
 from orelight_sim.spectrometer.instrument import load_instrument
+from tests.toy import WAVELENGTH_NM, toy_frames
 
 AVANTES_NM = load_instrument("avantes").wavelength_nm
 LIGHT = np.arange(len(AVANTES_NM)) + 1000
@@ -38,14 +43,14 @@ class Backend(usb.backend.IBackend):
     """What libusb would be to pyusb, with the emulated units on its bus."""
 
     def __init__(self, bus):
-        self.bus, self.product, self.open_error = bus, 0x0667, None
+        self.bus, self.vendor, self.product, self.open_error = bus, 0x1992, 0x0667, None
         self.handles, self.claimed = set(), defaultdict(set)
 
     def enumerate_devices(self):
         return usb_bus.attached(self.bus)
 
     def get_device_descriptor(self, device):
-        ids = {"idVendor": 0x1992, "idProduct": self.product}
+        ids = {"idVendor": self.vendor, "idProduct": self.product}
         return Descriptor(**ids, address=device.address, bNumConfigurations=1)
 
     def get_configuration_descriptor(self, device, config):
@@ -160,6 +165,8 @@ def test_a_unit_that_cannot_be_used_is_explained(plugged, change, reason):
         ('kind = "avaspec"', "say what fires the laser"),
         ('kind = "avaspec"\nlaser_width_us = 5\nlisten_only = true', "never fires"),
         ('kind = "avaspec"\nlaser_width_us = 5\nserials = ["A", "A"]', "twice"),
+        ('kind = "avaspec"\nlaser_width_us = 1366', "at most 1,365 µs"),
+        ('kind = "avaspec"\nlaser_width_us = 5\nlaser_delay_us = 1500', "399 µs after the exp"),
         ('kind = "avaspec-serial"\ndevices = ["x"]\nlisten_only = false', "no checksum"),
         ('kind = "avaspec-serial"\ndevices = ["x"]\nlaser_width_us = 5', "laser_width_us"),
     ],
@@ -168,6 +175,45 @@ def test_an_unsafe_or_unclear_config_is_refused(tmp_path, keys, reason):
     (tmp_path / "d.toml").write_text(f'state = "s"\n[link]\n{keys}')
     with pytest.raises(OrelightError, match=reason):
         load_config(tmp_path / "d.toml")
+
+
+def test_the_daemon_does_not_start_with_a_pulse_that_the_unit_cannot_give(bench):
+    bench.config |= {"link.kind": "avaspec", "link.laser_width_us": 1e6}
+    process = bench.launch()
+    assert "link.laser_width_us is 1e+06" in process.stderr.read()
+    assert process.wait() != 0
+
+
+def test_the_longest_pulse_and_a_pulse_within_the_exposure_are_accepted(plugged):
+    AvaSpecUsbTable(laser_width_us=1365, laser_delay_us=2000, integration_delay_us=1000).check()
+
+
+def test_under_the_vendor_id_of_philips_only_an_avaspec_is_touched(plugged):
+    plugged.backend.vendor, plugged.backend.product = 0x0471, 0x0668
+    assert "no AvaSpec is plugged in" in plugged.until(Disconnected).reason
+    assert not plugged.backend.handles
+    plugged.backend.product = 0x0667
+    assert len(plugged.until(Connected).wavelength_nm) == len(AVANTES_NM)
+
+
+def test_the_delay_is_the_time_after_the_pulse_and_by_default_suits_avantes():
+    avantes = load_instrument("avantes")
+    source = Replay(WAVELENGTH_NM, Acquisition())
+    timing = {"link.integration_delay_us": 0, "link.laser_delay_us": 0, "link.integration_ms": 1.2}
+    with Rig(source, None, "avaspec", config=timing) as rig:
+
+        def acquisition():
+            rig.ready()
+            rig.aim(toy_frames("alpha", 2))
+            rig.client.arm()
+            rig.client.record("alpha", "a", 1)
+            return [*open_log(rig.state).frames()][-1].acquisition
+
+        assert acquisition().delay_ns == 1280
+        assert acquisition().mismatches(avantes.acquisition) == []
+        rig.config |= {"link.integration_delay_us": 201, "link.laser_delay_us": 200}
+        rig.restart_daemon()
+        assert acquisition().delay_ns == 2280
 
 
 def hil(cli, *arguments):

@@ -4,9 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from orelight.acquisition import Acquisition
 from orelight.errors import OrelightError
-from orelight_flight.links.avaspec.messages import CYCLES_A_US
 from orelight_flight.links.avaspec.spectrometer import Procedure, Setup, UnitGroup
 from orelight_flight.links.avaspec.unit import Fault, Unit
 from orelight_flight.links.interface import (
@@ -42,11 +40,6 @@ class AvaSpecLink:
     ) -> None:
         self.health = health
         self._open_ports, self._setup, self._caveat = open_ports, setup, caveat
-        self._acquisition = Acquisition(  # as AvaSoft's files state them, so that models agree
-            delay_ns=round(1000 * setup.integration_delay_cycles / CYCLES_A_US, 1),
-            gate_ns=round(1e6 * setup.integration_ms),
-            accumulations=1,
-        )
         self._spectrometer: UnitGroup | None = None
         self._request: _Request | None = None
         self._events: list[LinkEvent] = []
@@ -154,7 +147,7 @@ class AvaSpecLink:
         counts = yield from spectrometer.receive()
         self._request = None
         self.health.frames += 1
-        self._events.append(Captured(counts, self._acquisition))
+        self._events.append(Captured(counts, spectrometer.acquisition))
 
     def _lose(self, reason: str) -> None:
         if self._request:

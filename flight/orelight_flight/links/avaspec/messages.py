@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 from orelight.arrays import Floats
 
 CYCLES_A_US = 48
+MAX_LASER_WIDTH_CYCLES = 0xFFFF
+LATENCY_NS = 1280  # from a trigger to the start of the exposure, on the AvaSpec-2048-USB2
+_OTHER_LATENCIES_NS = {10: 3300, 22: 900}  # by sensor type: those of the 2048L and the 2048CL
 MAX_PIXELS = 4096
 MAX_DARK_PIXELS = 32  # the known sensors send 0, 13 or 18
 MAX_MESSAGE_BYTES = 4 + 0xFFFF
@@ -25,7 +28,7 @@ REPLY = 0x80  # added to a request's id
 HEADER = struct.Struct("<BBHBB")  # kind, sequence, length, id, spare
 MEASUREMENT = struct.Struct(">HHfIIBBHBBBBBHIIfH")
 IDENTITY = struct.Struct(">12x9s64sx")  # serial number, name
-CALIBRATION = struct.Struct(">69xH5f")  # pixels, coefficients: the start of the configuration
+CALIBRATION = struct.Struct(">68xBH5f")  # sensor, pixels, coefficients: the configuration's start
 SCANS = struct.Struct(">h")  # -1 is endless
 TICKS = struct.Struct(">I")  # of 10 µs
 
@@ -141,7 +144,7 @@ def read_axis(configuration: bytes) -> Floats:
     """The wavelength of each pixel, in nm, from the unit's own calibration."""
     if len(configuration) < CALIBRATION.size:
         raise Malformed("its configuration is cut short")
-    pixels, *coefficients = CALIBRATION.unpack_from(configuration)
+    _, pixels, *coefficients = CALIBRATION.unpack_from(configuration)
     if not 2 <= pixels <= MAX_PIXELS:
         raise Malformed(f"its configuration claims {pixels:,} pixels")
     with np.errstate(invalid="ignore"):
@@ -149,6 +152,11 @@ def read_axis(configuration: bytes) -> Floats:
         if not (wavelength_nm[0] > 0 and (np.diff(wavelength_nm) > 0).all()):
             raise Malformed("its wavelength calibration does not ascend")
     return wavelength_nm
+
+
+def read_latency_ns(configuration: bytes) -> int:
+    """The sensor's own delay before an exposure. Call it on one that `read_axis` has accepted."""
+    return _OTHER_LATENCIES_NS.get(CALIBRATION.unpack_from(configuration)[0], LATENCY_NS)
 
 
 def read_scan(payload: bytes, pixels: int) -> Scan:

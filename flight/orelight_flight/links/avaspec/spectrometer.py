@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from orelight.acquisition import Acquisition
 from orelight.arrays import Floats, Ints
 from orelight.axis.channels import ascending_pixels
 from orelight_flight.links.avaspec import messages
@@ -41,6 +42,11 @@ class Setup:
     laser_delay_cycles: int = 0
     laser_width_cycles: int = 0
 
+    def delay_ns(self, latency_ns: int = messages.LATENCY_NS) -> float:
+        """From the laser pulse to the start of the exposure. Negative if the pulse comes later."""
+        cycles = self.integration_delay_cycles - self.laser_delay_cycles
+        return round(latency_ns + 1000 * cycles / messages.CYCLES_A_US, 1)
+
 
 class UnitGroup:
     """The units of one connection, the master first. `clock` gives monotonic seconds."""
@@ -48,6 +54,7 @@ class UnitGroup:
     def __init__(self, units: list[Unit], setup: Setup, clock: Callable[[], float]) -> None:
         self.units, self._setup, self._clock = units, setup, clock
         self.wavelength_nm: Floats = np.empty(0)
+        self.acquisition = Acquisition()
         self._kept: Ints = np.empty(0, np.intp)
 
     def connect(self, unopened: Sequence[str]) -> Procedure[None]:
@@ -64,6 +71,11 @@ class UnitGroup:
         for unit, configuration in zip(self.units, configurations, strict=True):
             with unit.decoding():
                 unit.wavelength_nm = messages.read_axis(configuration)
+        self.acquisition = Acquisition(
+            delay_ns=self._setup.delay_ns(messages.read_latency_ns(configurations[0])),
+            gate_ns=round(1e6 * self._setup.integration_ms),
+            accumulations=1,
+        )
         joined_nm = np.concatenate([unit.wavelength_nm for unit in self.units])
         self._kept = ascending_pixels(joined_nm)
         self.wavelength_nm = joined_nm[self._kept]
@@ -101,7 +113,8 @@ class UnitGroup:
 
     def receive(self) -> Procedure[Counts]:
         """One scan from each unit, acknowledged, and joined on `wavelength_nm`."""
-        exposure_s = self._setup.integration_ms / 1000
+        delay_s = self._setup.integration_delay_cycles / messages.CYCLES_A_US / 1e6
+        exposure_s = delay_s + self._setup.integration_ms / 1000
         payloads = yield from self._await(self.units, Id.SCAN, "scan", exposure_s)
         spectra = []
         for unit, payload in zip(self.units, payloads, strict=True):

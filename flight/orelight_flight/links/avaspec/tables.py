@@ -7,7 +7,7 @@ import msgspec
 from orelight.errors import OrelightError
 from orelight_flight.links.avaspec import unverified_framing, usb_port
 from orelight_flight.links.avaspec.link import AvaSpecLink
-from orelight_flight.links.avaspec.messages import CYCLES_A_US
+from orelight_flight.links.avaspec.messages import CYCLES_A_US, MAX_LASER_WIDTH_CYCLES
 from orelight_flight.links.avaspec.spectrometer import Setup
 from orelight_flight.links.interface import Baud, Link, LinkHealth, LinkTable
 from orelight_flight.links.ports import Port, SerialPort
@@ -47,14 +47,29 @@ class AvaSpecUsbTable(_AvaSpecTable, frozen=True, kw_only=True, tag="avaspec"):
                 "say what fires the laser. If the AvaSpec's laser output does, give the pulse as "
                 "link.laser_width_us. If something else does, set link.listen_only = true"
             )
+        if _cycles(self.laser_width_us) > MAX_LASER_WIDTH_CYCLES:
+            raise OrelightError(
+                f"link.laser_width_us is {self.laser_width_us:g}, and an AvaSpec's pulse lasts at "
+                f"most {MAX_LASER_WIDTH_CYCLES // CYCLES_A_US:,} µs"
+            )
+        if (late_us := -self._usb_setup().delay_ns() / 1000) >= 1000 * self.integration_ms:
+            raise OrelightError(
+                f"link.laser_delay_us puts the pulse {late_us - 1000 * self.integration_ms:,.0f} "
+                "µs after the exposure has ended, so every shot would be wasted. Lower it, or "
+                "raise link.integration_delay_us"
+            )
         usb_port.attached()
 
     def open(self) -> Link:
         def open_ports() -> list[Port]:
             return [usb_port.UsbPort(device) for device in usb_port.attached()]
 
-        setup = self._setup(self.serials, self.laser_delay_us, self.laser_width_us)
-        return AvaSpecLink(open_ports, setup, LinkHealth())
+        return AvaSpecLink(open_ports, self._usb_setup(), LinkHealth())
+
+    def _usb_setup(self) -> Setup:
+        """A laser that is fired from outside is not delayed by the unit."""
+        delay_us = 0 if self.listen_only else self.laser_delay_us
+        return self._setup(self.serials, delay_us, self.laser_width_us)
 
 
 class AvaSpecSerialTable(_AvaSpecTable, frozen=True, kw_only=True, tag="avaspec-serial"):

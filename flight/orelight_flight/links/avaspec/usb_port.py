@@ -14,6 +14,7 @@ from orelight_flight.links.avaspec.messages import Splitter
 from orelight_flight.links.interface import Waitable
 
 VENDOR = 0x1992
+PHILIPS = 0x0471  # some ULS3648 units have this vendor id, as do all of Philips's own devices
 AS5216, MINI = 0x0667, 0x0668
 TO_DEVICE, FROM_DEVICE = 0x02, 0x86
 
@@ -31,6 +32,7 @@ class Device(Protocol):
 
     bus: int
     address: int
+    idVendor: int
     idProduct: int
 
     def set_configuration(self) -> None: ...
@@ -50,11 +52,15 @@ def attached() -> list[Device]:
             'an AvaSpec on USB needs the "usb" extra. In the checkout, run: pip install ".[usb]"'
         ) from None
     try:
-        return list(usb.core.find(find_all=True, idVendor=VENDOR))
+        return list(usb.core.find(find_all=True, custom_match=_is_avaspec))
     except usb.core.NoBackendError:
         raise OrelightError(
             "libusb is missing, or can reach no USB bus. On Debian: apt install libusb-1.0-0"
         ) from None
+
+
+def _is_avaspec(device: Device) -> bool:
+    return device.idVendor == VENDOR or (device.idVendor, device.idProduct) == (PHILIPS, AS5216)
 
 
 class UsbPort:

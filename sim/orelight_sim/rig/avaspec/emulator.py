@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from orelight.errors import OrelightError
-from orelight_flight.links.avaspec.messages import REFUSALS
+from orelight_flight.links.avaspec.messages import LATENCY_NS, REFUSALS
 from orelight_flight.links.interface import Counts
 from orelight_flight.serve import Spectrometer
 from orelight_sim.rig.avaspec.firmware import FULL_SCALE_COUNTS, SHORTEST_INTEGRATION_MS, Firmware
@@ -31,11 +31,13 @@ class AvaSpecEmulator:
         self._plugs = {unit: Plug(self._bus) for unit in units}
         self._out_until = 0.0
         acquisition = spectrometer.acquisition
+        delay_ns = LATENCY_NS if acquisition.delay_ns is None else acquisition.delay_ns
         self.link_table: dict[str, object] = {
             "kind": "avaspec",
             "serials": [unit.serial for unit in units],
             "integration_ms": max((acquisition.gate_ns or 0) / 1e6, SHORTEST_INTEGRATION_MS),
-            "integration_delay_us": (acquisition.delay_ns or 0) / 1000,
+            "integration_delay_us": max(delay_ns - LATENCY_NS, 0) / 1000,
+            "laser_delay_us": max(LATENCY_NS - delay_ns, 0) / 1000,
             "laser_width_us": 10,
         }
 

@@ -18,6 +18,7 @@ FULL_SCALE_COUNTS = 0xFFFF
 SHORTEST_INTEGRATION_MS = 1.05
 
 _AS_REPLY, _UNPROMPTED = 0x01, 0x21
+_ILX554 = 3  # the sensor of the AvaSpec-2048-USB2
 _CONFIGURATION_BYTES = 63_484
 _PAYLOAD_BYTES = {
     Id.PREPARE: messages.MEASUREMENT.size,
@@ -36,7 +37,7 @@ class Firmware:
     def __init__(
         self, serial: str, coefficients: Sequence[float], pixels: int, dark_pixels: int = 18
     ) -> None:
-        self.serial, self.pixels = serial, pixels
+        self.serial, self.pixels, self.sensor = serial, pixels, _ILX554
         self._coefficients, self._dark_pixels = coefficients, dark_pixels
         self.outbox: deque[bytes] = deque()
         self.restart()
@@ -92,7 +93,7 @@ class Firmware:
         elif id == Id.IDENTIFY:
             return messages.IDENTITY.pack(self.serial.encode(), b"Orelight's emulator")
         elif id == Id.READ_CONFIGURATION:
-            calibration = messages.CALIBRATION.pack(self.pixels, *self._coefficients)
+            calibration = messages.CALIBRATION.pack(self.sensor, self.pixels, *self._coefficients)
             sized = struct.pack(">H", _CONFIGURATION_BYTES) + calibration[2:]
             return sized.ljust(_CONFIGURATION_BYTES, b"\0")
         elif id == Id.SET_SYNC:
@@ -111,6 +112,8 @@ class Firmware:
             raise _Refusal("bad pixel range")
         if not SHORTEST_INTEGRATION_MS <= round(measurement.integration_ms, 4) <= 600_000:
             raise _Refusal("bad integration time")
+        if measurement.laser_width_cycles > messages.MAX_LASER_WIDTH_CYCLES:
+            raise _Refusal("bad parameter")
         if measurement.averages != 1 or measurement.scans_to_ram:
             raise _Refusal("unsupported operation")
         self.measurement = measurement

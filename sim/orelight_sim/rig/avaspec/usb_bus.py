@@ -67,7 +67,7 @@ class Device:
     """The host's end, with the methods and the errors of a pyusb device."""
 
     bus = 0
-    idProduct = usb_port.AS5216
+    idVendor, idProduct = usb_port.VENDOR, usb_port.AS5216
 
     def __init__(self, address: int) -> None:
         self.address = address
