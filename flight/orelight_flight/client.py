@@ -10,6 +10,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -21,6 +22,7 @@ from orelight.errors import OrelightError
 from orelight_flight import commands
 from orelight_flight.brief import Position
 from orelight_flight.commands import Command, CommandOutcome, CommandPacket, Reply
+from orelight_flight.lease_keeper import LeaseKeeper
 from orelight_flight.peer_clock import PeerClock
 from orelight_flight.sockets import COMMAND_ADDRESS, Sockets
 from orelight_flight.telemetry import (
@@ -41,6 +43,7 @@ Watcher = Callable[[Telemetry], None]
 
 _TRIES = 3  # times that a command is sent, within its timeout
 _CLOCK_GOOD_S = 30.0
+_MIN_LEASE_S = 2.5
 _MAX_BYTES = 16 << 20
 
 
@@ -57,10 +60,20 @@ class Restarted(OrelightError):
 
 
 class Client:
-    """Each command is valid for `timeout_s`, and is sent again until then if no reply comes."""
+    """Each command is valid for `timeout_s`, and is sent again until then if no reply comes.
+
+    What it sets firing is under a lease of half `timeout_s`, and at least 2.5 s: if this process
+    dies or is cut off, the daemon disarms. A thread renews the lease. Without `auto_renew`, the
+    program must call `renew` twice a second instead, so that the laser also stops if it hangs.
+    """
 
     def __init__(
-        self, address: str = COMMAND_ADDRESS, keys: str | Path | None = None, timeout_s: float = 5.0
+        self,
+        address: str = COMMAND_ADDRESS,
+        keys: str | Path | None = None,
+        timeout_s: float = 5.0,
+        *,
+        auto_renew: bool = True,
     ) -> None:
         if not 0 < timeout_s < commands.MAX_VALIDITY_S:
             raise OrelightError(
@@ -68,7 +81,9 @@ class Client:
             )
         self._address, self._timeout_s = address, timeout_s
         self._sockets = Sockets(Path(keys) if keys else None, me="operator", peer="daemon")
-        self._commands = self._sockets.connect(zmq.DEALER, address, _MAX_BYTES, 16)
+        self._connect = partial(self._sockets.connect, zmq.DEALER, address, _MAX_BYTES, 16)
+        self._commands = self._connect()
+        self._leases = LeaseKeeper(self._connect, max(timeout_s / 2, _MIN_LEASE_S), auto_renew)
         self._stream: zmq.Socket[bytes] | None = None
         self._run, self._clock = "", PeerClock()
         self._replied_s, self._replied_at = 0.0, -math.inf  # on the daemon's clock, and on ours
@@ -82,10 +97,19 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        self._leases.close()
         self._sockets.close()
 
-    def send(self, command: Command) -> CommandOutcome:
-        """Have any command obeyed at most once, or raise Refused, NoAnswer or Restarted."""
+    def renew(self) -> None:
+        self._leases.renew()
+
+    def send(self, command: Command, lease: bool | None = None) -> CommandOutcome:
+        """Have any command obeyed at most once, or raise Refused, NoAnswer or Restarted.
+
+        `lease` applies to `Arm`, which by default has none, and to a command that fires.
+        """
+        fires = isinstance(command, commands.Firing)
+        leased = lease is not False if fires else lease and isinstance(command, commands.Arm)
         try:
             body = msgspec.Raw(msgspec.msgpack.encode(command, enc_hook=_plain_number))
         except OverflowError:
@@ -95,7 +119,10 @@ class Client:
             self._clock = PeerClock()
             self.status()  # to learn the daemon's run and clock
         run, expires_s = self._run, self._clock.at(time.monotonic()) + self._timeout_s
-        reply = self._exchange(CommandPacket(secrets.token_hex(8), run, expires_s, body))
+        lease_s = self._leases.duration_s if leased else None
+        reply = self._exchange(
+            CommandPacket(secrets.token_hex(8), run, expires_s, body, lease_s=lease_s)
+        )
         if reply.run != run:
             self._run, self._clock = reply.run, PeerClock()
             self._unsubscribe()
@@ -103,6 +130,8 @@ class Client:
         self._clock.heard(self._replied_s, self._replied_at)
         if reply.outcome.error:
             raise (Refused if never_expires or reply.run == run else Restarted)(reply.outcome.error)
+        if leased:
+            self._leases.hold("task" if fires else "arming", reply)
         return reply.outcome
 
     def status(self) -> Status:
@@ -113,17 +142,18 @@ class Client:
     def arm(self) -> None:
         self.send(commands.Arm())
 
-    def disarm(self) -> None:
-        self.send(commands.Disarm())
+    def disarm(self, reason: str | None = None) -> None:
+        self._leases.drop("arming")
+        self._stop(commands.Disarm(reason))
 
     def abort(self) -> None:
-        self.send(commands.Abort())
+        self._stop(commands.Abort())
 
     @contextmanager
     def armed(self) -> Iterator[None]:
-        """Armed for the block, and disarmed however it ends."""
+        """Armed for the block, and disarmed however it ends: by the lease, if this process dies."""
         try:
-            self.arm()
+            self.send(commands.Arm(), lease=True)
             yield
         finally:
             self.disarm()
@@ -240,9 +270,29 @@ class Client:
     def _perform(self, command: Command, kind: type[R], watch: Watcher | None) -> R:
         if self._stream is None:
             self.subscribe()
-        result = self.wait(str(self.send(command).target_id), watch)
+        target_id = None
+        try:
+            target_id = str(self.send(command).target_id)
+            result = self.wait(target_id, watch)
+        except (NoAnswer, Restarted):
+            raise
+        except BaseException as error:  # Ctrl-C, or an error in `watch`: nobody is following it now
+            if target_id or not isinstance(error, OrelightError):
+                with suppress(OrelightError):
+                    self.abort()
+            raise
+        finally:
+            if target_id:
+                self._leases.drop("task")
         assert isinstance(result, kind)
         return result
+
+    def _stop(self, command: commands.Stop) -> None:
+        self._leases.drop("task")
+        try:
+            self.send(command)
+        except NoAnswer as error:
+            raise NoAnswer(f"{error}\nThe laser may still be armed, and firing") from None
 
     def _exchange(self, packet: CommandPacket) -> Reply:
         data, started_at = msgspec.msgpack.encode(packet), time.monotonic()
@@ -255,7 +305,7 @@ class Client:
                 if reply.id == packet.id:
                     return reply
         self._commands.close()  # with the copies that are still queued
-        self._commands = self._sockets.connect(zmq.DEALER, self._address, _MAX_BYTES, 16)
+        self._commands = self._connect()
         raise NoAnswer(
             f"no answer from {self._address} in {self._timeout_s:g} s. "
             "Is orelightd running there, with the same keys?"

@@ -40,15 +40,26 @@ class GetStatus(_Command, frozen=True):
 
 
 class Arm(_Command, frozen=True):
-    """Allow shots, until a disarm or a restart."""
+    """Allow shots, until a disarm, a fault, a restart or `idle_s` with no task. Clear any fault."""
 
 
-class Disarm(_Command, frozen=True):
+class Disarm(_Command, frozen=True, omit_defaults=True):
     """Forbid shots, and end the current target as interrupted."""
+
+    reason: Annotated[
+        Annotated[str, msgspec.Meta(max_length=200)] | None,
+        about("Why, for the log and the status"),
+    ] = None
 
 
 class Abort(_Command, frozen=True):
     """End the current target as interrupted."""
+
+
+class Renew(_Command, frozen=True):
+    """Start a lease's time afresh. It is neither logged nor remembered."""
+
+    lease: Annotated[str, about("The id of the command that took the lease")]
 
 
 class Identify(_Command, frozen=True, omit_defaults=True):
@@ -182,11 +193,13 @@ class Chunk(msgspec.Struct, frozen=True, array_like=True):
 
 
 Stop = Disarm | Abort
+Firing = Identify | Record
 Command = (
     GetStatus
     | Arm
     | Disarm
     | Abort
+    | Renew
     | Identify
     | Record
     | TakeDark
@@ -212,6 +225,10 @@ class CommandPacket(msgspec.Struct, frozen=True):
     expires_s: Annotated[float, about("The daemon's clock at which the command lapses", "s")]
     command: Annotated[msgspec.Raw, about("The command")]
     version: Version = VERSION
+    lease_s: Annotated[
+        Annotated[float, msgspec.Meta(ge=0.1, le=MAX_VALIDITY_S)] | None,
+        about("For `Arm` or a command that fires: disarm if this long passes with no `Renew`", "s"),
+    ] = None
 
 
 class CommandOutcome(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -230,7 +247,7 @@ class CommandOutcome(msgspec.Struct, frozen=True, omit_defaults=True):
 class Reply(msgspec.Struct, frozen=True):
     """The one answer to each command."""
 
-    id: Annotated[str, about("The command's, or empty if it could not be read")]
+    id: Annotated[str | int, about("The command's, or empty if it could not be read")]
     run: Run
     clock_s: Annotated[float, about("The daemon's clock: the time since this run began", "s", ge=0)]
     outcome: Annotated[CommandOutcome, about("What the command did")]

@@ -4,6 +4,7 @@ import math
 import secrets
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -16,6 +17,7 @@ from orelight_flight.commands import MAX_CHUNK_BYTES
 from orelight_flight.config import Config
 from orelight_flight.control.dispatcher import Dispatcher
 from orelight_flight.control.executive import Executive
+from orelight_flight.control.guard import Guard
 from orelight_flight.control.listener import Listener
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.control.results import Results
@@ -25,6 +27,7 @@ from orelight_flight.downlink.outbox import Outbox
 from orelight_flight.events import EventCode
 from orelight_flight.laser.arming import Laser
 from orelight_flight.laser.counter import ShotCounter
+from orelight_flight.laser.stall import StallDetector
 from orelight_flight.links.interface import Captured, Connected, Disconnected, Lost
 from orelight_flight.log.writer import LogWriter
 from orelight_flight.process import Supervisor, release_spare_memory
@@ -41,7 +44,7 @@ _GRACE_S = 1.0  # how long a shutdown waits for the frame in flight
 
 
 def run(config: Config, ready: Callable[[str], None]) -> None:
-    """Run until SIGTERM or SIGINT. `ready` is given the command socket's address."""
+    """Run until SIGTERM, SIGINT or SIGHUP. `ready` is given the command socket's address."""
     with ExitStack() as stack:
         stack.enter_context(locked(config.state))
         Daemon(config, stack).loop(ready)
@@ -52,6 +55,7 @@ class Daemon:
         now, run_id = time.monotonic(), secrets.token_hex(8)
         self._config, self._listen_only = config, config.link.listen_only
         self._stopping = False
+        self._stall = stall = StallDetector(config.laser.stall_s)
         self._signals = self._catch_signals(stack)
 
         table = config.commands
@@ -71,7 +75,7 @@ class Daemon:
             publisher.event(EventCode.QUOTA_TOO_LARGE, text)
         self._link = link = stack.enter_context(closing(config.link.open()))
         self._counter = counter = ShotCounter(config.state / "counter", now)
-        self._laser = laser = Laser(counter, config.laser, link, publisher)
+        self._laser = laser = Laser(counter, config.laser, link, stall, publisher)
         self._models = models = ModelStore(config.state / "models", config.model, publisher)
         settings = Settings(config, publisher)
         self._results = results = Results(log, counter, publisher, now)
@@ -82,6 +86,7 @@ class Daemon:
         self._executive = executive = Executive(
             config, sequencer, link, laser, counter, models, settings, results, log, publisher
         )
+        self._guard = Guard(executive, laser, stall)
         self._listener = Listener(executive, sequencer, results, publisher)
         if results.suspended and (results.suspended.label or self._listen_only):
             executive.give_up_suspended(now)  # only a commanded identification can resume
@@ -92,7 +97,7 @@ class Daemon:
         uploads = Uploads(config.state / "uploads", models)
         outbox = stack.enter_context(closing(Outbox(config.state / "downlinks", log.folder)))
         self._dispatcher = Dispatcher(
-            run_id, now, status, executive, models, settings, uploads, outbox, log, publisher
+            run_id, now, status, executive, laser, models, settings, uploads, outbox, log, publisher
         )
         self._supervisor = Supervisor()
         self._housekeeping_at = now
@@ -102,9 +107,11 @@ class Daemon:
         ready(self._commands.getsockopt_string(zmq.LAST_ENDPOINT))
         self._supervisor.notify("READY=1")
         while not self._stopping:
+            self._guard.check_stall(time.monotonic())
             self._serve_link()
             # Every waiting command is seen before the next shot, since one may be an abort.
             if self._serve_commands() and not self._stopping:
+                self._guard.check(time.monotonic())
                 self._executive.advance(time.monotonic())
             self._do_housekeeping(time.monotonic())
             self._supervisor.made_progress(time.monotonic())
@@ -165,13 +172,18 @@ class Daemon:
         wake_at = min(
             self._link.wake_at(),
             self._sequencer.wake_at,
+            self._laser.leases.wake_at,
+            self._laser.idle_at,
             self._results.retry_at,
             self._housekeeping_at,
             self._supervisor.feed_at,
         )
-        inputs = [self._commands, self._telemetry, self._signals, *self._link.waitables()]
+        inputs = [self._commands, self._telemetry, self._signals.fileno(), *self._link.waitables()]
         timeout_ms = math.ceil(1000 * max(wake_at - time.monotonic(), 0))
-        zmq.zmq_poll([(each, zmq.POLLIN) for each in inputs], timeout_ms)
+        self._stall.allow(timeout_ms / 1000)
+        ready = zmq.zmq_poll([(each, zmq.POLLIN) for each in inputs], timeout_ms)
+        if any(each == self._signals.fileno() for each, _ in ready):
+            self._signals.recv(4096)
 
     def _shut_down(self) -> None:
         self._supervisor.notify("STOPPING=1")
@@ -187,15 +199,19 @@ class Daemon:
             self._counter.save_running_time(time.monotonic())
         self._publisher.event(EventCode.STOPPED, "by signal")
 
-    def _catch_signals(self, stack: ExitStack) -> int:
-        """Return a descriptor that a signal makes readable, which ends the loop's wait."""
+    def _catch_signals(self, stack: ExitStack) -> socket.socket:
+        """Return a socket that a signal makes readable, which ends the loop's wait."""
         reader, writer = map(stack.enter_context, socket.socketpair())
         writer.setblocking(False)
         signal.set_wakeup_fd(writer.fileno())
         stack.callback(signal.set_wakeup_fd, -1)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
-        return reader.fileno()
+        if sys.platform != "win32":
+            signal.signal(signal.SIGCONT, self._stall.on_continue)
+            if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+                signal.signal(signal.SIGHUP, self._stop)
+        return reader
 
     def _stop(self, *_: object) -> None:
         self._stopping = True

@@ -163,6 +163,9 @@ class Status(_Message, frozen=True):
     problems: Annotated[list[str], about("Whatever prevents a trustworthy verdict, in words")]
     last: Annotated[Result | None, about("The latest result, even from before a restart")]
     telemetry_address: Annotated[str, about("Where telemetry is published")]
+    fault: Annotated[str | None, about("Why the daemon disarmed itself. It stays until `Arm`")] = (
+        None
+    )
 
 
 Telemetry = Event | ShotReport | MoveRequest | Result | Status

@@ -7,11 +7,14 @@ import threading
 import time
 from contextlib import ExitStack
 
+import msgspec
 import numpy as np
 import pytest
+import zmq
 
 import orelight
 from orelight_flight.client import Client
+from orelight_flight.commands import Reply
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.log.reader import open_log
 from orelight_flight.serve import Server, Spectrometer, open_port
@@ -42,6 +45,7 @@ class Bench:
             "link.kind": "zmq",
             "link.timeout_s": 30,
             "laser.max_rate_hz": 1e6,
+            "laser.stall_s": 60,
             "commands.address": ANY_PORT,
         }
         self.state.mkdir()
@@ -137,6 +141,35 @@ def bench(tmp_path, toy_files):
         bench = Bench(stack, tmp_path, toy_files.model)
         yield bench
         bench.kill()
+
+
+@pytest.fixture
+def background(bench):
+    """Start `orelight`, and leave it running."""
+
+    def start(*arguments, **options):
+        command = [sys.executable, "-m", "orelight_ground", *map(str, arguments)]
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
+        bench.stack.enter_context(process)
+        bench.stack.callback(process.kill)
+        return process
+
+    return start
+
+
+@pytest.fixture
+def raw(bench):
+    """Send any bytes to the command socket, as a bad uplink might."""
+    with zmq.Context() as context:
+
+        def send(data):
+            with context.socket(zmq.DEALER) as socket:
+                socket.linger, socket.rcvtimeo = 0, 30_000
+                socket.connect(bench.address)
+                socket.send(data)
+                return msgspec.msgpack.decode(socket.recv(), type=Reply)
+
+        yield send
 
 
 @pytest.fixture(scope="session")

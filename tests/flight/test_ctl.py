@@ -3,22 +3,6 @@
 import json
 import os
 import signal
-import subprocess
-import sys
-
-import pytest
-
-
-@pytest.fixture
-def background(bench):
-    def start(*arguments):
-        command = [sys.executable, "-m", "orelight_ground", *map(str, arguments)]
-        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        bench.stack.enter_context(process)
-        bench.stack.callback(process.kill)
-        return process
-
-    return start
 
 
 def csv(wavelength_nm, counts):

@@ -7,28 +7,12 @@ import time
 import msgspec
 import numpy as np
 import pytest
-import zmq
 
 from orelight_flight import commands
 from orelight_flight.client import Refused
-from orelight_flight.commands import CommandPacket, Identify, Record, Reply
+from orelight_flight.commands import CommandPacket, Identify, Record
 from orelight_sim.rig.rig import Rig
 from orelight_sim.rig.sources import Replay
-
-
-@pytest.fixture
-def raw(bench):
-    """Send any bytes to the command socket, as a bad uplink might."""
-    with zmq.Context() as context:
-
-        def send(data):
-            with context.socket(zmq.DEALER) as socket:
-                socket.linger, socket.rcvtimeo = 0, 30_000
-                socket.connect(bench.address)
-                socket.send(data)
-                return msgspec.msgpack.decode(socket.recv(), type=Reply)
-
-        yield send
 
 
 def command_packet(command, id="id", run="", expires_s=0.0):

@@ -1,17 +1,28 @@
 """Decides whether a command is obeyed: no I/O, and time is passed in."""
 
 import heapq
+import re
 import zlib
 
 from orelight_flight.commands import (
     MAX_VALIDITY_S,
+    Abort,
     Command,
     CommandOutcome,
     CommandPacket,
+    Disarm,
     Stop,
 )
 
 _MAX_REMEMBERED = 20_000
+# The word, after the key `type` or `command` or on its own, with only framing bytes between.
+_STOP = re.compile(rb"(?:\A|type|command)[^a-z]{0,8}(disarm|abort)", re.IGNORECASE)
+
+
+def recognise_stop(data: bytes) -> Stop | None:
+    """The stop that a malformed packet was meant as, even if it is cut short or is not msgpack."""
+    words = {word.lower() for word in _STOP.findall(data)}
+    return Disarm() if b"disarm" in words else Abort() if words else None
 
 
 class Admission:

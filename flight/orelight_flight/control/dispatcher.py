@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import assert_never
+from typing import Annotated, assert_never
 
 import msgspec
 from msgspec.structs import replace
@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from orelight.errors import OrelightError
 from orelight_flight import commands
 from orelight_flight.commands import Command, CommandOutcome, CommandPacket, Reply
-from orelight_flight.control.admission import Admission
+from orelight_flight.control.admission import Admission, recognise_stop
 from orelight_flight.control.executive import Executive
-from orelight_flight.control.publisher import Publisher
+from orelight_flight.control.publisher import Publisher, printable
 from orelight_flight.downlink.outbox import Outbox
 from orelight_flight.events import EventCode
+from orelight_flight.laser.arming import Laser
 from orelight_flight.log.records import CommandRecord, RefusalRecord
 from orelight_flight.log.writer import LogWriter
 from orelight_flight.state.model_store import ModelStore
@@ -24,8 +25,20 @@ from orelight_flight.state.settings import Settings
 from orelight_flight.state.uploads import Uploads
 from orelight_flight.telemetry import VERSION, Status
 
+_MALFORMED = (ValueError, msgspec.DecodeError, RecursionError)
 _PACKETS = msgspec.msgpack.Decoder(CommandPacket)
 _COMMANDS: msgspec.msgpack.Decoder[Command] = msgspec.msgpack.Decoder(Command)
+
+
+class _Heading(msgspec.Struct):
+    id: Annotated[str, msgspec.Meta(max_length=64)] | int
+
+
+def _salvage_id(data: bytes) -> str | int:
+    try:
+        return msgspec.msgpack.decode(data, type=_Heading).id
+    except _MALFORMED:
+        return ""
 
 
 @dataclass
@@ -34,6 +47,7 @@ class Dispatcher:
     _started_at: float
     _status: Callable[[float], Status]
     _executive: Executive
+    _laser: Laser
     _models: ModelStore
     _settings: Settings
     _uploads: Uploads
@@ -45,29 +59,40 @@ class Dispatcher:
         self._admission = Admission(self._run)
 
     def answer(self, data: bytes) -> bytes:
-        now, packet_id = time.monotonic(), ""
+        now = time.monotonic()
         try:
             packet = _PACKETS.decode(data)
-            packet_id = packet.id
             if packet.version != VERSION:
                 raise OrelightError(f"it is of version {packet.version}, not {VERSION}")
             command = _COMMANDS.decode(packet.command)
-        except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            outcome = CommandOutcome(f"malformed command: {str(error)[:300]}")
-            self._publisher.event(EventCode.COMMAND_MALFORMED, str(error)[:300])
+        except _MALFORMED as error:
+            packet_id = _salvage_id(data)
+            outcome = self._salvage(data, str(packet_id), str(error)[:300], now)
         else:
-            outcome = self._handle(packet, command, now)
+            packet_id, outcome = packet.id, self._handle(packet, command, now)
         clock_s = time.monotonic() - self._started_at
         return msgspec.msgpack.encode(Reply(packet_id, self._run, clock_s, outcome))
+
+    def _salvage(self, data: bytes, packet_id: str, flaw: str, now: float) -> CommandOutcome:
+        """Refuse a malformed command, unless it can be recognised as a stop."""
+        if (stop := recognise_stop(data)) is None:
+            self._publisher.event(EventCode.COMMAND_MALFORMED, flaw)
+            return CommandOutcome(f"malformed command: {flaw}")
+        self._log_command(packet_id, stop)
+        outcome = self._obey(stop, now)
+        self._publisher.event(EventCode.COMMAND_MALFORMED, f"{flaw}; it was obeyed as a stop")
+        return outcome
 
     def _handle(self, packet: CommandPacket, command: Command, now: float) -> CommandOutcome:
         if isinstance(command, commands.GetStatus | commands.FetchDownlink):
             return self._obey(command, now)
+        if isinstance(command, commands.Renew):
+            return self._renew(packet, command, now)
         if repeated := self._admission.recall(packet, command, now - self._started_at):
             return repeated
         refusal = self._admission.refusal(packet, command, now - self._started_at)
         try:
-            self._log_command(packet, command)
+            self._log_command(packet.id, command)
             outcome = CommandOutcome(refusal) if refusal else self._obey(command, now)
         except OrelightError as error:
             outcome = CommandOutcome(str(error))
@@ -76,14 +101,30 @@ class Dispatcher:
         if outcome.error:
             with suppress(OSError):
                 self._log.write(RefusalRecord(time.time_ns(), packet.id, outcome.error))
+        else:
+            self._grant_lease(packet, command, now)
         self._admission.remember(packet, outcome, now - self._started_at)
         return outcome
 
-    def _log_command(self, packet: CommandPacket, command: Command) -> None:
+    def _grant_lease(self, packet: CommandPacket, command: Command, now: float) -> None:
+        leases, fires = self._laser.leases, isinstance(command, commands.Firing)
+        if fires:
+            leases.end("task")
+        if packet.lease_s and self._laser.armed and (fires or isinstance(command, commands.Arm)):
+            leases.grant("task" if fires else "arming", packet.id, packet.lease_s, now)
+
+    def _renew(self, packet: CommandPacket, command: commands.Renew, now: float) -> CommandOutcome:
+        refusal = self._admission.refusal(packet, command, now - self._started_at)
+        try:
+            return CommandOutcome(refusal) if refusal else self._obey(command, now)
+        except OrelightError as error:
+            return CommandOutcome(str(error))
+
+    def _log_command(self, packet_id: str, command: Command) -> None:
         """A command that cannot be logged is refused, unless it stops the laser."""
         logged = replace(command, data=b"") if isinstance(command, commands.Upload) else command
         try:
-            self._log.write(CommandRecord(time.time_ns(), packet.id, logged))
+            self._log.write(CommandRecord(time.time_ns(), packet_id, logged))
         except OSError:
             if not isinstance(command, commands.Stop):
                 raise
@@ -94,9 +135,12 @@ class Dispatcher:
             case commands.GetStatus():
                 return CommandOutcome(status=self._status(now))
             case commands.Arm():
-                executive.arm()
+                executive.arm(now)
             case commands.Disarm():
-                executive.disarm("by command", "the laser was disarmed", now)
+                why = f" ({printable(command.reason)})" if command.reason else ""
+                executive.disarm(f"by command{why}", f"the laser was disarmed{why}", now)
+            case commands.Renew():
+                self._laser.leases.renew(command.lease, now)
             case commands.Abort():
                 executive.abort("aborted by command", now)
             case commands.Identify():

@@ -26,7 +26,7 @@ from orelight_flight.control.results import Results
 from orelight_flight.control.sequencer import Sequencer
 from orelight_flight.control.tasks import DarkSeries, IdentifyTask, Recording, Task, limited
 from orelight_flight.events import EventCode
-from orelight_flight.laser.arming import Laser
+from orelight_flight.laser.arming import Doubt, Laser
 from orelight_flight.laser.budget import OpenTarget
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.links.interface import Captured, Connected, Counts, Disconnected, Link, Lost
@@ -67,15 +67,27 @@ class Executive:
     def wavelength_nm(self) -> Floats | None:
         return self.instrument.wavelength_nm if self.instrument else None
 
-    def arm(self) -> None:
+    @property
+    def busy(self) -> bool:
+        """Whether work is in hand that a lease on the task covers, and that keeps arming alive."""
+        fires = isinstance(self._sequencer.task, IdentifyTask | Recording)
+        return fires and not self._sequencer.interruption
+
+    def arm(self, now: float) -> None:
         if self._listen_only:
             raise OrelightError("this daemon only listens, so it has no laser to arm")
-        self._laser.arm()
+        self._laser.arm(now)
 
     def disarm(self, cause: str, interruption: str, now: float) -> None:
         """Forbid shots until the next `arm`. The current task's result gives `interruption`."""
-        self._laser.disarm(cause)
         self._interrupt(interruption, now)
+        self._laser.disarm(cause)
+
+    def trip(self, fault: str, now: float) -> None:
+        """End the current task, disarm, and latch `fault` until the next `arm`."""
+        self._interrupt(fault, now)
+        if not self._listen_only:
+            self._laser.trip(fault)
 
     def new_counter(self, lifetime: int, today: int, now: float) -> None:
         self._laser.check_counter()  # a fault disarms, so no target continues on the new count
@@ -156,12 +168,14 @@ class Executive:
     def finish(self, now: float) -> None:
         task = self._sequencer.task
         assert task is not None
+        if self._sequencer.fault:
+            self.trip(self._sequencer.fault, now)
         result = task.result(self._sequencer.interruption, time.time_ns())
         if isinstance(task, DarkSeries) and task.next == "done":
             try:
                 self._settings.set_dark(task)
             except OSError as error:
-                result = replace(result, interruption=self._disk_fault(error))
+                result = replace(result, interruption=self._disk_fault(error, now))
         self._sequencer.end()
         self._results.report(result, now)
 
@@ -175,8 +189,9 @@ class Executive:
             instrument = dataclasses.replace(instrument, wavelength_nm=true_nm)
         known = self.instrument
         if known and not np.array_equal(known.wavelength_nm, instrument.wavelength_nm):
-            self._interrupt("the instrument came back with other wavelengths", now)
-            self.advance(now)
+            self._on_other_instrument("the instrument came back with other wavelengths", now)
+        elif known and known.name != instrument.name and self._laser.armed:
+            self._on_other_instrument(f"{instrument.name} answered in place of {known.name}", now)
         self.instrument, self.trouble = instrument, None
         self._settings.use_axis(instrument.wavelength_nm)
         self._sequencer.link_up(now)
@@ -202,8 +217,8 @@ class Executive:
         try:
             setup, unsuited = self.log_frame(frame, task.id, task.shots + 1, fired)
         except OSError as error:  # a verdict may use only frames that are in the log
-            self._sequencer.interrupt(self._disk_fault(error))
             self.on_lost(Lost("the frame could not be logged"), now)
+            self._disk_fault(error, now)
             return
         counts = setup.correct(frame.counts)
         shot = task.add(counts, frame.acquisition)
@@ -216,6 +231,8 @@ class Executive:
                 self._publisher.event(code, warning)
         self.warnings = list(task.warnings)
         self._answered(task, shot, counts, now, loss=None if fired else shot.refusal)
+        if isinstance(task, IdentifyTask) and task.failure:
+            self.trip(task.failure, now)
 
     def log_frame(
         self, frame: Captured, target_id: str, shot: int, fired: bool = True
@@ -236,6 +253,13 @@ class Executive:
         self._sequencer.interrupt(reason)
         if self._sequencer.in_flight:
             self._link.cancel(now)
+
+    def _on_other_instrument(self, change: str, now: float) -> None:
+        """Whoever armed the laser had another instrument in mind."""
+        if self._laser.armed:
+            self._laser.trip(change)
+        self._interrupt(change, now)
+        self.advance(now)
 
     def _begin(self, task: Task, label: str | None, now: float, one_spot: bool = False) -> str:
         self.give_up_suspended(now)
@@ -276,11 +300,13 @@ class Executive:
                 self._laser.fire(now)
             else:
                 self._link.request(now, fire=False)
+        except Doubt as doubt:
+            self.trip(str(doubt), now)
         except OrelightError as error:
             self._laser.check_counter()
             self._sequencer.interrupt(str(error))
         except OSError as error:
-            self._sequencer.interrupt(self._disk_fault(error))
+            self._disk_fault(error, now)
         else:
             self._sequencer.requested()
 
@@ -291,9 +317,10 @@ class Executive:
         self._sequencer.answered(now, loss)
         self._publisher.shot(task, shot, counts, self.instrument.wavelength_nm, now)
 
-    def _disk_fault(self, error: OSError) -> str:
+    def _disk_fault(self, error: OSError, now: float) -> str:
         reason = f"the disk cannot record it: {error.strerror or error}"
         self._publisher.event(EventCode.DISK_FAULT, reason)
+        self.trip(reason, now)
         return reason
 
 

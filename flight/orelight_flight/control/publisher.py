@@ -23,6 +23,10 @@ _PREVIEW_INTERVAL_S = 0.09  # every shot of a 10 Hz laser
 _LEADING = 5
 
 
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
 class Publisher:
     """Nothing here can fail or block: a full disk or a slow subscriber must not stop the loop."""
 
@@ -40,7 +44,7 @@ class Publisher:
         held_back = self._limiter.admit(code, time.monotonic())
         if held_back is None:
             return
-        text = "".join(c if c.isprintable() else " " for c in text)  # it may quote the instrument
+        text = printable(text)  # it may quote the instrument
         event = Event(time.time_ns(), code.value, code.name.lower(), text, held_back)
         with suppress(OSError):
             self._log.write(event)

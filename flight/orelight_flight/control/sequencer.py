@@ -33,6 +33,7 @@ class Sequencer:
         self.task: Task | None = None
         self.in_flight = False
         self.interruption: str | None = None
+        self.fault: str | None = None  # the interruption, if it casts doubt on the instrument
         self.wake_at = math.inf
         self._down_since: float | None = -math.inf
         self._rested_at = math.inf
@@ -44,7 +45,7 @@ class Sequencer:
     def begin(self, task: Task, now: float, one_spot: bool = False) -> None:
         assert self.task is None
         self._move_s = 0.0 if one_spot else self._timing.move_s
-        self.task, self.interruption = task, None
+        self.task, self.interruption, self.fault = task, None, None
         self._since, self._move_asked, self._lost = now, False, 0
 
     def interrupt(self, reason: str) -> None:
@@ -68,7 +69,7 @@ class Sequencer:
         self._rested_at = now + self._timing.rest_s
         self._lost = self._lost + 1 if loss else 0
         if self._lost >= MAX_LOST_IN_A_ROW:
-            self.interrupt(f"{self._lost} frames in a row were lost: {loss}")
+            self._give_up(f"{self._lost} frames in a row were lost: {loss}")
 
     def answer_move(self, moved: bool, now: float) -> None:
         assert isinstance(self.task, IdentifyTask)
@@ -93,7 +94,7 @@ class Sequencer:
         if self._down_since is not None:
             if not self._reached(max(self._down_since, self._since) + timing.outage_s, now):
                 return None
-            self.interrupt(f"the link was down for {timing.outage_s:g} s")
+            self._give_up(f"the link was down for {timing.outage_s:g} s")
             return "finish"
         if task.next == "dark":
             return "dark"
@@ -112,6 +113,10 @@ class Sequencer:
             return None
         self.answer_move(False, now)
         return "finish"
+
+    def _give_up(self, fault: str) -> None:
+        self.fault = fault
+        self.interrupt(fault)
 
     def _reached(self, time_s: float, now: float) -> bool:
         self.wake_at = time_s if now < time_s else math.inf

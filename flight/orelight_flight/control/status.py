@@ -63,6 +63,7 @@ class Housekeeping:
             problems=self._problems(free_mb, now),
             last=results.last,
             telemetry_address=self._telemetry_address,
+            fault=self._laser.fault,
         )
 
     def _activity(self) -> Activity:
@@ -76,7 +77,9 @@ class Housekeeping:
         return "awaiting_move" if task.next == "move" else "identifying"
 
     def _problems(self, free_mb: float, now: float) -> list[str]:
-        problems = [self._model_problem(), *self._executive.warnings]
+        fault = self._laser.fault
+        latch = fault and f"disarmed by a fault: {fault}. Once that is settled: orelight ctl arm"
+        problems = [latch, self._model_problem(), *self._executive.warnings]
         if not self._config.link.listen_only:
             problems.append(self._laser.problem(now))
         if self._executive.trouble:

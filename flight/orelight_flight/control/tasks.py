@@ -49,6 +49,7 @@ class IdentifyTask:
         self.warnings: list[str] = []
         self._policy = policy
         self._assessment = model.begin(wavelength_nm, policy) if model else None
+        self.failure: str | None = None
         self._steps = ""
         self._acquisition: Acquisition | None = None
 
@@ -68,7 +69,8 @@ class IdentifyTask:
             return self._assessment.add(counts)
         except Exception as error:  # a crash here would recur at every attempt to resume
             self._assessment.lose()
-            return Shot(f"the model failed on this frame: {error}")
+            self.failure = f"the model failed on a frame: {error}"
+            return Shot(self.failure)
 
     def lose(self) -> None:
         self._count("l")

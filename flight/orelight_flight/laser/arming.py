@@ -1,43 +1,76 @@
 """The one path to a laser shot: armed, within budget, and counted on disk first."""
 
+import math
+
 from orelight.errors import OrelightError
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.events import EventCode
 from orelight_flight.laser.budget import LaserLimits
 from orelight_flight.laser.counter import ShotCounter
+from orelight_flight.laser.leases import Leases
+from orelight_flight.laser.stall import StallDetector
 from orelight_flight.links.interface import Link
 from orelight_flight.telemetry import Budget
 
 
+class Doubt(OrelightError):
+    """A shot was withheld, and the laser must be disarmed."""
+
+
 class Laser:
-    """`armed` is never stored, so the daemon always starts disarmed."""
+    """`armed` is never stored, so the daemon always starts disarmed.
+
+    fault: why the daemon disarmed itself. It is latched until the next `arm`.
+    """
 
     def __init__(
-        self, counter: ShotCounter, limits: LaserLimits, link: Link, publisher: Publisher
+        self,
+        counter: ShotCounter,
+        limits: LaserLimits,
+        link: Link,
+        stall: StallDetector,
+        publisher: Publisher,
     ) -> None:
-        self._counter = counter
+        self._counter, self._link, self._stall, self._publisher = counter, link, stall, publisher
+        self.limits, self.leases = limits, Leases()
         self.armed = False
-        self._limits, self._link, self._publisher = limits, link, publisher
-        self._fault: str | None = None
+        self.fault: str | None = None
+        self.idle_at = math.inf
+        self._disarmed_by: str | None = None
+        self._counter_fault: str | None = None
 
-    def arm(self) -> None:
+    def arm(self, now: float) -> None:
         if fault := self.check_counter():
             raise OrelightError(fault)
+        self.fault = None
+        self.used(now)
         if not self.armed:
             self.armed = True
             self._publisher.event(EventCode.ARMED, "the laser is armed")
 
+    def used(self, now: float) -> None:
+        self.idle_at = now + self.limits.idle_s
+
     def disarm(self, reason: str) -> None:
         if self.armed:
-            self.armed = False
+            self.armed, self.idle_at, self._disarmed_by = False, math.inf, reason
+            self.leases.end("arming", "task")
             self._publisher.event(EventCode.DISARMED, reason)
+
+    def trip(self, fault: str) -> None:
+        """Disarm and latch. The first fault is kept, since later ones often follow from it."""
+        if self.fault is None:
+            self.fault = fault
+            self._publisher.event(EventCode.LASER_FAULT, fault)
+        self.disarm(fault)
 
     def check_counter(self) -> str | None:
         fault = self._counter.check()
-        if fault and fault != self._fault:
+        if fault and fault != self._counter_fault:
             self._publisher.event(EventCode.COUNTER_FAULT, fault)
-            self.disarm("the shot counter cannot be trusted")
-        self._fault = fault
+            if self.armed:
+                self.trip("the shot counter could not be trusted")
+        self._counter_fault = fault
         return fault
 
     def require(self, shots: int, now: float, on_target: int = 0) -> None:
@@ -45,8 +78,10 @@ class Laser:
         if self._counter.fault:
             raise OrelightError(self._counter.fault)
         if not self.armed:
-            raise OrelightError("the laser is disarmed. Arm it first: orelight ctl arm")
-        if shortfall := self._counter.ledger(now).shortfall(self._limits, shots, on_target):
+            why = self.fault or self._disarmed_by
+            state = f"the laser is disarmed: {why}" if why else "the laser is disarmed"
+            raise OrelightError(f"{state}. Arm it first: orelight ctl arm")
+        if shortfall := self._counter.ledger(now).shortfall(self.limits, shots, on_target):
             raise OrelightError(shortfall)
 
     def fire(self, now: float) -> None:
@@ -55,15 +90,17 @@ class Laser:
         assert target is not None
         self.require(1, now, target.shots)
         self._counter.charge(now)
+        if stall := self._stall.check():  # the wait for the disk is the likeliest place for one
+            raise Doubt(stall)
         self._link.request(now, fire=True)
 
     def problem(self, now: float) -> str | None:
         """Why no shot could be fired even if the laser were armed."""
-        return self._counter.fault or self._counter.ledger(now).shortfall(self._limits, 1)
+        return self._counter.fault or self._counter.ledger(now).shortfall(self.limits, 1)
 
     def budget(self, now: float) -> Budget | None:
         if self._counter.fault:
             return None
         ledger = self._counter.ledger(now)
         on_target = ledger.target.shots if ledger.target else 0
-        return Budget(on_target, ledger.today, ledger.lifetime, self._limits)
+        return Budget(on_target, ledger.today, ledger.lifetime, self.limits)

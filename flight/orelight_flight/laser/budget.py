@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from orelight.fields import about
 from orelight.policy import MAX_SHOTS, Policy
 from orelight_flight.brief import Brief
+from orelight_flight.links.interface import Seconds
 
 MAX_COUNTED = 4_000_000_000
 HOUR_S = 3600.0
@@ -31,6 +32,8 @@ class LaserLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     max_rate_hz: Annotated[
         float, msgspec.Meta(ge=1e-4), about("The highest rate of fire", "Hz")
     ] = 10.0
+    idle_s: Annotated[Seconds, about("Arming lapses after this long with no task", "s")] = 600.0
+    stall_s: Annotated[Seconds, about("A loop that stands still for longer disarms", "s")] = 2.0
 
     def cap(self, policy: Policy) -> Policy:
         """The policy, with no more shots than a target may have."""

@@ -181,6 +181,7 @@ class Rig:
             "laser.per_day": MAX_COUNTED,
             "laser.lifetime": MAX_COUNTED,
             "laser.max_rate_hz": math.inf,
+            "laser.stall_s": _TIMEOUT_S,  # a busy machine must not spoil a rehearsal
             "commands.address": "tcp://127.0.0.1:*",
             "log.frames_quota_mb": 500,
             "log.min_free_mb": 5,

@@ -3,13 +3,16 @@
 from orelight_flight.commands import NewCounter
 from orelight_ground.commands.ctl.connection import LOCAL, Connection
 from orelight_ground.text.telemetry import policy_text
-from orelight_ground.text.terminal import say
+from orelight_ground.text.terminal import note, say
 
 
 def arm(*, connection: Connection = LOCAL) -> None:
-    """Allow shots, until a disarm or a restart."""
+    """Allow shots, until a disarm, a fault, a restart or a long idle time."""
     with connection.open() as daemon:
+        fault = daemon.status().fault
         daemon.arm()
+    if fault:
+        note(f"cleared the fault: {fault}")
     say("armed")
 
 

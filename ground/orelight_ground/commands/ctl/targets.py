@@ -43,7 +43,7 @@ def identify(
         place = None if position is None else [float(part) for part in position.split(",")]
     except ValueError:
         raise OrelightError(f"write --position as X,Y or X,Y,Z, not {position!r}") from None
-    with _aborting(connection) as daemon:
+    with attending(connection) as daemon:
         report = daemon.identify(
             target,
             _show_progress,
@@ -80,7 +80,7 @@ def record(
         shots: How many to fire. If the budgets lack room for all, none is fired.
         json: Print the result as one JSON object.
     """
-    with _aborting(connection) as daemon:
+    with attending(connection) as daemon:
         report = daemon.record(label, specimen, shots)
     _conclude(report, json)
 
@@ -92,7 +92,7 @@ def dark(*, frames: int = 10, clear: bool = False, connection: Connection = LOCA
         frames: How many to average.
         clear: Stop subtracting one instead.
     """
-    with _aborting(connection) as daemon:
+    with attending(connection) as daemon:
         if clear:
             daemon.send(ClearDark())
             say("no dark frame is subtracted")
@@ -100,15 +100,28 @@ def dark(*, frames: int = 10, clear: bool = False, connection: Connection = LOCA
             _conclude(daemon.take_dark(frames), json=False)
 
 
+class _HungUp(KeyboardInterrupt):
+    """The terminal is gone, as when an ssh connection drops."""
+
+
+def _hang_up(*_: object) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the shell may send it once more
+    raise _HungUp
+
+
 @contextmanager
-def _aborting(connection: Connection) -> Iterator[Client]:
-    """Whoever stops this command means the laser to stop too."""
+def attending(connection: Connection) -> Iterator[Client]:
+    """Whoever stops this command means the laser to stop too, and the client then aborts."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, _hang_up)
     with connection.open() as daemon:
         try:
             yield daemon
-        except (KeyboardInterrupt, BrokenPipeError):
-            daemon.abort()
+        except _HungUp:
+            daemon.disarm("the operator's terminal hung up")
+            raise
+        except KeyboardInterrupt:
             note("aborted")
             raise
 
