@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from orelight.model import Model, load
     from orelight.policy import Policy
     from orelight.verdict import Shot, Verdict
+    from orelight.verdicts import Verdicts
 
 __all__ = [
     "Acquisition",
@@ -28,6 +29,7 @@ __all__ = [
     "Policy",
     "Shot",
     "Verdict",
+    "Verdicts",
     "load",
 ]
 

@@ -10,6 +10,9 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Names = NDArray[np.str_]
+Objects = NDArray[np.object_]
+
+NO_VALUES: Floats = np.empty(0)
 
 
 @cache

@@ -28,7 +28,10 @@ class Graph:
         )
 
     def __call__(self, features: Floats) -> list[Floats]:
-        """Class probabilities and the embedding, for float32 features (frames x bins)."""
+        """Class probabilities and the embedding, for the float32 features of a frame or a stack."""
+        if features.ndim == 1:
+            probabilities, embedding = self._session.run(OUTPUTS, {INPUT: features[None]})
+            return [probabilities[0], embedding[0]]
         outputs: list[Floats] = self._session.run(OUTPUTS, {INPUT: features})
         return outputs
 

@@ -13,19 +13,21 @@ from numpy.typing import ArrayLike
 
 from orelight import bundle as bundles
 from orelight.arrays import Floats
-from orelight.axis.binning import Binner, OwnAxis
+from orelight.axis.binning import OwnAxis
 from orelight.axis.channels import checked_axis, same_axis
-from orelight.bundle import Bundle, SelfTest
-from orelight.decision.assessment import Assessment
-from orelight.decision.evidence import Evidence
-from orelight.decision.mixture import Unmixer
-from orelight.decision.pooling import Reading
+from orelight.bundle import Bundle
+from orelight.classifier import ClassifierMethod
+from orelight.decision.assessment import DUST, Assessment, Terms
+from orelight.decision.belief import Belief, Beliefs
+from orelight.decision.thresholds import operating_point
 from orelight.errors import AxisError, BundleError, OrelightError
-from orelight.frame.front_end import FrontEnd, channel_slices
+from orelight.frame.intake import Intake
 from orelight.frame.quality import NOT_FINITE
-from orelight.graph import Graph
+from orelight.method import Method, Pool
 from orelight.policy import Policy
+from orelight.stacks import blocks
 from orelight.verdict import Shot, Verdict
+from orelight.verdicts import Verdicts
 
 SHIPPED = Path(__file__).with_name("shipped")
 _DEFAULT_POLICY = Policy()
@@ -45,12 +47,15 @@ class Model:
         except Exception as error:  # onnxruntime's errors share no base class of their own
             raise BundleError(f"the model cannot be used: it does not run ({error}).") from None
 
+    def __reduce__(self) -> tuple[type["Model"], tuple[bytes]]:
+        return Model, (self.data,)
+
     @classmethod
     def sealed(cls, bundle: Bundle, seed: int) -> "Model":
         """Record a new bundle's self-test, and load it from its bytes as the board will."""
         draft = cls.__new__(cls)
         draft._assemble(bundles.unpack(bundles.pack(bundle)))
-        return cls(bundles.pack(replace(bundle, self_test=draft._run_self_test(seed))))
+        return cls(bundles.pack(replace(bundle, self_test=draft.method.self_test(seed))))
 
     def classify(
         self,
@@ -75,23 +80,60 @@ class Model:
                 break
         return target.verdict()
 
+    @np.errstate(all="ignore")  # the quality check refuses whatever overflows
+    def classify_each(
+        self,
+        frames: ArrayLike,
+        wavelength: ArrayLike | None = None,
+        policy: Policy = _DEFAULT_POLICY,
+    ) -> Verdicts:
+        """Give each frame of a stack (frames x pixels) the verdict that `classify` would.
+
+        The frames are read a block at a time, so they may be a memory map larger than memory.
+        """
+        stack, intake = _real(frames), self._intake(wavelength)
+        if stack.ndim == 1:
+            stack = stack.reshape(-1, len(stack) or intake.pixels)
+        if stack.ndim != 2:
+            raise OrelightError(
+                f"frames must be a stack (frames x pixels), not {stack.ndim}-dimensional"
+            )
+        _check_pixels(stack.shape[1], intake)
+        terms, shots, parts = self._terms(policy), [], []
+        if policy.dust_shots:
+            return Verdicts.of(terms, [DUST] * len(stack), None, None)
+        for block in blocks(len(stack), len(self.bins_nm)):
+            checked, bins = intake.each(stack[block])
+            if usable := [row for row, shot in enumerate(checked) if not shot.refusal]:
+                beliefs = self.method.beliefs(bins if len(usable) == len(bins) else bins[usable])
+                finite = np.isfinite(beliefs.novelty + beliefs.entropy)
+                for place in np.flatnonzero(~finite):
+                    checked[usable[place]] = NOT_FINITE
+                parts.append(beliefs if finite.all() else beliefs.take(finite))
+            shots += checked
+        if not parts:
+            return Verdicts.of(terms, shots, None, None)
+        beliefs, chemistry = Beliefs.joined(parts), None
+        if beliefs.estimate is not None:
+            chemistry = self.method.chemistry(beliefs.estimate, beliefs.probabilities, policy)
+        return Verdicts.of(terms, shots, beliefs, chemistry)
+
     def begin(
         self, wavelength: ArrayLike | None = None, policy: Policy = _DEFAULT_POLICY
     ) -> Assessment:
         """Start a target whose frames arrive one by one."""
-        read = partial(self._read, self._binner(wavelength))
-        thresholds = self.bundle.thresholds
-        evidence = Evidence(self.bundle.geometry, thresholds, self._unmixer)
-        return Assessment(read, evidence, self.classes, thresholds, policy)
+        read = partial(_read, self._intake(wavelength), self.method.begin())
+        return Assessment(self._terms(policy), read, self.method.chemistry)
 
     def check_axis(self, wavelength: ArrayLike) -> None:
         """Raise AxisError unless frames on this axis can be classified."""
-        self._binner(wavelength)
+        self._intake(wavelength)
 
+    @np.errstate(all="ignore")
     def signal(self, counts: ArrayLike, wavelength: ArrayLike | None = None) -> Floats | None:
         """One frame's emission on `bins_nm`, comparable to `class_mean`; None if it is refused."""
-        reading = self._read(self._binner(wavelength), counts)[1]
-        return reading.signal if reading else None
+        shot, bins = _take_in(self._intake(wavelength), counts)
+        return None if shot.refusal else self.method.signal(bins)
 
     def labels_by_shot(
         self,
@@ -100,19 +142,17 @@ class Model:
         policy: Policy = _DEFAULT_POLICY,
     ) -> list[str | None]:
         """The most probable class after each shot, had the firing never stopped."""
-        binner = self._binner(wavelength)
-        evidence = Evidence(self.bundle.geometry, self.bundle.thresholds, self._unmixer)
+        intake, pool = self._intake(wavelength), self.method.begin()
         labels, label = [], None
         for shot, frame in enumerate(frames):
-            if shot >= policy.dust_shots and (reading := self._read(binner, frame)[1]):
-                label = self.classes[evidence.add(reading).probabilities.argmax()]
+            if shot >= policy.dust_shots and (belief := _read(intake, pool, frame)[1]):
+                label = self.classes[belief.probabilities.argmax()]
             labels.append(label)
         return labels
 
     def class_mean(self, label: str) -> Floats:
         """The mean emission of a class's training frames, on `bins_nm`."""
-        mean: Floats = self.bundle.means.signals[self.classes.index(label)]
-        return mean
+        return self.method.class_mean(self.classes.index(label))
 
     def _assemble(self, bundle: Bundle) -> None:
         self.bundle = bundle
@@ -121,69 +161,37 @@ class Model:
         self.provenance = bundle.provenance
         self.wavelength_nm = bundle.axis.expand()
         self.bins_nm = bundle.binning.centres_nm(self.wavelength_nm)
-        self.selected_nm = self.bins_nm[bundle.selected]
-        self.importance = bundle.importance
-        channels = channel_slices(bundle.boundaries, bundle.binning.bins)
-        self._bin_widths_nm = [float(np.diff(self.bins_nm[part][1:-1]).mean()) for part in channels]
-        self._own = OwnAxis(bundle.binning, len(self.wavelength_nm))
-        self._last_axis: tuple[Floats, Binner] = (self.wavelength_nm, self._own)
-        self._front_end = FrontEnd(bundle.preprocess, bundle.drift, bundle.means, channels)
-        self._graph = Graph(bundle.onnx)
-        self._unmixer = None
-        if bundle.mixtures:
-            self._unmixer = Unmixer(
-                bundle.means, bundle.geometry, partial(_embed, self._front_end, self._graph)
-            )
+        self.method: Method = ClassifierMethod(bundle, self.wavelength_nm)
+        self.selected_nm = self.bins_nm[self.method.selected]
+        self.importance = self.method.importance
+        own = OwnAxis(bundle.binning, len(self.wavelength_nm))
+        self._own = Intake(own, bundle.quality, len(self.bins_nm))
+        self._last_axis = self.wavelength_nm, self._own
+        self._default_terms = self._settle(_DEFAULT_POLICY)
 
-    def _binner(self, wavelength: ArrayLike | None) -> Binner:
+    def _terms(self, policy: Policy) -> Terms:
+        return self._default_terms if policy is _DEFAULT_POLICY else self._settle(policy)
+
+    def _settle(self, policy: Policy) -> Terms:
+        method = self.method
+        point = operating_point(method.operating_points, policy.error_rate)
+        max_entropy = point.max_entropy if policy.max_entropy is None else policy.max_entropy
+        return Terms(
+            self.classes, policy, max_entropy, point.candidate_mass, method.patience, method.caveat
+        )
+
+    def _intake(self, wavelength: ArrayLike | None) -> Intake:
         if wavelength is None:
             return self._own
-        axis, binner = self._last_axis
+        axis, intake = self._last_axis
         if np.array_equal(wavelength, axis):
-            return binner
-        axis, own = checked_axis(wavelength), self.wavelength_nm
-        binner = self._own if same_axis(axis, own) else self.bundle.binning.resampler(own, axis)
-        self._last_axis = axis, binner
-        return binner
-
-    @np.errstate(all="ignore")  # the quality check refuses whatever overflows
-    def _read(self, binner: Binner, counts: ArrayLike) -> tuple[Shot, Reading | None]:
-        frame = _real(counts)
-        if frame.shape != (binner.pixels,):
-            raise AxisError(
-                f"the frame has {frame.size:,} pixels, but its axis has {binner.pixels:,}. "
-                "For another spectrometer than the model's, give its wavelengths too."
-            )
-        frame = frame.astype(np.float32, copy=False)
-        bins = binner(frame)
-        shot = self.bundle.quality.check(frame, bins)
-        if shot.refusal:
-            return shot, None
-        reading = self._infer(bins)
-        # Only a recipe that keeps the counts' unit can overflow, on frames in a far larger one.
-        finite = math.isfinite(reading.embedding.dot(reading.embedding))
-        return (shot, reading) if finite else (NOT_FINITE, None)
-
-    def _infer(self, bins: Floats) -> Reading:
-        features, signal, similarity, shifts = self._front_end.from_bins(bins)
-        probabilities, embedding = self._graph(features[None])
-        shifts_nm = [shift * nm for shift, nm in zip(shifts, self._bin_widths_nm, strict=False)]
-        unexplained = self.bundle.geometry.unexplained(features)
-        return Reading(probabilities[0], embedding[0], unexplained, signal, similarity, shifts_nm)
-
-    def _self_test_frame(self, seed: int) -> Floats:
-        """A class's mean spectrum with a ripple, which every platform computes alike."""
-        mean = self.bundle.means.signals[seed % len(self.classes)]
-        ripple = 1 + 0.05 * np.sin(np.arange(len(self.wavelength_nm)) * (1 + seed % 97))
-        return np.array(np.interp(self.wavelength_nm, self.bins_nm, mean) * ripple, np.float32)
-
-    def _run_self_test(self, seed: int) -> SelfTest:
-        reading = self._infer(self._own(self._self_test_frame(seed)))
-        thresholds = self.bundle.thresholds
-        belief = Evidence(self.bundle.geometry, thresholds, self._unmixer).add(reading)
-        if not len(belief.probabilities) == len(set(self.classes)) == len(thresholds.confusion):
-            raise BundleError("its classes do not match its classifier")
-        return SelfTest(seed, belief.probabilities.tolist(), reading.embedding.tolist())
+            return intake
+        axis, intake = checked_axis(wavelength), self._own
+        if not same_axis(axis, self.wavelength_nm):
+            resampler = self.bundle.binning.resampler(self.wavelength_nm, axis)
+            intake = Intake(resampler, self.bundle.quality, len(self.bins_nm))
+        self._last_axis = axis, intake
+        return intake
 
     def test_self(self) -> None:
         """Raise BundleError unless the model still computes what its trainer did."""
@@ -191,7 +199,7 @@ class Model:
         if expected is None:
             raise BundleError("it has no self-test")
         with np.errstate(all="ignore"):
-            got = self._run_self_test(expected.seed)
+            got = self.method.self_test(expected.seed)
         # Another processor may round a feature across one tree's threshold.
         probable = np.allclose(got.probabilities, expected.probabilities, atol=0.05)
         scale = float(np.abs(expected.embedding).max())
@@ -216,9 +224,30 @@ def load(model: str | os.PathLike[str]) -> Model:
         raise BundleError(f"{path}: {error}") from None
 
 
-def _embed(front_end: FrontEnd, graph: Graph, signal: Floats) -> Floats:
-    embedding: Floats = graph(front_end.from_signal(signal).features[None])[1][0]
-    return embedding
+@np.errstate(all="ignore")  # the quality check refuses whatever overflows
+def _read(intake: Intake, pool: Pool, counts: ArrayLike) -> tuple[Shot, Belief | None]:
+    shot, bins = _take_in(intake, counts)
+    if shot.refusal:
+        return shot, None
+    belief = pool.add(bins)
+    # Only a recipe that keeps the counts' unit can overflow, on frames in a far larger one.
+    return (shot, belief) if math.isfinite(belief.novelty + belief.entropy) else (NOT_FINITE, None)
+
+
+def _take_in(intake: Intake, counts: ArrayLike) -> tuple[Shot, Floats]:
+    frame = _real(counts)
+    if frame.ndim != 1:
+        raise AxisError(f"a frame must be one row of counts, not {frame.ndim}-dimensional")
+    _check_pixels(len(frame), intake)
+    return intake.one(frame)
+
+
+def _check_pixels(pixels: int, intake: Intake) -> None:
+    if pixels != intake.pixels:
+        raise AxisError(
+            f"the frame has {pixels:,} pixels, but its axis has {intake.pixels:,}. "
+            "For another spectrometer than the model's, give its wavelengths too."
+        )
 
 
 def _real(counts: ArrayLike) -> Floats:

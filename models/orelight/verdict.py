@@ -10,6 +10,7 @@ from orelight.fields import about
 MAJOR_OXIDES = ("SiO2", "TiO2", "Al2O3", "FeOT", "MgO", "CaO", "Na2O", "K2O")
 
 Outcome = Literal["identified", "ambiguous", "unknown", "no_signal", "interrupted"]
+AxisFault = Literal["shift", "resolution"]
 
 
 class Shot(msgspec.Struct, frozen=True):
@@ -17,6 +18,7 @@ class Shot(msgspec.Struct, frozen=True):
 
     refusal: str | None = None
     saturated: bool = False
+    mended_pixels: tuple[int, ...] = ()
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -24,9 +26,9 @@ class Verdict(msgspec.Struct, frozen=True):
 
     outcome: Annotated[Outcome, about("What became of the target")]
     reason: Annotated[str, about("Why it stopped, in words")]
-    label: Annotated[str | None, about("The most probable class. Null if no frame was usable")] = (
-        None
-    )
+    label: Annotated[
+        str | None, about("The most probable class. Null with no usable frame, or an axis fault")
+    ] = None
     candidates: Annotated[
         list[str], about("The fewest classes that hold the truth at the error rate")
     ] = []
@@ -60,6 +62,10 @@ class Verdict(msgspec.Struct, frozen=True):
         about("One standard deviation of each oxide", "wt%", ge=0, keys=MAJOR_OXIDES),
     ] = None
     group: Annotated[str | None, about("The narrowest chemical group that holds the truth")] = None
+    axis_fault: Annotated[
+        AxisFault | None, about("What is wrong with the axis, if that kept the name back")
+    ] = None
+    mended_pixels: Annotated[list[int], about("Hot or dead pixels that were replaced, from 0")] = []
 
 
 def fold_label(label: str) -> str:

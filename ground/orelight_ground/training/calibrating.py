@@ -12,7 +12,8 @@ from scipy.optimize import minimize
 from scipy.special import betaincinv, entr, softmax
 
 from orelight.arrays import Floats, Ints, Names
-from orelight.decision.evidence import Belief, Evidence
+from orelight.decision.belief import Belief
+from orelight.decision.evidence import Evidence
 from orelight.decision.mixture import Unmixer
 from orelight.decision.pooling import Pooling, Reading
 from orelight.decision.stopping import StoppingRule
@@ -195,9 +196,9 @@ def _twins(confusion: Floats, doubt: float) -> Floats:
 
 
 def _unmixer(examples: Examples, classifier: Classifier) -> Unmixer:
-    def embed(signal: Floats) -> Floats:
-        features = examples.front_end.from_signal(signal).features
-        embedding: Floats = classifier.inputs(features[None])[1][0]
+    def embed(signals: Floats) -> Floats:
+        features = examples.front_end.from_signal(signals).features
+        embedding: Floats = classifier.inputs(features)[1]
         return embedding
 
     return Unmixer(examples.means, classifier.geometry, embed)

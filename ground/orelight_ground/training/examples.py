@@ -10,6 +10,7 @@ from orelight.frame.drift import ClassMeans
 from orelight.frame.front_end import FrontEnd, channel_slices
 from orelight.frame.preprocess import Preprocess, Wavelet
 from orelight.frame.quality import noise_level
+from orelight.stacks import blocks, nonzero
 from orelight_ground.recipe import Recipe
 from orelight_ground.training.screening import Screened, noise_levels
 
@@ -68,8 +69,9 @@ def make_examples(
     copies = table[copy_of]
 
     sums = np.zeros((labels.max() + 1, bins))
+    for block in blocks(*table.shape):
+        table[block] = preprocess.isolate(table[block], channels)
     for row, label in enumerate(labels):
-        table[row] = preprocess.isolate(table[row], channels)
         sums[label] += weights[row] * table[row]
     means = ClassMeans.of((sums / np.bincount(labels, weights)[:, None])[:classes])
 
@@ -77,15 +79,18 @@ def make_examples(
     max_shift = recipe.drift.max_shift_bins if recipe.drift else 0
     dark_noise = np.percentile([noise_level(copy) for copy in copies] or [0], 2)
     for copy in copies:
-        disturbed = _faded(_drifted(copy, max_shift, rng), dark_noise, rng)
-        copy[:] = front_end.from_bins(disturbed).features
+        copy[:] = _faded(_drifted(copy, max_shift, rng), dark_noise, rng)
+    for block in blocks(*copies.shape):
+        copies[block] = front_end.from_bins(copies[block]).features
     signals = similarities = None
     if recipe.verdicts.mixtures:
         signals, similarities = np.empty(table.shape, np.float16), np.empty((len(table), classes))
-    for row in range(len(table)):
-        table[row], signal, similarity, _ = front_end.from_signal(table[row])
+    for block in blocks(*table.shape):
+        features, signal, similarity, _ = front_end.from_signal(table[block])
         if signals is not None and similarities is not None:
-            signals[row], similarities[row] = signal / (signal.mean() or 1), similarity
+            signals[block] = signal / nonzero(signal.mean(axis=1, keepdims=True))
+            similarities[block] = similarity
+        table[block] = features
     margin = min(recipe.drift.reach_bins + 1, bins // 4) if recipe.drift else 0
     selectable = np.arange(margin, bins - margin)
     return Examples(

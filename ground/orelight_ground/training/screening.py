@@ -11,6 +11,7 @@ from orelight.arrays import Floats, Ints, Mask, Names
 from orelight.axis.binning import Binning, OwnAxis
 from orelight.axis.channels import channel_boundaries
 from orelight.errors import OrelightError
+from orelight.frame.intake import Intake
 from orelight.frame.quality import NO_PLASMA, QualityCheck, continuum_level, noise_level
 from orelight_ground.library import Library
 from orelight_ground.recipe.tables import Bins, Quality, Recipe
@@ -39,17 +40,15 @@ def screen(library: Library, recipe: Recipe) -> Screened:
     )
     bins = np.empty((len(library), binning.bins), dtype=np.float32)
     refusals: list[str | None] = []
-    peaks = []
+    peaks: list[float] = []
+    intake = Intake(binner, check, binning.bins)
     digest = sha256("\0".join(library.labels).encode(errors="replace"))
     with np.errstate(all="ignore"):
         for block in library.blocks():
-            for frame in block:
-                row = len(refusals)
-                bins[row] = binner(frame)
-                digest.update(np.ascontiguousarray(frame).data)
-                refusals.append(check.check(frame, bins[row]).refusal)
-                if refusals[row] is None:
-                    peaks.append(frame.max())
+            shots, bins[len(refusals) : len(refusals) + len(block)] = intake.each(block)
+            digest.update(np.ascontiguousarray(block).data)
+            refusals += [shot.refusal for shot in shots]
+            peaks += block.max(axis=1)[[not shot.refusal for shot in shots]].tolist()
 
     lineless = [row for row, why in enumerate(refusals) if why == NO_PLASMA.refusal]
     continuum = _bare_continuum(bins, lineless, len(peaks), recipe.quality)

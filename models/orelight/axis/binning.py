@@ -41,8 +41,9 @@ class OwnAxis:
 
     def __call__(self, counts: Floats) -> Floats:
         if len(self._mean) == 1:
-            return counts[self._used]
-        bins: Floats = counts[self._used].reshape(-1, len(self._mean)).dot(self._mean)
+            return counts[..., self._used]
+        runs = counts[..., self._used].reshape(*counts.shape[:-1], -1, len(self._mean))
+        bins: Floats = runs @ self._mean
         return bins
 
 

@@ -2,21 +2,32 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from orelight.decision.evidence import Belief, Evidence
-from orelight.decision.pooling import Reading
+from orelight.arrays import Floats
+from orelight.decision.belief import Belief, Chemistry
 from orelight.decision.stopping import StoppingRule
-from orelight.decision.thresholds import Thresholds
 from orelight.policy import Policy
 from orelight.verdict import Outcome, Shot, Verdict
 
 MAX_SPOTS = 3
 _NEAREST = 3
-_DUST = Shot("fired only to clear dust")
+DUST = Shot("fired only to clear dust")
 _LOST = "the frame was lost"
+
+
+class Terms(NamedTuple):
+    """What a model and a policy settle before the first shot."""
+
+    classes: Sequence[str]
+    policy: Policy
+    max_entropy: float
+    candidate_mass: float
+    patience: int
+    caveat: str | None
 
 
 class Assessment:
@@ -27,23 +38,18 @@ class Assessment:
 
     def __init__(
         self,
-        read: Callable[[ArrayLike], tuple[Shot, Reading | None]],
-        evidence: Evidence,
-        classes: Sequence[str],
-        thresholds: Thresholds,
-        policy: Policy,
+        terms: Terms,
+        read: Callable[[ArrayLike], tuple[Shot, Belief | None]],
+        chemistry: Callable[[Floats, Floats, Policy], Chemistry | None],
     ) -> None:
         self.next: Literal["fire", "move", "done"] = "fire"
         self.shots = 0
+        self._terms = terms
         self._read = read
-        self._evidence = evidence
-        self._classes = classes
-        self._policy = policy
-        self._caveat = thresholds.caveat
-        point = thresholds.operating_point(policy.error_rate)
-        self._candidate_mass = point.candidate_mass
-        max_entropy = point.max_entropy if policy.max_entropy is None else policy.max_entropy
-        self._rule = StoppingRule(max_entropy, policy.max_novelty, thresholds.patience)
+        self._chemistry = chemistry
+        self._policy = policy = terms.policy
+        self._rule = StoppingRule(terms.max_entropy, policy.max_novelty, terms.patience)
+        self._mended: set[int] = set()
         self._belief: Belief | None = None
         self._refusals: list[str] = []
         self._saturated = 0
@@ -54,19 +60,17 @@ class Assessment:
     def add(self, counts: ArrayLike) -> Shot:
         """Charge one shot to the target, and weigh the frame that it gave."""
         self._expect("fire")
-        shot, reading = (_DUST, None) if self._dust_left else self._read(counts)
+        shot, belief = (DUST, None) if self._dust_left else self._read(counts)
         self._dust_left = max(self._dust_left - 1, 0)
         self._saturated += shot.saturated
-        if reading is None:
+        self._mended.update(shot.mended_pixels)
+        if belief is None:
             self._refusals.append(shot.refusal or "")
         else:
-            self._belief = self._evidence.add(reading)
-            stop = self._rule.after(self._belief)
-            if stop == "exhausted":
+            self._belief = belief
+            if stop := self._rule.after(belief):
                 self._why = "more shots cannot help"
-                self.next = "move" if self._worth_moving() else "done"
-            elif stop:
-                self.next = "done"
+                self.next = "move" if stop == "exhausted" and self._worth_moving() else "done"
         self._charge()
         return shot
 
@@ -95,12 +99,20 @@ class Assessment:
             causes = ", ".join(f"{why} ({n})" for why, n in Counter(self._refusals).most_common())
             return self._describe("no_signal", f"no usable frame: {causes or 'none came'}")
         outcome = rule.outcome(belief)
+        objection = belief.objection
+        if objection and objection.axis_fault:
+            return self._describe(outcome, objection.text)
         if outcome == "unknown":
-            return self._describe(outcome, "unlike every class, and every mixture of two")
-        reason = f"not sure, and {self._why}"
-        if outcome == "identified":
+            reason = "unlike every class, and every mixture of two"
+        elif outcome == "identified":
             reason = f"entropy {belief.entropy:.3f} is within the limit of {rule.max_entropy:.3f}"
-        return self._describe(outcome, f"{reason}; {self._caveat}" if self._caveat else reason)
+        else:
+            reason = f"not sure, and {self._why}"
+        if objection:
+            reason += f"; {objection.text}"
+        if self._terms.caveat and outcome != "unknown":
+            reason += f"; {self._terms.caveat}"
+        return self._describe(outcome, reason)
 
     def interrupted(self, reason: str) -> Verdict:
         """The verdict for a target that was cut short, with all that was learnt until then."""
@@ -121,25 +133,35 @@ class Assessment:
             self.next = "done"
 
     def _describe(self, outcome: Outcome, reason: str) -> Verdict:
-        belief, classes = self._belief, self._classes
-        if belief is None:
-            return Verdict(outcome, reason, shots=self.shots, saturated_shots=self._saturated)
+        belief, classes = self._belief, self._terms.classes
+        usable, mended = self.shots - len(self._refusals), sorted(self._mended)
+        fault = belief.objection.axis_fault if belief and belief.objection else None
+        if belief is None or fault:
+            return Verdict(
+                outcome,
+                reason,
+                shots=self.shots,
+                usable_shots=usable,
+                saturated_shots=self._saturated,
+                axis_fault=fault,
+                mended_pixels=mended,
+            )
         probabilities = dict(zip(classes, belief.probabilities.tolist(), strict=True))
         label = classes[int(belief.probabilities.argmax())]
         candidates, mass = [label], probabilities[label]
-        if mass < self._candidate_mass:
+        if mass < self._terms.candidate_mass:
             for name in sorted(classes, key=probabilities.__getitem__, reverse=True)[1:]:
                 candidates.append(name)
                 mass += probabilities[name]
-                if mass >= self._candidate_mass:
+                if mass >= self._terms.candidate_mass:
                     break
         nearest = belief.distances.argsort()[:_NEAREST].tolist() if outcome != "identified" else []
         shares = None
         if mixture := belief.mixture:
             dominant, second = classes[mixture.dominant], classes[mixture.second]
             shares = {dominant: mixture.share, second: 1 - mixture.share}
-        shifts_nm = self._evidence.mean.shifts_nm
-        return Verdict(
+        shifts_nm = belief.shifts_nm.tolist()
+        verdict = Verdict(
             outcome,
             reason,
             label=label,
@@ -150,8 +172,27 @@ class Assessment:
             mixture=shares,
             shift_nm=max(shifts_nm, key=abs, default=0.0),
             shots=self.shots,
-            usable_shots=self._evidence.frames,
+            usable_shots=usable,
             saturated_shots=self._saturated,
             channel_shifts_nm=shifts_nm,
             nearest=[classes[at] for at in nearest],
+            mended_pixels=mended,
         )
+        if belief.estimate is None:
+            return verdict
+        found = self._chemistry(belief.estimate, belief.probabilities, self._policy)
+        if found is None:
+            return verdict
+        return replace(
+            verdict,
+            elements=named(found.symbols, found.elements),
+            oxides=named(found.oxide_names, found.oxides),
+            oxides_sigma=named(found.oxide_names, found.oxides_sigma),
+            group=found.group,
+        )
+
+
+def named(names: Sequence[str], values: Floats) -> dict[str, float] | None:
+    """Values by name, less those that are NaN; None if that leaves none."""
+    pairs = zip(names, values.tolist(), strict=True)
+    return {name: value for name, value in pairs if value == value} or None

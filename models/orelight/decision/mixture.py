@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orelight.arrays import Floats
+from orelight.arrays import Floats, Ints
 from orelight.decision.novelty import Geometry
 from orelight.decision.pooling import Reading, logistic
 from orelight.frame.drift import ClassMeans
+from orelight.stacks import PerFrame, argmax, highest, nonzero, pick
 
 _DISTINCT = 0.9  # classes with a higher cosine similarity cannot be unmixed
 _SAME = 0.05  # classes are one family below this share of the median cosine distance
@@ -25,13 +26,13 @@ class Mixture(NamedTuple):
     distance: float  # in the embedding, from where such a mixture would lie
 
 
-def worth_unmixing(novelty: float, decoys: float, emission: float) -> bool:
+def worth_unmixing(novelty: PerFrame, decoys: PerFrame, emission: PerFrame) -> PerFrame:
     """Whether two classes might explain a target that one class explains with this novelty.
 
     Within half its limit, one class is explanation enough. A mixture may look like a decoy, but
     seldom at 95%. No mixture of known classes gives unexplained emission.
     """
-    return novelty > 0.5 and decoys < 0.95 and emission <= 1
+    return (novelty > 0.5) & (decoys < 0.95) & (emission <= 1)
 
 
 def mixture_weights(mixture: Mixture, confusion: Floats, decoys: float) -> Floats:
@@ -48,7 +49,10 @@ def mixture_weights(mixture: Mixture, confusion: Floats, decoys: float) -> Float
 
 
 class Unmixer:
-    """Linear unmixing proposes pairs by their spectra, and the embedding tests them."""
+    """Linear unmixing proposes pairs by their spectra, and the embedding tests them.
+
+    embed: gives the embeddings of a stack of signals.
+    """
 
     def __init__(
         self, means: ClassMeans, geometry: Geometry, embed: Callable[[Floats], Floats]
@@ -62,68 +66,76 @@ class Unmixer:
         self._spread = np.sqrt(self._inverse)
         self._pairs = np.nonzero(np.triu(distinct))
         apart = 1 - self._overlap
-        self._family = (
-            (apart <= _SAME * np.sort(apart, axis=None)[apart.size // 2]).argmax(axis=1).tolist()
-        )
+        family = (apart <= _SAME * np.sort(apart, axis=None)[apart.size // 2]).argmax(axis=1)
+        low, high = np.sort([family[self._pairs[0]], family[self._pairs[1]]], axis=0)
+        self._families = low * len(family) + high  # equal for pairs that are as good as the same
+        self._unit_signals = self._signals / self._signals.sum(axis=1, keepdims=True)
         # A mean spectrum is smoother than any frame, so it lies a little off its class's centre.
-        self._offsets = geometry.centres - np.array([embed(signal) for signal in self._signals])
+        self._offsets = geometry.centres - embed(self._signals)
 
-    def _suspects(self, similarity: Floats) -> bool:
+    def suspects(self, similarity: Floats) -> PerFrame:
         """The cheap test: would a second class explain much of what the first does not?"""
-        first = similarity.argmax()
-        best = float(similarity[first])
-        gains = (similarity - best * self._overlap[first]) * self._spread[first]
-        gain = float(gains[gains.argmax()])
-        return gain > 0 and gain * gain > (1 - _LEFT_UNEXPLAINED) * (1 - best * best)
+        first = argmax(similarity)
+        best = pick(similarity, first)
+        gain = highest((similarity - (self._overlap[first].T * best).T) * self._spread[first])
+        return (gain > 0) & (gain * gain > (1 - _LEFT_UNEXPLAINED) * (1 - best * best))
 
-    def find(self, mean: Reading, distance: float) -> Mixture | None:
-        """The best pair for a target's mean reading, if it beats the nearest class's `distance`."""
-        signal, similarity, embedding = mean.signal, mean.similarity, mean.embedding
-        if signal is None or similarity is None or not self._suspects(similarity):
-            return None
+    def find(self, means: Reading, distances: Floats) -> list[Mixture | None]:
+        """The best pair for each of a stack of readings, if it beats the nearest class."""
+        assert means.signal is not None and means.similarity is not None
+        found: list[Mixture | None] = [None] * len(distances)
+        rows, pairs, fits = self._propose(means.similarity)
+        if not len(rows):
+            return found
+        a, b = self._pairs[0][pairs], self._pairs[1][pairs]
+        shares = _shares(means.signal[rows], self._unit_signals[a], self._unit_signals[b])
+
+        def mixed(values: Floats) -> Floats:
+            blend: Floats = (values[b].T + shares * (values[a] - values[b]).T).T
+            return blend
+
+        expected = self._embed(mixed(self._signals)) + mixed(self._offsets)
+        apart = np.linalg.norm(means.embedding[rows] - expected, axis=1)
+        apart /= mixed(self._geometry.radii)
+        order = np.lexsort((apart * np.abs(1 - fits), rows))
+        best = order[np.diff(rows[order], prepend=-1) > 0]
+        closer = apart[best] < _CLOSER * distances[rows[best]]
+        for at in best[closer & (np.abs(shares[best] - 0.5) <= 0.5 - _MIN_SHARE)].tolist():
+            first, second, share = int(a[at]), int(b[at]), float(shares[at])
+            if share < 0.5:
+                first, second, share = second, first, 1 - share
+            found[rows[at]] = Mixture(first, second, share, float(apart[at]))
+        return found
+
+    def _propose(self, similarity: Floats) -> tuple[Ints, Ints, Floats]:
+        """Each row's best few pairs of different families: the rows, the pairs and their fits."""
         a, b = self._pairs
         overlap, inverse = self._overlap[a, b], self._inverse[a, b]
-        of_a = (similarity[a] - overlap * similarity[b]) * inverse
-        of_b = (similarity[b] - overlap * similarity[a]) * inverse
-        fit = np.where((of_a > 0) & (of_b > 0), of_a * similarity[a] + of_b * similarity[b], 0)
-        tried: dict[frozenset[int], tuple[float, Mixture]] = {}
-        for pair in np.argsort(-fit, kind="stable").tolist():
-            if fit[pair] <= 0 or len(tried) == _PAIRS_TRIED:
-                break
-            first, second = int(a[pair]), int(b[pair])
-            families = frozenset((self._family[first], self._family[second]))
-            if families not in tried:
-                mixture = self._try(first, second, signal, embedding)
-                tried[families] = mixture.distance * abs(1 - fit[pair]), mixture
-        _, best = min(tried.values(), default=(0, None))
-        if best and best.distance < _CLOSER * distance and best.share <= 1 - _MIN_SHARE:
-            return best
-        return None
-
-    def _try(self, a: int, b: int, signal: Floats, embedding: Floats) -> Mixture:
-        first, second = self._signals[a], self._signals[b]
-        share = _share(signal, first / first.sum(), second / second.sum())
-        expected = self._embed(share * first + (1 - share) * second)
-        expected += share * self._offsets[a] + (1 - share) * self._offsets[b]
-        radius = share * self._geometry.radii[a] + (1 - share) * self._geometry.radii[b]
-        distance = float(np.linalg.norm(embedding - expected) / radius)
-        return (
-            Mixture(a, b, share, distance) if share >= 0.5 else Mixture(b, a, 1 - share, distance)
-        )
+        like_a, like_b = similarity[:, a], similarity[:, b]
+        of_a, of_b = (like_a - overlap * like_b) * inverse, (like_b - overlap * like_a) * inverse
+        fit = np.where((of_a > 0) & (of_b > 0), of_a * like_a + of_b * like_b, 0)
+        pairs = np.empty((len(fit), _PAIRS_TRIED), np.intp)
+        fits = np.empty(pairs.shape)
+        for turn in range(_PAIRS_TRIED):
+            pairs[:, turn], fits[:, turn] = fit.argmax(axis=1), fit.max(axis=1)
+            fit[self._families == self._families[pairs[:, turn, None]]] = 0
+        return np.nonzero(fits > 0)[0], pairs[fits > 0], fits[fits > 0]
 
 
-def _share(signal: Floats, first: Floats, second: Floats) -> float:
-    """The share of the light that is the first class's, by maximum likelihood.
+def _shares(signals: Floats, first: Floats, second: Floats) -> Floats:
+    """For each signal, the share of the light that is the first class's, by maximum likelihood.
 
     Each bin's light is divided in the ratio of the two means there. Unlike least squares, this
     hardly depends on the spectrometer's response curve.
     """
     difference = first - second
-    second = second + np.float32(1e-3 / len(second))
-    share = 0.5
+    second = second + np.float32(1e-3 / second.shape[1])
+    shares = np.full(len(signals), 0.5, np.float32)
     for _ in range(4):  # Newton's method on a concave function of one variable
-        ratio = difference / (second + share * difference)
-        weighted = signal * ratio
-        step = float(weighted.sum() / (weighted.dot(ratio) or 1))
-        share = min(max(share + step, share / 4), 1 - (1 - share) / 4)
-    return share
+        ratio = shares[:, None] * difference
+        ratio += second
+        np.divide(difference, ratio, out=ratio)
+        weighted = signals * ratio
+        step = np.vecdot(signals, ratio) / nonzero(np.vecdot(weighted, ratio))
+        shares = np.minimum(np.maximum(shares + step, shares / 4), 1 - (1 - shares) / 4)
+    return shares

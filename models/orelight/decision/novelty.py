@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from orelight.arrays import Floats, repeated
+from orelight.stacks import PerFrame, dot
 
 
 class Geometry(msgspec.Struct, frozen=True):
@@ -19,36 +20,36 @@ class Geometry(msgspec.Struct, frozen=True):
     radii: Floats
     envelope: Floats | None = None
 
-    def unexplained(self, features: Floats) -> float:
-        """Unexplained emission: how far one frame's features rise above the envelope, in all."""
+    def unexplained(self, features: Floats) -> PerFrame:
+        """Unexplained emission: how far a frame's features rise above the envelope, in all."""
         if self.envelope is None:
             return 0.0
         excess = np.maximum(features, self.envelope)
         excess -= self.envelope
-        return math.sqrt(excess.dot(excess))
+        return dot(excess, excess) ** 0.5
 
     def distances(self, embedding: Floats) -> Floats:
         """The distance to each class, in units of its radius."""
-        offsets = self.centres - embedding
+        offsets = self.centres - embedding[..., None, :]
         offsets *= offsets
-        distances: Floats = np.sqrt(offsets.dot(repeated((1.0,), len(embedding)))) / self.radii
+        distances: Floats = np.sqrt(offsets @ repeated((1.0,), offsets.shape[-1])) / self.radii
         return distances
 
 
-def distance_limit(calibrated: float, entropy: float) -> float:
+def distance_limit(calibrated: float, entropy: PerFrame) -> PerFrame:
     """How far from its class a target may lie.
 
     What lies between classes is more often new than what lies as far out beside one, so doubt
     tightens the limit. The effect is mild by design: 7% at 0.05 nats, and 26% at 1 nat.
     """
-    return float(calibrated / (1 + entropy / 0.05) ** 0.1)
+    return calibrated / (1 + entropy / 0.05) ** 0.1
 
 
-def emission_novelty(ratios: list[float]) -> float:
+def emission_novelty(ratios: list[PerFrame]) -> PerFrame:
     """The novelty that unexplained emission gives, from each frame's ratio of it to its limit.
 
     The mean is geometric, so that one cosmic ray does not make a target unknown, and the 0.01
     keeps one clean frame from cancelling all the others. It is squared so that emission within
     the limit hardly counts.
     """
-    return math.exp(2 * sum(math.log(ratio + 0.01) for ratio in ratios) / len(ratios))
+    return math.prod([(ratio + 0.01) ** (2 / len(ratios)) for ratio in ratios])

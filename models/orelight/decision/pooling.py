@@ -1,23 +1,29 @@
 """Pool the frames of one target into one probability for each class."""
 
-import math
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from orelight.arrays import Floats
+from orelight.arrays import NO_VALUES, Floats, Ints
+from orelight.stacks import PerFrame, dot, per_frame, total
 
 
 class Reading(NamedTuple):
-    """What the classifier made of one usable frame."""
+    """What the classifier made of one usable frame, or of each in a stack."""
 
     probabilities: Floats
     embedding: Floats
-    unexplained: float = 0.0  # emission where no class has any
+    unexplained: PerFrame = 0.0  # emission where no class has any
     signal: Floats | None = None
     similarity: Floats | None = None  # the cosine similarity to each class's mean spectrum
-    shifts_nm: list[float] = []  # noqa: RUF012
+    shifts_nm: Floats = NO_VALUES
+
+    def rows(self, rows: Ints | None) -> "Reading":
+        """What the unmixer needs of some rows of a stack. None makes a stack of one frame."""
+        assert self.signal is not None and self.similarity is not None
+        signal, similarity = self.signal[rows], self.similarity[rows]
+        return Reading(NO_VALUES, self.embedding[rows], signal=signal, similarity=similarity)
 
     def towards(self, new: "Reading", step: float) -> "Reading":
         """One step of a running mean over readings."""
@@ -25,12 +31,11 @@ class Reading(NamedTuple):
         def moved(old: Floats | None, value: Floats | None) -> Floats | None:
             return None if old is None or value is None else old + step * (value - old)
 
-        shifts = zip(self.shifts_nm, new.shifts_nm, strict=True)
         return new._replace(
             embedding=self.embedding + step * (new.embedding - self.embedding),
             signal=moved(self.signal, new.signal),
             similarity=moved(self.similarity, new.similarity),
-            shifts_nm=[old + step * (nm - old) for old, nm in shifts],
+            shifts_nm=self.shifts_nm + step * (new.shifts_nm - self.shifts_nm),
         )
 
 
@@ -52,7 +57,7 @@ class Pooling(msgspec.Struct, frozen=True):
         evidence: Floats = np.log(probabilities + np.float64(self.floor))
         return evidence
 
-    def weight(self, distance: Floats | float) -> Floats | float:
+    def weight(self, distance: PerFrame) -> PerFrame:
         return 1 / (1 + self.falloff * distance * distance)
 
     def gain(self, frames: Floats | int) -> Floats | float:
@@ -60,27 +65,27 @@ class Pooling(msgspec.Struct, frozen=True):
         return self.sharpness / (1 + (frames - 1) * self.correlation)
 
 
-def pooled(scores: Floats, classes: int) -> tuple[Floats, float, float]:
+def pooled(scores: Floats, classes: int) -> tuple[Floats, PerFrame, PerFrame]:
     """The classes' probabilities, their entropy in nats, and the probability of the decoys.
 
     `scores` are log-probabilities up to a constant. Any after the first `classes` are decoys:
     things that the classifier was shown so that it knows what is none of its classes.
     """
-    log_total = float(np.logaddexp.reduce(scores[:classes]))
-    logs = scores[:classes] - log_total
+    log_total = per_frame(np.logaddexp.reduce(scores[..., :classes], axis=-1))
+    logs = (scores[..., :classes].T - log_total).T
     probabilities = np.exp(logs)
-    decoys = 0.0
-    if len(scores) > classes:
-        decoys = logistic(float(np.logaddexp.reduce(scores[classes:])) - log_total)
-    return probabilities, abs(float(probabilities.dot(logs))), decoys
+    decoys = 0 * log_total
+    if scores.shape[-1] > classes:
+        decoys = logistic(np.logaddexp.reduce(scores[..., classes:], axis=-1) - log_total)
+    return probabilities, abs(dot(probabilities, logs)), decoys
 
 
-def normalised(weights: Floats) -> tuple[Floats, float]:
+def normalised(weights: Floats) -> tuple[Floats, PerFrame]:
     """Weights as probabilities, and their entropy in nats."""
     weights = weights + 1e-12
-    weights /= math.fsum(weights.tolist())
-    return weights, abs(float(weights.dot(np.log(weights))))
+    weights = (weights.T / total(weights)).T
+    return weights, abs(dot(weights, np.log(weights)))
 
 
-def logistic(log_odds: float) -> float:
-    return 0.5 + 0.5 * math.tanh(log_odds / 2)
+def logistic(log_odds: PerFrame) -> PerFrame:
+    return 0.5 + 0.5 * per_frame(np.tanh(log_odds / 2))

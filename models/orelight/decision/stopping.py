@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Literal
 
-from orelight.decision.evidence import Belief
+from orelight.decision.belief import Belief
 
 _FRAMES_FOR_UNKNOWN = 3  # one odd frame is more often a bad shot than a discovery
 _PROGRESS = 0.8  # entropy must fall to this share of its best so far
@@ -26,14 +26,17 @@ class StoppingRule:
 
     def outcome(self, belief: Belief) -> Literal["identified", "ambiguous", "unknown"]:
         """What the verdict would be, if this belief were the last."""
-        if belief.novelty > self._max_novelty:
+        objection = belief.objection
+        if belief.novelty > self._max_novelty or (objection and objection.axis_fault):
             return "unknown"
-        return "identified" if belief.entropy <= self.max_entropy else "ambiguous"
+        return "identified" if belief.entropy <= self.max_entropy and not objection else "ambiguous"
 
     def after(self, belief: Belief) -> Literal["decided", "exhausted"] | None:
         """Why to stop firing at this spot, or None to fire again."""
         self._frames += 1
         outcome = self.outcome(belief)
+        if belief.final and outcome != "identified":
+            return "decided"
         if outcome == "unknown":
             return "decided" if self._frames >= _FRAMES_FOR_UNKNOWN else None
         if outcome == "identified":

@@ -2,6 +2,8 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Sequence
+from operator import attrgetter
 
 import msgspec
 
@@ -15,6 +17,12 @@ class OperatingPoint(msgspec.Struct, frozen=True):
     error_rate: float
     max_entropy: float
     candidate_mass: float
+
+
+def operating_point(points: Sequence[OperatingPoint], error_rate: float) -> OperatingPoint:
+    """That of the nearest calibrated rate that is no laxer."""
+    at = bisect_right(points, error_rate, key=attrgetter("error_rate"))
+    return points[at - 1] if at else OperatingPoint(error_rate, -1.0, 1.0)
 
 
 class Thresholds(msgspec.Struct, frozen=True):
@@ -41,9 +49,7 @@ class Thresholds(msgspec.Struct, frozen=True):
     unexplained_limit: float = msgspec.field(default=math.inf, name="stray_limit")
 
     def operating_point(self, error_rate: float) -> OperatingPoint:
-        """That of the nearest calibrated rate that is no laxer."""
-        at = bisect_right(self.operating_points, error_rate, key=lambda point: point.error_rate)
-        return self.operating_points[at - 1] if at else OperatingPoint(error_rate, -1.0, 1.0)
+        return operating_point(self.operating_points, error_rate)
 
     def novelty_limit(self, frames: int) -> float:
         return self.novelty_limits[min(frames, len(self.novelty_limits)) - 1]

@@ -9,6 +9,17 @@ import msgspec
 import numpy as np
 
 from orelight.arrays import Floats, Ints
+from orelight.stacks import (
+    PerFrame,
+    any_frame,
+    argmax,
+    correlate,
+    dot,
+    larger,
+    nonzero,
+    pick,
+    where,
+)
 
 _STEPS_PER_BIN = 64
 _SIGNIFICANT = 4.0  # standard deviations of a match with pure noise
@@ -55,7 +66,6 @@ class Aligner:
     def __init__(self, drift: Drift, means: ClassMeans, channels: Sequence[slice]) -> None:
         self._limit, self._reach = drift.max_shift_bins, drift.reach_bins
         self._channels = channels
-        self._margin = np.zeros(self._reach, dtype=np.float32)
         self._half = self._reach - self._limit
         fractions = np.arange(_STEPS_PER_BIN) / _STEPS_PER_BIN
         taps = np.arange(1 - self._half, 1 + self._half)
@@ -65,43 +75,49 @@ class Aligner:
         near = np.arange(-12.0, 13.0)
         lines_only = _gaussian(near, 0.7) - _gaussian(near, 4.0)
         lag = self._limit + 1
-        self._patterns = []
-        for root in means.roots:
-            lines = np.convolve(np.pad(root, 12, "edge"), lines_only, "valid")
-            parts = [lines[channel][lag:-lag] for channel in channels]
-            parts = [part - part.mean() for part in parts]
-            self._patterns.append([part / (np.linalg.norm(part) or 1) for part in parts])
+        lines = np.array(
+            [np.convolve(np.pad(root, 12, "edge"), lines_only, "valid") for root in means.roots]
+        )
+        self._patterns = []  # for each channel, a row a class
+        for channel in channels:
+            part = lines[:, channel][:, lag:-lag]
+            part = part - part.mean(axis=1, keepdims=True)
+            self._patterns.append(part / nonzero(np.linalg.norm(part, axis=1, keepdims=True)))
 
-    def measure(self, root: Floats, light: float, like: int) -> list[float]:
+    def measure(self, root: Floats, light: PerFrame, like: PerFrame) -> Floats:
         """Each channel's shift in bins, from a signal's square root, its sum and its class."""
-        patterns = zip(self._channels, self._patterns[like], strict=True)
-        return [self._shift(root[channel], pattern, light) for channel, pattern in patterns]
+        shifts = np.empty((*root.shape[:-1], len(self._channels)))
+        for at, (channel, patterns) in enumerate(zip(self._channels, self._patterns, strict=True)):
+            shifts[..., at] = self._shift(root[..., channel], patterns[like], light)
+        return shifts
 
-    def undo(self, signal: Floats, shifts: Sequence[float]) -> Floats:
-        padded = np.concatenate((self._margin, signal, self._margin))
+    def undo(self, signal: Floats, shifts: Floats) -> Floats:
+        reach, bins = self._reach, signal.shape[-1]
+        padded = np.zeros((signal.size // bins, bins + 2 * reach), np.float32)
+        padded[:, reach:-reach] = signal
         parts = []
-        for channel, shift in zip(self._channels, shifts, strict=True):
-            whole, fraction = divmod(round(shift * _STEPS_PER_BIN), _STEPS_PER_BIN)
-            centre = self._reach + whole
-            span = padded[
-                channel.start + centre - self._half + 1 : channel.stop + centre + self._half
-            ]
-            parts.append(np.correlate(span, self._kernels[fraction]))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        for row, own in enumerate(shifts.reshape(len(padded), -1).tolist()):
+            for channel, shift in zip(self._channels, own, strict=True):
+                whole, fraction = divmod(round(shift * _STEPS_PER_BIN), _STEPS_PER_BIN)
+                first = channel.start + reach + whole - self._half + 1
+                span = padded[row, first : channel.stop + reach + whole + self._half]
+                parts.append(np.correlate(span, self._kernels[fraction]))
+        return (parts[0] if len(parts) == 1 else np.concatenate(parts)).reshape(signal.shape)
 
-    def _shift(self, root: Floats, pattern: Floats, light: float) -> float:
-        match: list[float] = np.correlate(root, pattern).tolist()
-        best = max(match)
-        at = match.index(best)
-        if best <= 0 or not 0 < at < len(match) - 1:
-            return 0.0
-        if best * best * len(root) <= _SIGNIFICANT**2 * light:  # a stronger match is no noise
-            steps = root[1:] - root[:-1]
-            if best <= _SIGNIFICANT * math.sqrt(float(steps.dot(steps)) / (2 * len(steps))):
-                return 0.0
-        before, after = match[at - 1], match[at + 1]
-        shift = at - self._limit - 1 + 0.5 * (before - after) / (before - 2 * best + after)
-        return max(-self._limit, min(self._limit, shift))
+    def _shift(self, root: Floats, pattern: Floats, light: PerFrame) -> PerFrame:
+        match, bins, last = correlate(root, pattern), root.shape[-1], 2 * self._limit + 2
+        at = argmax(match)
+        best = pick(match, at)
+        found = (best > 0) & (at > 0) & (at < last)
+        weak = best * best * bins <= _SIGNIFICANT**2 * light  # a stronger match is no noise
+        if any_frame(found & weak):
+            steps = root[..., 1:] - root[..., :-1]
+            noise = (dot(steps, steps) / (2 * (bins - 1))) ** 0.5
+            found &= where(weak, best > _SIGNIFICANT * noise, True)
+        at = where(found, at, 1)
+        before, after = pick(match, at - 1), pick(match, at + 1)
+        shift = at - self._limit - 1 + 0.5 * (before - after) / nonzero(before - 2 * best + after)
+        return where(found, -larger(-self._limit, -larger(-self._limit, shift)), 0.0)
 
 
 def _gaussian(offsets: Floats, sigma: float) -> Floats:

@@ -1,4 +1,4 @@
-"""From a frame's bins to the classifier's features. Training and flight share this one path."""
+"""From the bins of a frame or a stack to the features. Training and flight share this one path."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,13 +8,14 @@ import numpy as np
 from orelight.arrays import Floats
 from orelight.frame.drift import Aligner, ClassMeans, Drift
 from orelight.frame.preprocess import Preprocess
+from orelight.stacks import across, argmax, dot, nonzero
 
 
 class Prepared(NamedTuple):
     features: Floats
     signal: Floats  # linear in light, with the drift undone
     similarity: Floats | None  # the cosine similarity to each class's mean
-    shifts_bins: list[float]
+    shifts_bins: Floats  # for each channel
 
 
 def channel_slices(boundaries: list[int], bins: int) -> list[slice]:
@@ -35,11 +36,11 @@ class FrontEnd:
 
     def from_signal(self, signal: Floats) -> Prepared:
         if self._aligner is None:
-            return Prepared(self._preprocess.compress(signal), signal, None, [])
+            return Prepared(self._preprocess.compress(signal), signal, None, signal[..., :0])
         root = np.sqrt(signal)
-        similarity = self._means.roots.dot(root)
-        light = float(root.dot(root))
-        similarity /= light**0.5 or 1.0
-        shifts = self._aligner.measure(root, light, int(similarity.argmax()))
+        similarity = root.dot(self._means.roots.T)
+        light = dot(root, root)
+        similarity /= across(nonzero(light**0.5))
+        shifts = self._aligner.measure(root, light, argmax(similarity))
         signal = self._aligner.undo(signal, shifts)
         return Prepared(self._preprocess.compress(signal), signal, similarity, shifts)

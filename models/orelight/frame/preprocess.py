@@ -2,7 +2,7 @@
 
 Each has two steps, which keep the number of bins. `isolate(bins, channels)` leaves the emission,
 still linear in light, so that drift and mixtures can be measured on it. `compress(signal)` turns
-that into what the classifier reads. Neither changes its argument.
+that into what the classifier reads. Both take a frame or a stack, and neither changes its argument.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from orelight.arrays import Floats, repeated
+from orelight.stacks import across, highest, lowest, nonzero, per_frame, total
 
 _Offset = Annotated[float, msgspec.Meta(gt=0)]
 
@@ -31,16 +32,16 @@ class Logarithmic(
     def isolate(self, bins: Floats, channels: Sequence[slice]) -> Floats:
         signal = np.empty_like(bins)
         for channel in channels:
-            part = bins[channel]
-            levels = part[:: len(part) // 513 + 1].copy()
+            part = bins[..., channel]
+            levels = part[..., :: part.shape[-1] // 513 + 1].copy()
             levels.sort()
-            np.subtract(part, levels[int(self.dark_quantile * len(levels))], out=signal[channel])
-        np.maximum(signal, repeated((0.0,), len(signal)), out=signal)
-        signal *= len(signal) / (float(signal.dot(repeated((1.0,), len(signal)))) or 1.0)
-        return signal
+            dark = levels[..., int(self.dark_quantile * levels.shape[-1]), None]
+            np.subtract(part, dark, out=signal[..., channel])
+        np.maximum(signal, repeated((0.0,), signal.shape[-1]), out=signal)
+        return _to_unit_mean(signal)
 
     def compress(self, signal: Floats) -> Floats:
-        features: Floats = np.log(signal + repeated(self.offsets, len(signal)))
+        features: Floats = np.log(signal + repeated(self.offsets, signal.shape[-1]))
         return features
 
 
@@ -56,16 +57,20 @@ class Lines(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="
     def isolate(self, bins: Floats, channels: Sequence[slice]) -> Floats:
         # A white top-hat: the bins less their morphological opening.
         reach = self.widest_bins - 1
-        padded = np.empty(len(bins) + 2 * reach, bins.dtype)
-        padded[:reach], padded[reach:-reach], padded[-reach:] = bins[0], bins, bins[-1]
+        padded = np.empty((*bins.shape[:-1], bins.shape[-1] + 2 * reach), bins.dtype)
+        padded[..., reach:-reach] = bins
+        padded[..., :reach], padded[..., -reach:] = bins[..., :1], bins[..., -1:]
         floor = _running(np.minimum, padded, self.widest_bins)
-        signal: Floats = bins - _running(np.maximum, floor, self.widest_bins)
-        signal *= len(signal) / (float(np.add.reduce(signal)) or 1.0)
-        return signal
+        return _to_unit_mean(bins - _running(np.maximum, floor, self.widest_bins))
 
     def compress(self, signal: Floats) -> Floats:
         features: Floats = np.sqrt(signal)
         return features
+
+
+def _to_unit_mean(signal: Floats) -> Floats:
+    signal *= across(signal.shape[-1] / nonzero(total(signal)))
+    return signal
 
 
 def _running(extreme: np.ufunc, values: Floats, width: int) -> Floats:
@@ -73,7 +78,7 @@ def _running(extreme: np.ufunc, values: Floats, width: int) -> Floats:
     covered = 1
     while covered < width:
         step = min(covered, width - covered)
-        values = extreme(values[:-step], values[step:])
+        values = extreme(values[..., :-step], values[..., step:])
         covered += step
     return values
 
@@ -101,19 +106,18 @@ class Wavelet(
     def isolate(self, bins: Floats, channels: Sequence[slice]) -> Floats:
         import pywt
 
-        deepest = pywt.dwt_max_level(len(bins), self.wavelet)
+        length = bins.shape[-1]
+        deepest = pywt.dwt_max_level(length, self.wavelet)
         spectrum = np.array(bins)  # PyWavelets refuses a read-only buffer
         if self.threshold:  # a threshold of 0 would give 0/0
             rough, *details = pywt.wavedec(
                 spectrum, self.wavelet, level=min(self.denoise_depth, deepest)
             )
             details = [pywt.threshold(detail, self.threshold, "soft") for detail in details]
-            spectrum = pywt.waverec([rough, *details], self.wavelet)[: len(bins)]
-        depth = min(
-            self.baseline_depth, deepest, (len(bins) // self.baseline_knots).bit_length() - 1
-        )
+            spectrum = pywt.waverec([rough, *details], self.wavelet)[..., :length]
+        depth = min(self.baseline_depth, deepest, (length // self.baseline_knots).bit_length() - 1)
         rough, *details = pywt.wavedec(spectrum, self.wavelet, level=max(depth, 1))
-        baseline = pywt.waverec([rough, *map(np.zeros_like, details)], self.wavelet)[: len(bins)]
+        baseline = pywt.waverec([rough, *map(np.zeros_like, details)], self.wavelet)[..., :length]
         signal: Floats = np.maximum(spectrum - baseline, 0)
         return signal
 
@@ -129,14 +133,15 @@ class Scaled(
     to: Literal["unit_range", "unit_variance"] = "unit_variance"
 
     def isolate(self, bins: Floats, channels: Sequence[slice]) -> Floats:
-        lifted = bins - bins.min()
-        signal: Floats = lifted / (lifted.max() or 1)
+        lifted = bins - across(lowest(bins))
+        signal: Floats = lifted / across(nonzero(highest(lifted)))
         return signal
 
     def compress(self, signal: Floats) -> Floats:
         if self.to == "unit_range":
             return signal
-        features: Floats = (signal - signal.mean()) / (signal.std() or 1)
+        spread = across(nonzero(per_frame(signal.std(axis=-1))))
+        features: Floats = (signal - signal.mean(axis=-1, keepdims=True)) / spread
         return features
 
 

@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from orelight.arrays import Floats
+from orelight.stacks import PerFrame, count_above, highest, lowest, nonzero, per_frame, pick, where
 from orelight.verdict import Shot
 
 CLEAN = Shot()
@@ -11,6 +12,8 @@ FLAGGED = Shot(saturated=True)
 NOT_FINITE = Shot("the frame holds values that are not finite")
 NO_PLASMA = Shot("no plasma")
 OVEREXPOSED = Shot("too much of the frame is saturated", saturated=True)
+
+_SHOTS = CLEAN, FLAGGED, NO_PLASMA, OVEREXPOSED, NOT_FINITE
 
 _WIDEST_SPAN = 1e30  # wider would overflow float32 when summed, and is no count of light
 _CLIPPED = 5  # times the noise; a coarsely digitised blank frame has a flat top too
@@ -37,49 +40,47 @@ class QualityCheck(msgspec.Struct, frozen=True):
 
     def check(self, counts: Floats, bins: Floats) -> Shot:
         """Judge one frame, given as float32 counts and as the model's bins."""
-        top = counts.argmax()  # which finds a NaN too
-        peak = float(counts[top])
-        span = peak - float(bins[bins.argmin()])
-        if not span < _WIDEST_SPAN:
-            return NOT_FINITE
-        level, later = peak - _FLAT_TOP * span, counts[top + 1 :]
-        # Most frames reach their top only once, which is quicker to see than to count.
-        again = len(later) > 0 and later[later.argmax()] >= level
-        at_top = np.count_nonzero(counts >= level) if again else 1
+        return self.check_each(counts, bins)[0]
+
+    def check_each(self, counts: Floats, bins: Floats) -> list[Shot]:
+        """Judge a frame, or each of a stack."""
+        peak = highest(counts)
+        span = peak - lowest(bins)
+        at_top = count_above(counts, peak - _FLAT_TOP * span)
         at_ceiling = self.ceiling is not None and peak >= self.ceiling
         noise = noise_level(bins)
-        if at_top > self.max_saturated * len(counts) and (
-            at_ceiling or span > _CLIPPED * noise > 0
-        ):
-            return OVEREXPOSED
-        has_continuum = (
-            self.min_continuum is not None and continuum_level(bins, noise) > self.min_continuum
-        )
-        if not (has_continuum or self.has_lines(bins, noise)):
-            return NO_PLASMA
-        return FLAGGED if at_ceiling or at_top >= _FLAT_TOP_PIXELS else CLEAN
+        clipped = at_ceiling | ((span > _CLIPPED * noise) & (noise > 0))
+        lit = self.has_lines(bins, noise)
+        if self.min_continuum is not None:
+            lit |= continuum_level(bins, noise) > self.min_continuum
+        at_top = where(span > 0, at_top, counts.shape[-1])
+        code = where(lit, 1 * (at_ceiling | (at_top >= _FLAT_TOP_PIXELS)), 2)
+        code = where(clipped & (at_top > self.max_saturated * counts.shape[-1]), 3, code)
+        code = where(span < _WIDEST_SPAN, code, 4)
+        return [_SHOTS[code]] if counts.ndim == 1 else [_SHOTS[each] for each in code.tolist()]
 
-    def has_lines(self, bins: Floats, noise: float) -> bool:
+    def has_lines(self, bins: Floats, noise: PerFrame) -> PerFrame:
         """A line stands above the bins on both sides, which a step between channels does not."""
         reach = _LINE_REACH_BINS
-        height = bins[reach:-reach] - np.maximum(bins[: -2 * reach], bins[2 * reach :])
-        return bool(np.count_nonzero(height > self.min_line * noise) >= _LINE_BINS)
+        sides = np.maximum(bins[..., : -2 * reach], bins[..., 2 * reach :])
+        return count_above(bins[..., reach:-reach] - sides, self.min_line * noise) >= _LINE_BINS
 
 
-def noise_level(bins: Floats) -> float:
+def noise_level(bins: Floats) -> PerFrame:
     """The noise in one bin, from the quietest steps between neighbours. Zero if all are equal."""
-    stride = len(bins) // 512 + 1
-    steps = np.abs(bins[1::stride] - bins[:-1:stride])
+    stride = bins.shape[-1] // 512 + 1
+    steps = np.abs(bins[..., 1::stride] - bins[..., :-1:stride])
     steps.sort()
     # Clipped or padded stretches have no steps at all, and say nothing about noise.
-    flat = int(steps.searchsorted(0, "right")) if steps[0] == 0 else 0
-    if flat == len(steps):
-        return 0.0
-    return float(steps[flat + (len(steps) - flat) // 4]) / _QUARTILE_PER_SIGMA
+    last, moving = steps.shape[-1] - 1, count_above(steps, 0.0)
+    return (
+        pick(steps, where(moving > 0, last + 1 - moving + moving // 4, last)) / _QUARTILE_PER_SIGMA
+    )
 
 
-def continuum_level(bins: Floats, noise: float) -> float:
+def continuum_level(bins: Floats, noise: PerFrame) -> PerFrame:
     """The spread of the frame's levels over its noise: about 2.6 when there is only noise."""
     levels = np.sort(bins)
-    tenth = len(levels) // 10
-    return float(levels[-tenth - 1] - levels[tenth]) / noise if noise else 0.0
+    tenth = levels.shape[-1] // 10
+    spread = per_frame(levels[..., -tenth - 1] - levels[..., tenth])
+    return where(noise > 0, spread / nonzero(noise), 0.0)

@@ -1,0 +1,91 @@
+"""The method of a trained classifier: front end, ONNX graph, then novelty and mixtures."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from orelight.arrays import Floats
+from orelight.axis.binning import OwnAxis
+from orelight.bundle import Bundle, SelfTest
+from orelight.decision.belief import Belief, Beliefs
+from orelight.decision.evidence import Evidence
+from orelight.decision.mixture import Unmixer
+from orelight.decision.pooling import Reading
+from orelight.decision.thresholds import OperatingPoint
+from orelight.errors import BundleError
+from orelight.frame.front_end import FrontEnd, channel_slices
+from orelight.graph import Graph
+from orelight.policy import Policy
+
+
+class ClassifierMethod:
+    def __init__(self, bundle: Bundle, wavelength_nm: Floats) -> None:
+        self.operating_points: Sequence[OperatingPoint] = bundle.thresholds.operating_points
+        self.patience = bundle.thresholds.patience
+        self.caveat = bundle.thresholds.caveat
+        self.selected = bundle.selected
+        self.importance = bundle.importance
+        self._bundle = bundle
+        self._wavelength_nm = wavelength_nm
+        self._bins_nm = bundle.binning.centres_nm(wavelength_nm)
+        channels = channel_slices(bundle.boundaries, bundle.binning.bins)
+        widths_nm = [np.diff(self._bins_nm[channel][1:-1]).mean() for channel in channels]
+        self._bin_widths_nm = np.array(widths_nm if bundle.drift else [])
+        self._front_end = FrontEnd(bundle.preprocess, bundle.drift, bundle.means, channels)
+        self._graph = Graph(bundle.onnx)
+        self._unmixer = None
+        if bundle.mixtures:
+            front_end, graph = self._front_end, self._graph  # no cycle, so a model is freed at once
+            self._unmixer = Unmixer(
+                bundle.means,
+                bundle.geometry,
+                lambda signals: graph(front_end.from_signal(signals).features)[1],
+            )
+
+    def beliefs(self, bins: Floats) -> Beliefs:
+        return self.evidence().each(self.read(bins))
+
+    def begin(self) -> "_Pool":
+        return _Pool(self)
+
+    def chemistry(self, estimate: Floats, probabilities: Floats, policy: Policy) -> None:
+        return None
+
+    def signal(self, bins: Floats) -> Floats:
+        return self._front_end.from_bins(bins).signal
+
+    def class_mean(self, index: int) -> Floats:
+        mean: Floats = self._bundle.means.signals[index]
+        return mean
+
+    def self_test(self, seed: int) -> SelfTest:
+        """The frame is a class's mean spectrum with a ripple."""
+        bundle, pixels = self._bundle, len(self._wavelength_nm)
+        mean = self.class_mean(seed % len(bundle.classes))
+        ripple = 1 + 0.05 * np.sin(np.arange(pixels) * (1 + seed % 97))
+        frame = np.array(np.interp(self._wavelength_nm, self._bins_nm, mean) * ripple, np.float32)
+        reading = self.read(OwnAxis(bundle.binning, pixels)(frame))
+        probabilities = self.evidence().add(reading).probabilities
+        if not len(probabilities) == len(set(bundle.classes)) == len(bundle.thresholds.confusion):
+            raise BundleError("its classes do not match its classifier")
+        return SelfTest(seed, probabilities.tolist(), reading.embedding.tolist())
+
+    def evidence(self) -> Evidence:
+        return Evidence(self._bundle.geometry, self._bundle.thresholds, self._unmixer)
+
+    def read(self, bins: Floats) -> Reading:
+        """What the classifier makes of a frame, or of each in a stack."""
+        features, signal, similarity, shifts = self._front_end.from_bins(bins)
+        probabilities, embedding = self._graph(features)
+        unexplained = self._bundle.geometry.unexplained(features)
+        shifts_nm = shifts * self._bin_widths_nm
+        return Reading(probabilities, embedding, unexplained, signal, similarity, shifts_nm)
+
+
+class _Pool:
+    def __init__(self, method: ClassifierMethod) -> None:
+        self._method = method
+        self._evidence = method.evidence()
+
+    def add(self, bins: Floats) -> Belief:
+        return self._evidence.add(self._method.read(bins))
