@@ -16,6 +16,7 @@ COMMANDS = {
     "train": "Train a model from labelled spectra.",
     "recipe": "Print a training recipe, to copy and edit.",
     "classify": "Give a verdict for each file of spectra.",
+    "map": "Turn a scan into maps of its minerals and elements.",
     "evaluate": "Score a model on labelled spectra.",
     "compare": "Compare the published methods and the default on a library.",
     "inspect": "Describe a file and name its elements.",

@@ -1,0 +1,102 @@
+"""`orelight map`"""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from cyclopts import Parameter
+
+import orelight
+from orelight.errors import OrelightError
+from orelight.verdict import Verdict
+from orelight_ground.commands.options import PAGE, PLOT, FileOptions, PolicyOptions, check_output
+from orelight_ground.text.terminal import emit, note, progress, table, warn
+from orelight_ground.text.verdicts import counted
+
+_PROGRESS_S = 1.0
+
+
+def command(
+    model: str,
+    file: Path,
+    /,
+    *,
+    output: Annotated[list[Path] | None, Parameter(alias="-o")] = None,
+    unit: str = "",
+    calibration: Path | None = None,
+    json: bool = False,
+    rule: PolicyOptions = PolicyOptions(),  # noqa: B008
+    files: FileOptions = FileOptions(),
+) -> None:
+    """Turn a scan into maps of its minerals, elements, confidence and unknowns.
+
+    Args:
+        model: A model file, or a shipped model: minerals or minerals-uv.
+        file: Spectra with an x and a y for each. Those at one position are shots at one spot.
+        output: A page (.html), a picture (.png, .svg or .pdf) or a table (.csv). Repeat it for
+            several.
+        unit: That of x and y, such as mm, to print on the scale.
+        calibration: New wavelengths for the spectrometer, from `orelight calibrate`.
+        json: Print one JSON object a spot, in the file's order.
+    """
+    from orelight.axis.correction import load_correction
+    from orelight_ground.maps.key import share_text
+    from orelight_ground.maps.mineral_map import make_map
+    from orelight_ground.maps.page import write_page
+    from orelight_ground.maps.picture import write_picture
+    from orelight_ground.maps.spots import Spots
+    from orelight_ground.readers import open_scan
+    from orelight_ground.readers.contents import naming
+    from orelight_ground.text.verdict_table import VerdictTable
+
+    outputs = output or []
+    if not (outputs or json):
+        raise OrelightError("name a file to write: orelight map MODEL FILE -o map.html")
+    for path in outputs:
+        check_output(path, model, file, calibration, files.dark, suffixes=(*PAGE, *PLOT, ".csv"))
+    policy, loaded = rule.policy(), orelight.load(model)
+    correction = load_correction(calibration) if calibration else None
+    scan = open_scan(file, files.reading())
+    with naming(file):
+        axis_nm = correction.apply(scan.wavelength_nm) if correction else scan.wavelength_nm
+        loaded.check_axis(axis_nm)
+        spots = Spots(scan)
+    count, rows = len(spots.positions), VerdictTable(["x", "y"])
+    tabled = any(path.suffix.lower() == ".csv" for path in outputs)
+
+    def verdicts() -> Iterator[Verdict]:
+        due = time.monotonic() + _PROGRESS_S
+        with progress() as step:
+            judged = zip(
+                spots.positions.tolist(), spots.verdicts(loaded, axis_nm, policy), strict=True
+            )
+            for done, ((x, y), verdict) in enumerate(judged):
+                if done and (time.monotonic() > due or done % 10_000 == 0):
+                    due = time.monotonic() + _PROGRESS_S
+                    step(f"classified {done:,} of {count:,} spots")
+                if json:
+                    emit({"x": x, "y": y} | msgspec.structs.asdict(verdict))
+                if tabled:
+                    rows.add(verdict, x, y)
+                yield verdict
+
+    mineral_map = make_map(spots.positions, verdicts(), policy.max_novelty)
+    warnings = scan.acquisition.mismatches(loaded.acquisition) + mineral_map.warnings
+    for warning in warnings:
+        warn(f"{file}: {warning}")
+    subtitle = f"{counted(len(scan), 'frame')}, with the model {Path(model).stem} ({loaded.id})"
+    for path in outputs:
+        if path.suffix.lower() in PAGE:
+            write_page(path, mineral_map, f"Map of {file.name}", subtitle, unit, warnings)
+        elif path.suffix.lower() in PLOT:
+            write_picture(path, mineral_map, file.name, unit)
+        else:
+            rows.write(path)
+        note(f"Wrote {path}")
+    if not json:
+        shares = [
+            [each.name, share_text(each.share), f"{each.spots:,}"] for each in mineral_map.key
+        ]
+        table(["class", "share", "spots"], shares)

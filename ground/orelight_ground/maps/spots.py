@@ -1,0 +1,63 @@
+"""A verdict for each spot of a scan. Frames that share a position are shots at one spot."""
+
+import tempfile
+from collections.abc import Iterator
+
+import numpy as np
+
+from orelight.arrays import Floats
+from orelight.errors import OrelightError
+from orelight.model import Model
+from orelight.policy import Policy
+from orelight.verdict import Verdict
+from orelight_ground.readers.scans import Scan
+
+
+class Spots:
+    """`positions` and `verdicts` are both in the order in which the file first has each spot."""
+
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        _, first, spot = np.unique(scan.positions @ [1, 1j], return_index=True, return_inverse=True)
+        self._spot = first.argsort().argsort()[spot]  # of each frame
+        self.positions = scan.positions[np.sort(first)]
+        self._frames = np.bincount(self._spot)  # of each spot
+
+    def verdicts(self, model: Model, axis_nm: Floats, policy: Policy) -> Iterator[Verdict]:
+        """One block of frames is in memory at a time."""
+        if self._frames.min() <= policy.dust_shots:
+            raise OrelightError("--dust-shots would leave some spots no frame to judge")
+        ends = np.cumsum(self._frames)
+        target, start = model.begin(axis_nm, policy), 0
+        for block in self._blocks_by_spot():
+            rows = np.arange(start, start := start + len(block))
+            spots = np.searchsorted(ends, rows, side="right")
+            lone = self._frames[spots] == 1
+            singles = block if lone.all() else block[lone]
+            verdicts = iter(model.classify_each(singles, axis_nm, policy) if len(singles) else ())
+            for frame, is_lone, is_last in zip(block, lone, ends[spots] == rows + 1, strict=True):
+                if is_lone:
+                    yield next(verdicts)
+                    continue
+                if target.next == "fire":
+                    target.add(frame)
+                if is_last:
+                    yield target.verdict()
+                    target = model.begin(axis_nm, policy)
+
+    def _blocks_by_spot(self) -> Iterator[Floats]:
+        """A scan that comes back to its spots, as in a second pass, is sorted on disk first."""
+        if (np.diff(self._spot) >= 0).all():
+            yield from self._scan.blocks()
+            return
+        places = iter(self._spot.argsort(kind="stable").argsort().tolist())
+        pixels, block_bytes = len(self._scan.wavelength_nm), 0
+        with tempfile.TemporaryFile() as file:
+            for block in self._scan.blocks():
+                block_bytes = max(block_bytes, block.nbytes)
+                for frame in block:
+                    file.seek(next(places) * frame.nbytes)
+                    file.write(frame.tobytes())
+            file.seek(0)
+            while data := file.read(block_bytes):
+                yield np.frombuffer(data, np.float32).reshape(-1, pixels)

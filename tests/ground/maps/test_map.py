@@ -1,0 +1,104 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+import orelight
+from orelight.policy import Policy
+from orelight.verdict import MAJOR_OXIDES, Verdict
+from orelight_ground.maps.mineral_map import make_map
+from orelight_ground.maps.page import write_page
+from orelight_ground.maps.picture import write_picture
+from orelight_ground.maps.spots import Spots
+from orelight_ground.readers.scans import Scan
+from tests.ground.maps.browser import CHROMIUM, chromium
+
+MARKUP = '</script><img src=x onerror="document.title=1">$x^'
+
+
+@pytest.fixture(scope="module")
+def scan(cli, tmp_path_factory):
+    path = tmp_path_factory.mktemp("scan") / "scan.npz"
+    cli("simulate", path, "--outcrop", "16x12", "--instrument", "avantes", "--seed", 4)
+    return path
+
+
+def test_a_simulated_outcrop_becomes_a_page_a_picture_and_a_table(cli, scan, tmp_path):
+    outputs = [tmp_path / f"map.{kind}" for kind in ("html", "png", "csv")]
+    done = cli("map", "minerals", scan, "--json", *(w for path in outputs for w in ("-o", path)))
+    spots, data = [*map(json.loads, done.stdout.splitlines())], np.load(scan)
+    assert [(s["x"], s["y"]) for s in spots] == [*zip(data["x"], data["y"], strict=True)]
+    model, axis_nm = orelight.load("minerals"), data["wavelength"]
+    assert [s["label"] for s in spots] == [model.classify(x, axis_nm).label for x in data["X"]]
+    right = [truth in s["candidates"] for s, truth in zip(spots, data["label"], strict=True)]
+    assert np.mean(right) > 0.6
+    assert imread(outputs[1]).shape[1] > 1000
+    rows = [*csv.DictReader(outputs[2].read_text("utf-8-sig").splitlines())]
+    assert [(float(r["x"]), r["outcome"]) for r in rows] == [(s["x"], s["outcome"]) for s in spots]
+
+
+def test_what_cannot_be_mapped_is_refused_and_nothing_is_written(cli, toy_files, tmp_path):
+    done = cli("map", toy_files.model, toy_files.test, "-o", tmp_path / "map.html", status=1)
+    assert "no position" in done.stderr and not [*tmp_path.iterdir()]
+
+
+@pytest.mark.parametrize("spot", [[0, 0, 0, 1, 2, 2, 3], [0, 1, 2, 0, 3, 2, 0]])
+def test_frames_that_share_a_position_are_shots_at_one_spot(toy_model, toy_files, spot):
+    frames, spot = np.load(toy_files.train)["X"][:70:10].astype(np.float32), np.array(spot)
+    axis_nm, positions = toy_model.wavelength_nm, np.column_stack([-spot, spot]).astype(float)
+    blocks = np.array_split(frames, 4)
+    spots = Spots(Scan(axis_nm, positions, toy_model.acquisition, lambda: iter(blocks)))
+    policy = Policy(max_entropy=0)
+    assert spots.positions[:, 1].tolist() == [0, 1, 2, 3]
+    for number, verdict in enumerate(spots.verdicts(toy_model, axis_nm, policy)):
+        expected = toy_model.classify(frames[spot == number], axis_nm, policy)
+        assert (verdict.label, verdict.shots) == (expected.label, expected.shots)
+    assert number == 3
+
+
+@pytest.fixture(scope="module")
+def small_map():
+    """Three columns and two rows, listed from the bottom left."""
+    oxides = dict.fromkeys(MAJOR_OXIDES, 12.5)
+    chemistry = {"elements": {"Fe": 80, "Cu": 20}, "oxides": oxides, "oxides_sigma": oxides}
+    twins = {"hematite": 0.5, "magnetite": 0.4}
+    verdicts = [
+        *(
+            Verdict("ambiguous", "", label, [*twins], twins, group="iron oxide", **chemistry)
+            for label in ("hematite", "magnetite", "hematite")
+        ),
+        Verdict("identified", "", MARKUP, [MARKUP], {MARKUP: 0.97}, novelty=0.2),
+        Verdict("unknown", "", "hematite", ["hematite"], twins, novelty=4.0, nearest=["hematite"]),
+        Verdict("no_signal", "no usable frame"),
+    ]
+    positions = np.array([(x, y) for y in (5.0, 6.0) for x in (0.0, 1.0, 2.0)])
+    return make_map(positions, verdicts, max_novelty=1)
+
+
+def test_twins_are_drawn_as_their_group_with_their_joint_probability(small_map, tmp_path):
+    shares = {entry.name: round(6 * entry.share) for entry in small_map.key}
+    assert shares == {"iron oxide": 3, MARKUP: 1, "unknown": 1, "no signal": 1}
+    expected = [90, 90, 90, 97, np.nan, np.nan]
+    assert small_map.checks[0].values == pytest.approx(expected, nan_ok=True)
+    assert [layer.name for layer in small_map.elements] == ["Fe", "Cu"]
+    write_picture(tmp_path / "map.svg", small_map, MARKUP, MARKUP)
+    assert "iron oxide" in (tmp_path / "map.svg").read_text("utf-8")
+
+
+@pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
+def test_pointing_at_a_spot_in_a_browser_shows_its_verdict(small_map, tmp_path):
+    write_page(tmp_path / "map.html", small_map, "Map", MARKUP, MARKUP)
+    with chromium(tmp_path / "profile") as tab:
+        tab.open(tmp_path / "map.html", height=3000)
+        tab.point(".minerals .map", 0.5, 0.75)
+        text = " ".join(tab.value("verdict.innerText").split())
+        for words in "iron oxide", "magnetite (40%)", "x 1, y 5", "Fe 80", "SiO2 12.5 ± 12.5":
+            assert words in text
+        tab.point(".gallery .map", 0.1, 0.25)
+        assert tab.value("verdict.firstChild.textContent") == MARKUP
+        tab.point("tr[data-class]")
+        assert tab.value("[verdict.hidden, document.querySelector('canvas').hidden]") == [1, 0]
+        assert tab.value("document.title") == "Map"
+        assert tab.value("[...document.images].every(each => each.src.startsWith('data:'))")
