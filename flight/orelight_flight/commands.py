@@ -183,6 +183,12 @@ class FetchDownlink(_Command, frozen=True):
     length: Annotated[int, msgspec.Meta(ge=0, le=MAX_CHUNK_BYTES), about("The most to read", "B")]
 
 
+class ConfirmDownlink(_Command, frozen=True):
+    """The ground has this downlink and all before it, so the quota may delete what they held."""
+
+    id: Annotated[Hex, about("The downlink's id")]
+
+
 class Chunk(msgspec.Struct, frozen=True, array_like=True):
     """Part of a downlink."""
 
@@ -212,6 +218,7 @@ Command = (
     | NewCounter
     | PackDownlink
     | FetchDownlink
+    | ConfirmDownlink
 )
 
 

@@ -38,7 +38,7 @@ def test_a_file_cut_anywhere_gives_the_records_before_the_cut(tmp_path):
         path.write_bytes(whole[:size])
         log = Log(tmp_path)
         entries = list(log.entries())
-        assert (entries, log.damaged) == (EVENTS[: len(entries)], set())
+        assert (entries, log.losses) == (EVENTS[: len(entries)], [])
         found.append(len(entries))
     assert found == sorted(found) and found[-1] == 3
 
@@ -51,7 +51,7 @@ def test_no_damaged_byte_gives_a_wrong_record_or_a_crash(tmp_path):
         assert all(entry in EVENTS for entry in Log(tmp_path).entries())
     path.write_bytes(whole.replace(b"some words", b"some wards", 1))
     log = Log(tmp_path)
-    assert (list(log.entries()), log.damaged) == (EVENTS[1:], {path})
+    assert (list(log.entries()), [loss.path for loss in log.losses]) == (EVENTS[1:], [path])
 
 
 def test_a_newer_log_is_refused_by_name(tmp_path, monkeypatch):
@@ -102,7 +102,7 @@ def test_the_quota_deletes_only_old_frames_and_replay_counts_them(bench, cli, tw
     daemon = bench.start({"log.frames_quota_mb": 1, "laser.per_target": 5000})
     daemon.arm()
     old = daemon.identify("old")
-    daemon.record("filler", "filler", 1_500_000 // bench.frames[0].nbytes)
+    daemon.take_dark(1_500_000 // bench.spectrometer.dark().nbytes)
     new = daemon.identify("new")
     bench.process.terminate()
     bench.process.wait()
@@ -112,7 +112,7 @@ def test_the_quota_deletes_only_old_frames_and_replay_counts_them(bench, cli, tw
     assert list(bench.log.verdicts()) == [old, new]
     assert "frames_deleted" in bench.events()
     commands = [e.command for e in bench.log.entries() if isinstance(e, CommandRecord)]
-    assert [type(c).__name__ for c in commands] == ["Arm", "Identify", "Record", "Identify"]
+    assert [type(c).__name__ for c in commands] == ["Arm", "Identify", "TakeDark", "Identify"]
     with max(frame_files).open("rb") as file:  # any MCAP tool can open a finished file
         topics = {channel.topic for _, channel, _ in make_reader(file).iter_messages()}
     assert topics == {"/setuprecord", "/framerecord"}

@@ -166,6 +166,8 @@ class Dispatcher:
             case commands.PackDownlink():
                 model = self._models.model
                 self._outbox.pack(command, model.classes if model else [])
+            case commands.ConfirmDownlink():
+                self._outbox.confirm(command.id)
             case commands.FetchDownlink():
                 return CommandOutcome(chunk=self._outbox.fetch(command))
             case _:

@@ -31,6 +31,7 @@ from orelight_flight.laser.budget import OpenTarget
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.links.interface import Captured, Connected, Counts, Disconnected, Link, Lost
 from orelight_flight.links.wire import pack_counts
+from orelight_flight.log.kept import Specimen
 from orelight_flight.log.records import FrameRecord, SetupRecord
 from orelight_flight.log.writer import LogWriter
 from orelight_flight.state.model_store import ModelStore
@@ -119,6 +120,8 @@ class Executive:
         self._require_idle()
         self._require_shots(command.shots, now)
         task = Recording(_new_id(), command.label, command.specimen, command.shots)
+        setup, _ = self._settings.setup(self._acquisition)
+        self._log.reserve(task.id, Specimen(command.label, task.name), command.shots, setup)
         return self._begin(task, command.label, now)
 
     def take_dark(self, frames: int, now: float) -> str:

@@ -15,17 +15,23 @@ _FINEST_STEP = 1e-6  # of the frame's span, for a frame with no noise at all
 
 
 class Packed(msgspec.Struct, frozen=True, array_like=True):
-    """Each count comes back within half a step, or 0.2% of its distance from the floor."""
+    """Each count comes back within half a step, or 0.2% of its distance from the floor.
+
+    holes: a deflated bit for each pixel that was not finite, if any was. Those come back as NaN.
+    """
 
     floor: float
     step: float
     seed: int
     data: bytes
+    holes: bytes = b""
 
 
 def compress(counts: Floats) -> Packed:
-    """`counts` must be finite."""
-    values = np.asarray(counts, np.float64)
+    values, holes = np.asarray(counts, np.float64), b""
+    if not (finite := np.abs(values) <= np.finfo(np.float32).max).all():
+        holes = zlib.compress(np.packbits(~finite).tobytes(), wbits=-15)
+        values = np.where(finite, values, np.median(values[finite]) if finite.any() else 0)
     parts = np.array_split(values, max(min(_STRETCHES, len(values) // 64), 1))
     noise = min(filter(None, map(noise_level, parts)), default=0.0)
     floor, seed = float(np.median(values)), zlib.crc32(values.tobytes())
@@ -35,7 +41,7 @@ def compress(counts: Floats) -> Packed:
     folded = np.where(changes < 0, -2 * changes - 1, 2 * changes).astype("<u2")
     deflater = zlib.compressobj(wbits=-15, strategy=zlib.Z_RLE)
     low_then_high = folded.view(np.uint8).reshape(-1, 2).T.tobytes()
-    return Packed(floor, step, seed, deflater.compress(low_then_high) + deflater.flush())
+    return Packed(floor, step, seed, deflater.compress(low_then_high) + deflater.flush(), holes)
 
 
 def expand(packed: Packed, pixels: int) -> Floats:
@@ -46,6 +52,9 @@ def expand(packed: Packed, pixels: int) -> Floats:
     changes = np.where(folded % 2, -(folded + 1) // 2, folded // 2)
     levels = np.cumsum(changes) - _dither(packed.seed, pixels)
     counts: Floats = packed.floor + _KNEE * packed.step * np.sinh(levels / _KNEE)
+    if packed.holes:
+        bits = zlib.decompressobj(wbits=-15).decompress(packed.holes, pixels)
+        counts[np.unpackbits(np.frombuffer(bits, np.uint8), count=pixels) == 1] = np.nan
     return counts.astype(np.float32)
 
 

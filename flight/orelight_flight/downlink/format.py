@@ -7,26 +7,24 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 import msgspec
-from msgspec.structs import replace
 
 from orelight.acquisition import Acquisition
 from orelight.axis.channels import Knots
 from orelight.errors import OrelightError
 from orelight_flight.commands import Hex
+from orelight_flight.downlink.abridging import restored
 from orelight_flight.downlink.codec import Packed
-from orelight_flight.telemetry import VerdictReport
+from orelight_flight.telemetry import RecordingReport, VerdictReport
 
 FORMAT = 1
 MAGIC = b"ORELDOWN"
 HEADER = struct.Struct("<8sHI")  # magic, format, the size of the whole file
 _PREFIX = struct.Struct("<II")  # the length of a record's body, and its CRC-32
 _MAX_TEXT_BYTES = 64_000_000
-_MIN_PROBABILITY = 0.01
-_SECOND_NS = 10**9
 
 
 class _Record(msgspec.Struct, frozen=True, array_like=True):
-    pass
+    """A new item goes at the end, with a default: an earlier reader passes over it."""
 
 
 class Contents(_Record, frozen=True, tag=0):
@@ -35,6 +33,8 @@ class Contents(_Record, frozen=True, tag=0):
     after: the downlink that this one follows. Nothing in it or in those before it is repeated.
     verdicts_left, frames_left: what is still on board for want of room.
     frames_gone: frames that were worth sending, but that the log no longer has.
+    recorded_left: frames of recordings that are still on board.
+    damaged_bytes: of the log's verdicts, beyond what the downlinks before this one told of.
     """
 
     id: Hex
@@ -42,27 +42,38 @@ class Contents(_Record, frozen=True, tag=0):
     verdicts_left: int
     frames_left: int
     frames_gone: int
+    recorded_left: int = 0
+    damaged_bytes: int = 0
 
 
 class Verdicts(_Record, frozen=True, tag=1):
+    """`recordings` are those whose frames follow."""
+
     deflated_json: bytes
+    recordings: list[RecordingReport] = []
 
     @classmethod
-    def of(cls, reports: Sequence[VerdictReport]) -> "Verdicts":
+    def of(
+        cls, abridged: Sequence[object] = (), recordings: Sequence[RecordingReport] = ()
+    ) -> "Verdicts":
         """Rounded decimals in JSON deflate to fewer bytes than binary floats do."""
-        return cls(zlib.compress(msgspec.json.encode([*map(_abridged, reports)]), 9, wbits=-15))
+        return cls(zlib.compress(msgspec.json.encode(abridged), 9, wbits=-15), [*recordings])
 
-    def reports(self) -> list[VerdictReport]:
+    def abridged(self) -> list[object]:
         text = zlib.decompressobj(wbits=-15).decompress(self.deflated_json, _MAX_TEXT_BYTES)
-        return msgspec.json.decode(text, type=list[VerdictReport])
+        return msgspec.json.decode(text, type=list[object])
 
 
 class PackedSetup(_Record, frozen=True, tag=2):
-    """The axis and settings of some frames, and their model's `ranking.class_spacing`."""
+    """The axis and settings of some frames, and their model's `ranking.class_spacing`.
+
+    darkened: whether a dark frame was subtracted from them.
+    """
 
     axis: Knots
     acquisition: Acquisition
     spacing: float
+    darkened: bool = False
 
 
 class PackedFrame(_Record, frozen=True, tag=3):
@@ -80,12 +91,24 @@ _RECORDS: msgspec.msgpack.Decoder[Record] = msgspec.msgpack.Decoder(Record)
 
 @dataclass
 class Downlink:
-    """What a file holds, up to the point where it is cut short or damaged, if it is."""
+    """What a file holds, up to the point where it is cut short or damaged, if it is.
+
+    frames: those of the verdicts' targets. `recorded` are those of `recordings`.
+    unreadable: verdicts that arrived intact but make no sense. Sending them again would not help.
+    """
 
     contents: Contents | None = None
     verdicts: list[VerdictReport] = field(default_factory=list)
     frames: list[tuple[PackedFrame, PackedSetup]] = field(default_factory=list)
+    recordings: dict[str, RecordingReport] = field(default_factory=dict)
+    recorded: list[tuple[PackedFrame, PackedSetup]] = field(default_factory=list)
+    unreadable: int = 0
     whole: bool = False
+
+    @property
+    def is_empty(self) -> bool:
+        damage = self.contents and self.contents.damaged_bytes
+        return not (self.verdicts or self.frames or self.recorded or self.unreadable or damage)
 
 
 def encode(record: Record) -> bytes:
@@ -121,29 +144,23 @@ def decode(data: bytes, name: object) -> Downlink:
                 case Contents():
                     downlink.contents = record
                 case Verdicts():
-                    downlink.verdicts += record.reports()
+                    _add_verdicts(downlink, record)
                 case PackedSetup():
                     setups.append(record)
                 case PackedFrame():
-                    downlink.frames.append((record, setups[record.setup]))
+                    recorded = record.target_id in downlink.recordings
+                    frames = downlink.recorded if recorded else downlink.frames
+                    frames.append((record, setups[record.setup]))
         except (struct.error, zlib.error, msgspec.DecodeError, ValueError, IndexError):
             return downlink
     downlink.whole = version > 0 and at == size and downlink.contents is not None
     return downlink
 
 
-def _abridged(report: VerdictReport) -> VerdictReport:
-    """Round the numbers and drop the improbable classes, to save bytes."""
-    verdict = report.verdict
-    kept = {*verdict.candidates[:4]}
-    kept |= {name for name, p in verdict.probabilities.items() if p >= _MIN_PROBABILITY}
-    verdict = replace(
-        verdict,
-        probabilities={n: round(p, 3) for n, p in verdict.probabilities.items() if n in kept},
-        entropy=verdict.entropy and round(verdict.entropy, 3),
-        novelty=verdict.novelty and round(verdict.novelty, 2),
-        mixture=verdict.mixture and {n: round(share, 2) for n, share in verdict.mixture.items()},
-        shift_nm=round(verdict.shift_nm, 3),
-        channel_shifts_nm=[],
-    )
-    return replace(report, verdict=verdict, time_ns=report.time_ns // _SECOND_NS * _SECOND_NS)
+def _add_verdicts(downlink: Downlink, record: Verdicts) -> None:
+    downlink.recordings |= {report.target_id: report for report in record.recordings}
+    for fields in record.abridged():
+        try:
+            downlink.verdicts.append(restored(fields))
+        except msgspec.ValidationError:
+            downlink.unreadable += 1

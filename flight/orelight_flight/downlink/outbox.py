@@ -9,6 +9,8 @@ import msgspec
 
 from orelight.errors import OrelightError
 from orelight_flight.commands import Chunk, FetchDownlink, PackDownlink
+from orelight_flight.downlink.manifest import read_manifest
+from orelight_flight.log.kept import release
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -34,7 +36,7 @@ class Outbox:
         self._packing: str | None = None
 
     def pack(self, order: PackDownlink, classes: list[str]) -> None:
-        from subprocess import PIPE, Popen  # here, to keep it out of the idle daemon's memory
+        import subprocess  # here, to keep it out of the idle daemon's memory
 
         if self._packer and self._packer.poll() is None:
             if self._packing == order.id:
@@ -44,14 +46,22 @@ class Outbox:
             return
         self.close()
         self._folder.mkdir(exist_ok=True)
-        if order.after:  # the ground has that one
-            data_path(self._folder, order.after).unlink(missing_ok=True)
+        if order.after:
+            self.confirm(order.after)
         earlier = sorted(self._folder.glob("*.downlink"), key=lambda path: path.stat().st_mtime)
         for path in [*earlier[:-_MAX_KEPT], *self._folder.glob(".*.tmp")]:
             path.unlink(missing_ok=True)
         job = msgspec.json.encode(Job(str(self._log_folder), str(self._folder), order, classes))
         command = [sys.executable, "-P", "-m", f"{__package__}.packer", os.fsdecode(job)]
-        self._packer, self._packing = Popen(command, stderr=PIPE), order.id
+        lowly = getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)  # Windows has no `nice`
+        self._packer = subprocess.Popen(command, stderr=subprocess.PIPE, creationflags=lowly)
+        self._packing = order.id
+
+    def confirm(self, id: str) -> None:
+        """The ground has this downlink, so the recordings that it finished need not be kept."""
+        data_path(self._folder, id).unlink(missing_ok=True)
+        if manifest := read_manifest(self._folder, id):
+            release(self._log_folder, manifest.recordings)
 
     def fetch(self, order: FetchDownlink) -> Chunk:
         if self._packer and self._packing == order.id:

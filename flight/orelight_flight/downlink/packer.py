@@ -3,16 +3,22 @@
 import os
 import sys
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
 from orelight.verdict import fold_label
 from orelight_flight.commands import PackDownlink
+from orelight_flight.downlink.abridging import abridged
+from orelight_flight.downlink.codec import Packed
 from orelight_flight.downlink.format import (
     HEADER,
     Contents,
@@ -22,55 +28,58 @@ from orelight_flight.downlink.format import (
     encode,
     seal,
 )
+from orelight_flight.downlink.manifest import FrameKey, Manifest, history, write_manifest
 from orelight_flight.downlink.outbox import Job, data_path
 from orelight_flight.downlink.ranking import worth
-from orelight_flight.downlink.selection import ChosenFrames, FrameKey, VerdictSummary, select
+from orelight_flight.downlink.selection import Compressor, VerdictSummary, select
 from orelight_flight.log.reader import Log
-from orelight_flight.state.files import StateError, read_state, write_state
-from orelight_flight.telemetry import VerdictReport
+from orelight_flight.telemetry import RecordingReport, VerdictReport
 
 _VERDICTS_PER_RECORD = 1000
 _MAX_COUNT = 2**32 - 1
 
 
-class Manifest(msgspec.Struct, frozen=True):
-    """What one downlink held. The chain of `after` ids gives all that the ground has."""
-
-    after: str | None
-    verdicts: list[str]
-    frames: list[FrameKey]
-
-
 def pack(log: Log, folder: Path, order: PackDownlink, classes: Collection[str] = ()) -> None:
     """Write the downlink into `folder`. `classes` may be wanted even if no verdict knows them."""
-    history = _history(folder, order.after)
-    after = order.after if history else None
-    reported = {id for manifest in history for id in manifest.verdicts}
-    sent = {key for manifest in history for key in manifest.frames}
+    earlier = history(folder, order.after)
+    after = order.after if earlier else None
+    reported = {id for manifest in earlier for id in manifest.verdicts}
+    sent = {key for manifest in earlier for key in manifest.frames}
+    finished = {id for manifest in earlier for id in manifest.recordings}
     with_frames = {id for id, _ in sent}
 
-    largest = Contents(order.id, after, *[_MAX_COUNT] * 3)
+    largest = Contents(order.id, after, *[_MAX_COUNT] * 5)
     verdicts = _VerdictRecords(order.budget_bytes - HEADER.size - len(encode(largest)))
     summaries: dict[str, VerdictSummary] = {}
     known, wanted = set(classes), {fold_label(name) for name in order.wanted}
+    is_wanted = lru_cache(None)(lambda name: fold_label(name) in wanted)
     for report in log.verdicts():
         known.update(names := report.verdict.probabilities)
         if report.target_id not in reported:
             verdicts.add(report)
-        value = worth(
-            report.verdict, [n for n in names if fold_label(n) in wanted] if wanted else []
-        )
+        value = worth(report.verdict, [*filter(is_wanted, names)] if wanted else [])
         if value or report.target_id in with_frames:
             summaries[report.target_id] = VerdictSummary.of(report, value)
     verdicts.flush()
-    _check_wanted(order.wanted, known)
+    damage = sum(loss.size_bytes for loss in log.losses)
+    new_damage = max(damage - sum(manifest.damaged_bytes for manifest in earlier), 0)
+    recordings = log.recordings()
+    _check_wanted(order.wanted, known | {each.label for each in recordings})
 
-    selection = select(log, summaries, sent, verdicts.room)
-    frames = dict(_fit_frames(selection, verdicts.room))
-    left = verdicts.left_out, selection.waiting - len(frames), selection.gone
-    data = seal([encode(Contents(order.id, after, *left)), *verdicts.records, *frames.values()])
-    if verdicts.ids or frames:  # the ground does not keep an empty one, so none will follow it
-        write_state(_manifest_path(folder, order.id), Manifest(after, verdicts.ids, list(frames)))
+    frames = _FrameRecords(verdicts.room)
+    recordings = [each for each in recordings if each.target_id not in finished]
+    waiting = frames.add_recordings(log, [r for r in recordings if is_wanted(r.label)], sent)
+    selection = select(log, summaries, sent, frames.room)
+    left = selection.waiting - sum(frames.add(*each) for each in selection.frames)
+    waiting += frames.add_recordings(log, [r for r in recordings if not is_wanted(r.label)], sent)
+
+    counts = verdicts.left_out, left, selection.gone, waiting.total(), new_damage
+    data = seal([encode(Contents(order.id, after, *counts)), *verdicts.records, *frames.records])
+    if verdicts.ids or frames.keys or new_damage:  # the ground does not keep an empty one
+        done = [each.target_id for each in recordings if not waiting[each.target_id]]
+        write_manifest(
+            folder, order.id, Manifest(after, verdicts.ids, frames.keys, done, new_damage)
+        )
     with atomic_write(data_path(folder, order.id)) as file:
         file.write(data)
 
@@ -82,10 +91,13 @@ class _VerdictRecords:
         self.room, self.left_out = room, 0
         self.records: list[bytes] = []
         self.ids: list[str] = []
-        self._batch: list[VerdictReport] = []
+        self._batch: list[dict[str, Any]] = []
 
     def add(self, report: VerdictReport) -> None:
-        self._batch.append(report)
+        if not self.room:
+            self.left_out += 1
+            return
+        self._batch.append(abridged(report))
         if len(self._batch) == _VERDICTS_PER_RECORD:
             self.flush()
 
@@ -100,54 +112,64 @@ class _VerdictRecords:
             count = bisect_right(range(1, count), self.room, key=size)
         if count:
             self.records.append(encode(Verdicts.of(batch[:count])))
-            self.ids += [report.target_id for report in batch[:count]]
+            self.ids += [fields["target_id"] for fields in batch[:count]]
             self.room -= len(self.records[-1])
         if count < len(batch):
             self.room, self.left_out = 0, self.left_out + len(batch) - count
 
 
-def _history(folder: Path, id: str | None) -> list[Manifest]:
-    """The manifests from `id` back. If one is missing or damaged, its content is sent again."""
-    manifests: dict[str, Manifest] = {}
-    while id and id not in manifests:
-        try:
-            manifest = read_state(_manifest_path(folder, id), Manifest)
-        except StateError:
-            manifest = None
-        if manifest is None:
-            break
-        manifests[id], id = manifest, manifest.after
-    return list(manifests.values())
+class _FrameRecords:
+    """The frames that fit, each after whatever records it is the first to need."""
 
+    def __init__(self, room: int) -> None:
+        self.room = room
+        self.records: list[bytes] = []
+        self.keys: list[FrameKey] = []
+        self._setups: list[PackedSetup] = []
 
-def _manifest_path(folder: Path, id: str) -> Path:
-    return folder / f"{id}.manifest"
+    def add(self, key: FrameKey, setup: PackedSetup, packed: Packed, preface: bytes = b"") -> bool:
+        first = setup not in self._setups
+        number = len(self._setups) if first else self._setups.index(setup)
+        data = preface + (encode(setup) if first else b"")
+        data += encode(PackedFrame(*key, number, packed))
+        if len(data) > self.room:
+            return False
+        self.room -= len(data)
+        self.records.append(data)
+        self.keys.append(key)
+        self._setups += [setup] * first
+        return True
+
+    def add_recordings(
+        self, log: Log, reports: Sequence[RecordingReport], sent: Collection[FrameKey]
+    ) -> Counter[str]:
+        """Add their frames, oldest first, until one does not fit. Count those left, by target."""
+        unnamed = {report.target_id: replace(report, warnings=[]) for report in reports}
+        ids, compressor = set(unnamed), Compressor()
+        waiting: Counter[str] = Counter()
+        for frame in log.frames() if ids else ():
+            id, shot = key = frame.record.target_id, frame.record.shot
+            if id not in ids or not shot or key in sent:
+                continue
+            report = unnamed.pop(id, None)
+            preface = encode(Verdicts.of(recordings=[report])) if report else b""
+            if waiting or not self.add(key, *compressor(frame), preface):
+                waiting[id] += 1
+        return waiting
 
 
 def _check_wanted(wanted: Collection[str], classes: Collection[str]) -> None:
     for name in wanted:
         if fold_label(name) not in map(fold_label, classes):
             raise OrelightError(
-                f"{name!r} cannot be wanted, because no model on board has that class. "
-                f"They have: {', '.join(sorted(classes)) or 'none'}"
+                f"{name!r} cannot be wanted, because no model or recording on board has that "
+                f"class. They have: {', '.join(sorted(classes)) or 'none'}"
             )
 
 
-def _fit_frames(selection: ChosenFrames, room: int) -> Iterator[tuple[FrameKey, bytes]]:
-    """Each frame that fits, after its setup record if it is the first to need it."""
-    setups: list[PackedSetup] = []
-    for key, setup, packed in selection.frames:
-        first = setup not in setups
-        number = len(setups) if first else setups.index(setup)
-        data = (encode(setup) if first else b"") + encode(PackedFrame(*key, number, packed))
-        if len(data) <= room:
-            room -= len(data)
-            setups += [setup] * first
-            yield key, data
-
-
 if __name__ == "__main__":
-    os.nice(5)  # on a single core, shots come first
+    if hasattr(os, "nice"):  # on a single core, shots come first. For Windows, see `Outbox.pack`
+        os.nice(5)
     with suppress(OSError):  # if memory runs out, the kernel kills this process, not the daemon
         Path("/proc/self/oom_score_adj").write_text("1000")
     job = msgspec.json.decode(os.fsencode(sys.argv[1]), type=Job)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from orelight.arrays import Floats
 from orelight.axis.binning import Binning, OwnAxis
@@ -19,6 +20,14 @@ _MAX_BINS = 2048
 _LINES = Lines(widest_bins=25)
 # Cosine distances: about 0.003 between shots at one alloy, under 0.12 within one mineral.
 _SPACING_LIMITS = (0.003, 0.12)
+
+
+def finite_mean(frames: ArrayLike) -> Floats:
+    """A usable frame may have a few dead pixels. Here they take the median of the others."""
+    mean: Floats = np.asarray(frames).mean(axis=0)
+    dead = ~np.isfinite(mean)
+    mean[dead] = np.median(mean[~dead])
+    return mean
 
 
 def signature(counts: Floats) -> Floats:

@@ -8,19 +8,23 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 
 from orelight.arrays import Ints
 from orelight.axis.channels import Knots, ascending_pixels
 from orelight.errors import OrelightError
 from orelight_flight.downlink.codec import Packed, compress
 from orelight_flight.downlink.format import PackedSetup
-from orelight_flight.downlink.ranking import RankedTarget, class_spacing, rank, signature
-from orelight_flight.log.reader import Log, Shots
+from orelight_flight.downlink.manifest import FrameKey
+from orelight_flight.downlink.ranking import (
+    RankedTarget,
+    class_spacing,
+    finite_mean,
+    rank,
+    signature,
+)
+from orelight_flight.log.reader import Log, LoggedFrame, Shots
 from orelight_flight.log.records import read_steps
 from orelight_flight.telemetry import VerdictReport
-
-FrameKey = tuple[str, int]  # a target's id, and a shot
 
 _MAX_SHORTLIST = 1500  # targets that are compared with each other, which bounds the memory
 _MAX_REMEMBERED = 500  # fully sent targets that still add to the crowding of similar ones
@@ -99,7 +103,7 @@ def select(
             continue
         unsent = [shot for shot in usable if id in owed and (id, shot) not in sent]
         waiting += len(unsent)
-        mean = np.mean([shots[shot].counts for shot in usable], axis=0)
+        mean = finite_mean([shots[shot].counts for shot in usable])
         spacing = frame_filter.spacing(summary.model)
         target = RankedTarget(summary.worth, signature(mean), spacing, down[id], len(unsent))
         if unsent:
@@ -127,16 +131,24 @@ def _compressed(
     summaries: Mapping[str, VerdictSummary],
     frame_filter: FrameFilter,
 ) -> Iterator[tuple[FrameKey, tuple[PackedSetup, Packed]]]:
-    axes: dict[int, tuple[Knots, Ints]] = {}
+    compressor = Compressor()
     for id, shots in log.targets({id for id, _ in keys}):
+        spacing = round(frame_filter.spacing(summaries[id].model), 4)
         for shot, frame in shots.items():
-            if (id, shot) not in keys:
-                continue
-            if frame.setup.id not in axes:
-                pixels = ascending_pixels(frame.wavelength_nm)  # recalibrated channels may overlap
-                axes[frame.setup.id] = Knots.through(frame.wavelength_nm[pixels]), pixels
-            knots, pixels = axes[frame.setup.id]
-            setup = PackedSetup(
-                knots, frame.acquisition, round(frame_filter.spacing(summaries[id].model), 4)
-            )
-            yield (id, shot), (setup, compress(frame.counts[pixels]))
+            if (id, shot) in keys:
+                yield (id, shot), compressor(frame, spacing)
+
+
+class Compressor:
+    """Packs frames, and works each axis out only once."""
+
+    def __init__(self) -> None:
+        self._axes: dict[int, tuple[Knots, Ints]] = {}
+
+    def __call__(self, frame: LoggedFrame, spacing: float = 0.0) -> tuple[PackedSetup, Packed]:
+        if frame.setup.id not in self._axes:
+            pixels = ascending_pixels(frame.wavelength_nm)  # recalibrated channels may overlap
+            self._axes[frame.setup.id] = Knots.through(frame.wavelength_nm[pixels]), pixels
+        knots, pixels = self._axes[frame.setup.id]
+        setup = PackedSetup(knots, frame.acquisition, spacing, bool(frame.setup.dark))
+        return setup, compress(frame.counts[pixels])

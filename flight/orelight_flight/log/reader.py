@@ -1,26 +1,26 @@
-"""Reads a log, even one that is still being written or that a crash cut short."""
+"""Reads a log, even one that is damaged, still being written, or that a crash cut short."""
 
-import struct
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from mcap.exceptions import EndOfFile, McapError
-from mcap.records import Chunk, Message, Metadata
-from mcap.stream_reader import StreamReader, breakup_chunk
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight.model import Model
 from orelight_flight.links.interface import Counts
-from orelight_flight.links.wire import MAX_PACKET_BYTES
+from orelight_flight.log.kept import Specimen, marks
+from orelight_flight.log.losses import Loss
 from orelight_flight.log.records import (
     FORMAT,
     FRAMES,
+    RULES,
     VERDICTS,
     Entry,
     FrameRecord,
@@ -28,6 +28,8 @@ from orelight_flight.log.records import (
     model_path,
     numbered_files,
 )
+from orelight_flight.log.scan import Gap, Head, Message, scan
+from orelight_flight.state.files import StateError, read_state
 from orelight_flight.telemetry import RecordingReport, Result, VerdictReport
 
 T = TypeVar("T")
@@ -36,7 +38,6 @@ _ENTRIES: msgspec.msgpack.Decoder[Entry] = msgspec.msgpack.Decoder(Entry)
 _FRAMES: msgspec.msgpack.Decoder[SetupRecord | FrameRecord] = msgspec.msgpack.Decoder(
     SetupRecord | FrameRecord
 )
-_DAMAGE = (McapError, ValueError, struct.error, msgspec.DecodeError, OverflowError, MemoryError)
 
 
 @dataclass(frozen=True)
@@ -62,33 +63,79 @@ Shots = dict[int, LoggedFrame]  # one target's frames, by shot number from 1
 
 
 class Log:
-    """A log folder. Whatever fails its checksum is left out, and its file joins `damaged`."""
+    """A log folder. Whatever cannot be read is left out, and joins `losses` when it is passed."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.damaged: set[Path] = set()
+        self._losses: dict[tuple[Path, object], Loss] = {}
+
+    @property
+    def losses(self) -> list[Loss]:
+        return [*self._losses.values()]
 
     def entries(self) -> Iterator[Entry]:
         """Commands, events and results, in the order in which they happened."""
-        latest = None
+        latest = name = None
+        unplaced: list[Loss] = []
         for path in numbered_files(self.folder / VERDICTS):
-            for entry in self._read(path, _ENTRIES):
+            for entry in self._read_with_losses(path, _ENTRIES):
+                if isinstance(entry, Loss):
+                    entry.after = name
+                    unplaced.append(entry)
+                    continue
                 if isinstance(entry, Result):
                     if entry.target_id == latest:  # written again after a disk error
                         continue
                     latest = entry.target_id
+                if isinstance(entry, VerdictReport | RecordingReport):
+                    name = entry.target if isinstance(entry, VerdictReport) else entry.specimen
+                    while unplaced:
+                        unplaced.pop().before = name
                 yield entry
+
+    def newest_first(self) -> Iterator[Entry]:
+        """The entries backwards. A file is read only when it is reached."""
+        for path in reversed(numbered_files(self.folder / VERDICTS)):
+            yield from reversed([*self._read(path, _ENTRIES)])
 
     def verdicts(self) -> Iterator[VerdictReport]:
         return (entry for entry in self.entries() if isinstance(entry, VerdictReport))
 
-    def recordings(self) -> Iterator[RecordingReport]:
-        return (entry for entry in self.entries() if isinstance(entry, RecordingReport))
+    def under_earlier_rules(self) -> set[str]:
+        """The ids of the targets that were judged by an earlier release's checks."""
+        return {
+            entry.target_id
+            for path in numbered_files(self.folder / VERDICTS)
+            if not isinstance(head := next(scan(path), None), Head)
+            or head.metadata.get("rules") != str(RULES)
+            for entry in self._read(path, _ENTRIES)
+            if isinstance(entry, VerdictReport)
+        }
+
+    def recordings(self) -> list[RecordingReport]:
+        """Those that have ended. If one's report is lost, its marks say what it was."""
+        # These are listed first. A recording that is still under way has the newest file.
+        kept, newest = [*marks(self.folder)], numbered_files(self.folder / FRAMES)[-1:]
+        found = {e.target_id: e for e in self.entries() if isinstance(e, RecordingReport)}
+        under_way = {
+            m.target_id for m in kept if not newest or m.file_number >= int(newest[0].stem)
+        }
+        orphans: dict[str, Specimen] = {}
+        for each in kept:
+            if each.target_id not in found and each.target_id not in under_way:
+                with suppress(StateError):
+                    if specimen := read_state(each.path, Specimen):
+                        orphans[each.target_id] = specimen
+        frames = Counter(frame.record.target_id for frame in (self.frames() if orphans else ()))
+        return [*found.values()] + [
+            RecordingReport(id, s.label, s.name, 0, frames[id], frames[id], "its report is lost")
+            for id, s in orphans.items()
+        ]
 
     def frames(self) -> Iterator[LoggedFrame]:
         """Every frame that the quota has left, dark ones too, in order."""
         for path in numbered_files(self.folder / FRAMES):
-            yield from self._frames_in(path)
+            yield from self.frames_in(path)
 
     def targets(self, ids: Collection[str] | None = None) -> Iterator[tuple[str, Shots]]:
         """Each target's id and laser frames, or only those of `ids`. One is in memory at a time."""
@@ -116,50 +163,78 @@ class Log:
         paths: list[Path] = []
         for path in reversed(numbered_files(self.folder / FRAMES)):
             paths.insert(0, path)
-            if any(f.record.target_id != target_id for f in islice(self._frames_in(path), 1)):
+            if any(f.record.target_id != target_id for f in islice(self.frames_in(path), 1)):
                 break
         for path in paths:
-            yield from (f for f in self._frames_in(path) if f.record.target_id == target_id)
+            yield from (f for f in self.frames_in(path) if f.record.target_id == target_id)
 
-    def _frames_in(self, path: Path) -> Iterator[LoggedFrame]:
-        setup = None
+    def last_frame(self) -> LoggedFrame | None:
+        for path in reversed(numbered_files(self.folder / FRAMES)):
+            for frame in deque(self.frames_in(path), 1):
+                return frame
+        return None
+
+    def frames_in(self, path: Path) -> Iterator[LoggedFrame]:
+        setup, sought = None, set()
+        axisless = 0
         for record in self._read(path, _FRAMES):
             if isinstance(record, SetupRecord):
                 setup = record
-            elif setup is not None and setup.id == record.setup:
+                continue
+            if not (setup and setup.id == record.setup) and record.setup not in sought:
+                setup = self._find_setup(record.setup, path)
+                sought |= set() if setup else {record.setup}
+            if setup and setup.id == record.setup:
                 yield LoggedFrame(record, setup)
+            else:
+                axisless += 1
+                what = f"{axisless:,} sound frames are lost with the record of their wavelengths"
+                self._losses[path, "frames"] = Loss(path, axisless * len(record.counts), what)
+
+    def _find_setup(self, id: int, damaged: Path) -> SetupRecord | None:
+        """Another copy of a damaged setup. Its id is its CRC, and the files nearby repeat it."""
+        paths = numbered_files(damaged.parent)
+        for path in sorted(paths, key=lambda path: abs(int(path.stem) - int(damaged.stem)))[:3]:
+            for record in self._read(path, _FRAMES):
+                if isinstance(record, SetupRecord) and record.id == id:
+                    return record
+        return None
 
     def _read(self, path: Path, decoder: msgspec.msgpack.Decoder[T]) -> Iterator[T]:
-        for chunk in self._chunks(path):
-            try:
-                records = breakup_chunk(chunk, validate_crc=True)
-                decoded = [decoder.decode(r.data) for r in records if isinstance(r, Message)]
-            except _DAMAGE:
-                if len(chunk.data) == chunk.uncompressed_size:  # a shorter one was being written
-                    self.damaged.add(path)
-            else:
-                yield from decoded
+        return (r for r in self._read_with_losses(path, decoder) if not isinstance(r, Loss))
 
-    def _chunks(self, path: Path) -> Iterator[Chunk]:
-        version = FORMAT
-        try:
-            with path.open("rb") as file:
-                limit = 2 * MAX_PACKET_BYTES
-                for record in StreamReader(file, emit_chunks=True, record_size_limit=limit).records:
-                    if isinstance(record, Chunk):
-                        yield record
-                    elif isinstance(record, Metadata):
-                        version = int(record.metadata.get("format", FORMAT))
-                        if version > FORMAT:
-                            break
-        except (EndOfFile, struct.error, FileNotFoundError):
-            pass  # unfinished, or just deleted by the quota
-        except _DAMAGE:
-            self.damaged.add(path)
-        if version > FORMAT:
-            raise OrelightError(
-                f"{path} has log format {version}, and this Orelight reads up to {FORMAT}: upgrade"
-            )
+    def _read_with_losses(
+        self, path: Path, decoder: msgspec.msgpack.Decoder[T]
+    ) -> Iterator[T | Loss]:
+        with suppress(FileNotFoundError):  # the quota has just deleted it
+            for part in scan(path):
+                match part:
+                    case Message():
+                        try:
+                            record = decoder.decode(part.data)
+                        except (ValueError, msgspec.DecodeError) as error:
+                            what = f"the record at byte {part.start:,} is lost: {error}"
+                            yield self._lose(part.start, Loss(path, len(part.data), what))
+                        else:
+                            yield record
+                    case Gap():
+                        yield self._lose(part.start, Loss.of(path, part))
+                    case Head() if doubt := _check_format(path, part):
+                        yield self._lose("format", doubt)
+
+    def _lose(self, where: object, loss: Loss) -> Loss:
+        return self._losses.setdefault((loss.path, where), loss)
+
+
+def _check_format(path: Path, head: Head) -> Loss | None:
+    """The head has no CRC, so a number that one flipped bit could give does not hide the file."""
+    stated = head.metadata.get("format", "")
+    if not (stated.isdecimal() and int(stated) > FORMAT):
+        return None
+    newer = f"has log format {stated}, and this Orelight reads up to {FORMAT}: upgrade"
+    if (int(stated) ^ FORMAT).bit_count() > 1:
+        raise OrelightError(f"{path} {newer}")
+    return Loss(path, 1, f"it is damaged, or it {newer}. It was read as format {FORMAT}")
 
 
 def open_log(folder: Path) -> Log:

@@ -16,6 +16,9 @@ from orelight_flight.links.wire import CountType, unpack_counts
 from orelight_flight.telemetry import Event, Result
 
 FORMAT = 1
+# Goes up with each release whose checks or stopping rule can judge the same frames differently,
+# so that a replay can tell such a change from a fault. A file that does not state it has 1.
+RULES = 2
 VERDICTS, FRAMES, MODELS = "verdicts", "frames", "models"
 
 

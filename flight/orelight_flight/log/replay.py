@@ -18,12 +18,14 @@ class Replayed:
     """`verdict` is None if it could not be worked out, and `obstacle` then says why.
 
     same: it is the logged verdict again or, from another model, has its outcome and label.
+    revised: it is not, but an earlier release gave it, and today's checks account for the change.
     """
 
     logged: VerdictReport
     verdict: Verdict | None
     obstacle: str | None = None
     same: bool = False
+    revised: bool = False
 
 
 def replay(log: Log, other: Model | None = None) -> Iterator[Replayed]:
@@ -32,6 +34,7 @@ def replay(log: Log, other: Model | None = None) -> Iterator[Replayed]:
     position = {report.target_id: index for index, report in enumerate(reports)}
     targets = log.targets(position)
     ahead = next(targets, None)
+    earlier = set() if other else log.under_earlier_rules()
     logged_model = lru_cache(4)(log.model)
     for index, report in enumerate(reports):
         shots: Shots = {}
@@ -45,7 +48,9 @@ def replay(log: Log, other: Model | None = None) -> Iterator[Replayed]:
         try:
             model = other or (logged_model(report.model) if report.model else None)
             verdict = _follow(report, shots, model, same=other is None)
-            yield Replayed(report, verdict, same=_agree(report.verdict, verdict, other is None))
+            same = _agree(report.verdict, verdict, other is None)
+            revised = not same and report.target_id in earlier and _revises(report.verdict, verdict)
+            yield Replayed(report, verdict, same=same, revised=revised)
         except (OSError, BundleError):
             yield Replayed(report, None, "its model is gone")
         except AxisError:
@@ -58,11 +63,21 @@ def _agree(logged: Verdict, replayed: Verdict, closely: bool) -> bool:
         return False
     return not closely or (
         (logged.shots, logged.usable_shots) == (replayed.shots, replayed.usable_shots)
-        and all(
-            abs(chance - replayed.probabilities[name]) < 1e-3
-            for name, chance in logged.probabilities.items()
-        )
+        and _largest_change(logged, replayed) < 1e-3
     )
+
+
+def _revises(logged: Verdict, replayed: Verdict) -> bool:
+    """New checks may use other frames, or draw another conclusion from the same evidence.
+
+    They cannot move the probabilities that the same frames give, beyond what resampling does.
+    """
+    return logged.usable_shots != replayed.usable_shots or _largest_change(logged, replayed) < 5e-3
+
+
+def _largest_change(logged: Verdict, replayed: Verdict) -> float:
+    chances = logged.probabilities.items()
+    return max((abs(p - replayed.probabilities.get(name, 0)) for name, p in chances), default=0)
 
 
 def _follow(report: VerdictReport, shots: Shots, model: Model | None, same: bool) -> Verdict:

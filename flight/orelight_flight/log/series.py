@@ -9,7 +9,7 @@ import msgspec
 from mcap.writer import CompressionType, Writer
 
 from orelight.atomic_write import sync_folder
-from orelight_flight.log.records import FORMAT, numbered_files
+from orelight_flight.log.records import FORMAT, RULES, numbered_files
 from orelight_flight.state.files import sync_data
 
 _ENCODER = msgspec.msgpack.Encoder()
@@ -42,12 +42,12 @@ class Series:
             sync_folder(self._folder.parent)
             self._number = max((int(f.stem) for f in numbered_files(self._folder)), default=0)
         self._number += 1
-        self._path = self._folder / f"{self._number:08}.mcap"
-        self._file, self._channels = self._path.open("xb"), {}
+        self.path = self._folder / f"{self._number:08}.mcap"
+        self._file, self._channels = self.path.open("xb"), {}
         self._writer = Writer(self._file, chunk_size=1, compression=CompressionType.NONE)
         try:
             self._writer.start()
-            self._writer.add_metadata("orelight", {"format": str(FORMAT)})
+            self._writer.add_metadata("orelight", {"format": str(FORMAT), "rules": str(RULES)})
             sync_folder(self._folder)
         except OSError:
             self._abandon()
@@ -63,7 +63,7 @@ class Series:
                 topic = f"/{kind.__struct_config__.tag}"
                 self._channels[kind] = self._writer.register_channel(topic, "msgpack", schema_id=0)
             self._writer.add_message(
-                self._channels[kind], time_ns, _ENCODER.encode(record), time_ns
+                self._channels[kind], time_ns, _ENCODER.encode(record), time_ns, self._records + 1
             )
             self._file.flush()
         except OSError:
@@ -76,8 +76,8 @@ class Series:
         if self._file is not None and self._unsynced:
             try:
                 sync_data(self._file.fileno())
-                if not self._path.exists():
-                    raise FileNotFoundError(2, "it was deleted while in use", str(self._path))
+                if not self.path.exists():
+                    raise FileNotFoundError(2, "it was deleted while in use", str(self.path))
             except OSError:
                 self._abandon()
                 raise
@@ -99,5 +99,5 @@ class Series:
                 self._file.close()
             if not self._records:  # or each retry on a full disk would leave an empty file
                 with suppress(OSError):
-                    self._path.unlink()
+                    self.path.unlink()
         self._file, self._records = None, 0

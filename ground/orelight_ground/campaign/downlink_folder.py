@@ -49,5 +49,18 @@ def latest_id(folder: Path) -> str | None:
     return sound[-1]
 
 
+def board_losses(downlink: Downlink) -> list[str]:
+    """What was lost before it left the board, so that asking again cannot help."""
+    losses = []
+    if downlink.contents and (size := downlink.contents.damaged_bytes):
+        losses.append(
+            f"{size:,} bytes of the log on board are damaged, and any verdicts in them are lost. "
+            "`orelight log show` on the board says where"
+        )
+    if downlink.unreadable:
+        losses.append(f"{downlink.unreadable:,} of a downlink's verdicts make no sense")
+    return losses
+
+
 def _number(path: Path) -> int:
     return int(match[1]) if (match := _STEM.fullmatch(path.stem)) else 0

@@ -12,7 +12,7 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight.verdict import Outcome
-from orelight_flight.downlink.ranking import signature
+from orelight_flight.downlink.ranking import finite_mean, signature
 from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.sources import Campaign, TargetFrames
 from orelight_sim.identify.elements import Identification, identify
@@ -32,7 +32,7 @@ class Member:
 
     @classmethod
     def of(cls, number: int, seen: TargetFrames) -> "Member":
-        mean, axis = seen.counts.mean(axis=0), _shared(seen.wavelength_nm.tobytes())
+        mean, axis = finite_mean(seen.counts), _shared(seen.wavelength_nm.tobytes())
         return cls(number, seen.report, len(seen.counts), mean, axis, seen.spacing)
 
 

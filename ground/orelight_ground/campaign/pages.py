@@ -9,12 +9,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from orelight_flight.telemetry import VerdictReport
+from orelight_ground.campaign.chemistry_section import add_chemistry
 from orelight_ground.campaign.groups import Group
 from orelight_ground.campaign.sources import Campaign
 from orelight_ground.campaign.tally import FINDS_HEADER, Tally, finds, time_text
 from orelight_ground.reports.page import Page, report
 from orelight_ground.reports.spectrum_plot import label_lines, open_gaps
 from orelight_ground.reports.style import BLUE, GOLD, GREY, ORANGE, PINK, new_figure
+from orelight_ground.text.telemetry import position_text
 from orelight_ground.text.verdicts import counted, describe, listed
 
 _COLOURS = {
@@ -27,14 +29,15 @@ _COLOURS = {
 _MAX_GROUPS = 40
 _MAX_ROWS = 5000
 _MAX_TRACES = 8
+_MAX_LIMIT_DRAWN = 1000  # an operator who sets a higher novelty limit means that there is none
 
 
 def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> None:
     reports, tally = campaign.verdicts, Tally.of(campaign.verdicts)
     with report(path, "Campaign report", _subtitle(campaign)) as page:
         warnings = Counter(warning for each in reports for warning in each.warnings)
-        for gap in campaign.gaps:
-            page.warning(gap)
+        for gap in (*campaign.gaps, *campaign.losses()):
+            page.warning(str(gap))
         for warning, count in warnings.items():
             page.warning(f"In {counted(count, 'target')}, {warning}")
         page.tiles(
@@ -52,6 +55,7 @@ def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> N
             "of the mixtures that were identified as another."
         )
         page.table(FINDS_HEADER, finds(reports))
+        add_chemistry(page, reports)
         page.section("How surely, and at what cost")
         page.figure(
             _entropy_and_novelty(reports),
@@ -60,7 +64,7 @@ def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> N
         )
         page.figure(
             _shots(reports),
-            f"{counted(tally.shots, 'shot')} were fired. Savings are against firing the most "
+            f"{tally.shots_text()}. Savings are against firing the most "
             "that each target was allowed, and an interrupted target saves nothing.",
         )
         if tally.outcomes["unknown"]:
@@ -75,8 +79,8 @@ def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> N
 
 def write_groups(path: Path, campaign: Campaign, groups: Sequence[Group]) -> None:
     with report(path, "Groups to name", _subtitle(campaign)) as page:
-        for gap in campaign.gaps:
-            page.warning(gap)
+        for gap in (*campaign.gaps, *campaign.losses()):
+            page.warning(str(gap))
         page.text(
             "To add one to a library: orelight log name SOURCE GROUP --as LABEL --library DIR"
         )
@@ -134,7 +138,8 @@ def _entropy_and_novelty(reports: Sequence[VerdictReport]) -> Figure:
             style = {"color": colour, "s": 5 if many else 22, "rasterized": many, "clip_on": False}
             entropy.scatter(numbers, entropies, label=outcome, **style)
             novelty.scatter(numbers, novelties, **style)
-    limits = [each.policy.max_novelty for each in reports]
+    limits = np.array([each.policy.max_novelty for each in reports])
+    limits[limits > _MAX_LIMIT_DRAWN] = np.nan
     novelty.stairs(limits, np.arange(len(reports) + 1) + 0.5, baseline=None, color=GREY)
     if novelty.get_ylim()[1] > 10:
         novelty.set_yscale("symlog", linthresh=1)
@@ -179,11 +184,21 @@ def _models(reports: Sequence[VerdictReport]) -> list[list[object]]:
 
 def _add_verdicts(page: Page, reports: Sequence[VerdictReport]) -> None:
     shown = reports[-_MAX_ROWS:]
-    rows = [
-        [time_text(r), r.target, r.verdict.outcome, describe(r.verdict), r.verdict.shots]
-        for r in shown
-    ]
+    columns: dict[str, list[object]] = {
+        "time (UTC)": [time_text(r) for r in shown],
+        "host's time (s)": [
+            "" if r.host_time_s is None else f"{r.host_time_s:.15g}" for r in shown
+        ],
+        "target": [r.target for r in shown],
+        "position": [position_text(r.position) if r.position else "" for r in shown],
+        "outcome": [r.verdict.outcome for r in shown],
+        "what": [describe(r.verdict) for r in shown],
+        "group": [r.verdict.group or "" for r in shown],
+        "shots": [r.verdict.shots for r in shown],
+        "host's limit": [r.max_shots or "" for r in shown],
+    }
+    columns = {title: cells for title, cells in columns.items() if any(c != "" for c in cells)}
     unknown = {at for at, each in enumerate(shown) if each.verdict.outcome == "unknown"}
     whole = len(shown) == len(reports)
     with page.folded("Every verdict" if whole else f"The last {_MAX_ROWS:,}; a .csv has them all"):
-        page.table(["time (UTC)", "target", "outcome", "what", "shots"], rows, unknown)
+        page.table([*columns], zip(*columns.values(), strict=True), unknown)

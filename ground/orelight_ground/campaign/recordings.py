@@ -3,23 +3,23 @@
 import os
 import tempfile
 from collections.abc import Callable, Collection
-from itertools import groupby
 from pathlib import Path
 
 from orelight.errors import OrelightError
-from orelight_flight.log.reader import Log, LoggedFrame
+from orelight_flight.log.kept import release
+from orelight_ground.campaign.sources import Campaign
 from orelight_ground.library import Library, load_library, write_npz
 from orelight_ground.text.verdicts import counted, listed
 
 
 def export_recordings(
-    log: Log, output: Path, without: Collection[str], notice: Callable[[str], None]
+    campaign: Campaign, output: Path, without: Collection[str], notice: Callable[[str], None]
 ) -> Library:
     """Write the library, and return it for its labels and groups. Its counts are in `output`.
 
-    `without` names specimens or classes to leave out.
+    `without` names specimens or classes to leave out. The quota may then delete the others.
     """
-    everything = list(log.recordings())
+    everything = campaign.recordings()
     names = {report.target_id: {report.label, report.specimen} for report in everything}
     if strangers := set(without).difference(*names.values()):
         raise OrelightError(f"no class or specimen is called {', '.join(sorted(strangers))}")
@@ -31,26 +31,22 @@ def export_recordings(
     # they are in any library.
     with tempfile.TemporaryDirectory(prefix=".export-", dir=output.parent) as folder:
         parts: list[Path] = []
-        for id, shots in log.targets(reports):
-            report = reports[id]
-            owed[id] -= len(shots)
-            for _, run in groupby(shots.values(), _conditions):
-                frames = list(run)
-                darkened.add(bool(frames[0].setup.dark))
-                parts.append(Path(folder, f"recording {len(parts) + 1}.npz"))
-                write_npz(
-                    parts[-1],
-                    (frame.counts for frame in frames),
-                    frames[0].wavelength_nm,
-                    [report.label] * len(frames),
-                    [report.specimen] * len(frames),
-                    acquisition=frames[0].acquisition,
-                )
-        lost = [reports[id].specimen for id, frames in owed.items() if frames > 0]
-        _check_losses(lost, sum(max(frames, 0) for frames in owed.values()), output, notice)
+        for run in campaign.runs_of(reports):
+            report, frames = reports[run.target_id], len(run.counts)
+            owed[run.target_id] -= frames
+            darkened.add(run.darkened)
+            parts.append(Path(folder, f"recording {len(parts) + 1}.npz"))
+            columns = [report.label] * frames, [report.specimen] * frames
+            write_npz(
+                parts[-1], run.counts, run.wavelength_nm, *columns, acquisition=run.acquisition
+            )
+        if missing := {id: frames for id, frames in owed.items() if frames > 0}:
+            specimens = listed([reports[id].specimen for id in missing], 10)
+            what = f"{counted(sum(missing.values()), 'frame')} of {specimens}"
+            _tell_of_missing(what, campaign, output, notice)
         if not parts:
             raise OrelightError(
-                f"{log.folder} has no recorded frames. Take some: "
+                f"there are no recorded frames in {campaign.origin}. Take some: "
                 "orelight ctl record LABEL --specimen NAME --shots N"
             )
         if len(darkened) > 1:
@@ -66,25 +62,29 @@ def export_recordings(
         write_npz(
             output, library.blocks(), axis_nm, library.labels, library.groups, acquisition=settings
         )
+    if campaign.log_folder:
+        try:
+            release(campaign.log_folder, reports)
+        except OSError as error:
+            notice(
+                f"the recordings stay within the quota, since {error.filename} cannot be removed: "
+                f"{error.strerror}. Export as the daemon's user, or use `orelight ctl downlink`"
+            )
     return library
 
 
-def _conditions(frame: LoggedFrame) -> object:
-    return frame.setup.id, frame.acquisition
-
-
-def _check_losses(
-    specimens: list[str], frames: int, output: Path, notice: Callable[[str], None]
+def _tell_of_missing(
+    what: str, campaign: Campaign, output: Path, notice: Callable[[str], None]
 ) -> None:
-    if not specimens:
-        return
-    loss = f"the log no longer has {counted(frames, 'frame')} of {listed(specimens, 10)}"
-    if output.exists():
+    if campaign.log_folder is None:
+        notice(f"{what} have not come down")
+    elif output.exists():
         raise OrelightError(
-            f"{loss}, and {output} may be the only copy. Export under another name, and give "
-            "both to train, which drops the repeats"
+            f"the log no longer has {what}, and {output} may be the only copy. Export under "
+            "another name, and give both to train, which drops the repeats"
         )
-    notice(f"{loss}: the quota deletes the oldest")
+    else:
+        notice(f"the log no longer has {what}")
 
 
 def _unplaced(text: str, folder: str) -> str:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import astuple
+
+from orelight_flight.log.losses import board_time
 from orelight_flight.telemetry import VerdictReport
-from orelight_ground.campaign.tally import board_time
 from orelight_ground.text.verdict_table import VerdictTable
 
 # These keep their places, for programs that count columns.
@@ -13,11 +15,13 @@ _FIRST = (
     *("entropy", "novelty", "shift_nm", "shots", "usable_shots", "saturated_shots", "max_shots"),
     *("model", "reason", "warnings"),
 )
+_HOSTS = "x", "y", "z", "host_time_s"
 
 
 def write_csv(path: Path, reports: Sequence[VerdictReport]) -> None:
-    table = VerdictTable(["time_utc", "target", "max_shots", "model", "warnings"])
+    table = VerdictTable(["time_utc", "target", "max_shots", "model", "warnings", *_HOSTS])
     for each in reports:
         cells = each.target, each.policy.max_shots, each.model, " | ".join(each.warnings)
-        table.add(each.verdict, board_time(each.time_ns), *cells)
+        place = astuple(each.position) if each.position else [None] * 3
+        table.add(each.verdict, board_time(each.time_ns), *cells, *place, each.host_time_s)
     table.write(path, _FIRST)

@@ -3,43 +3,65 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from statistics import fmean, median
 from typing import get_args
 
 from orelight.verdict import Outcome, Verdict
+from orelight_flight.log.losses import board_time
 from orelight_flight.telemetry import VerdictReport
-from orelight_ground.text.verdicts import percent
+from orelight_ground.text.verdicts import counted, percent
 
 FINDS_HEADER = (
     *("class", "identified", "median probability", "lowest", "mean shots"),
     *("possible in", "lesser part of"),
 )
-_EPOCH = datetime(1970, 1, 1)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """`saved` is against firing `allowed`, each target's `max_shots`.
+    """Each shot that the targets were allowed is in one of four counts.
 
-    An interrupted target was cut short and not decided, so it saves nothing.
+    fired: it gave a frame. `pulses` is more if each frame sums several.
+    lost: it was requested and charged, but gave no frame. It may or may not have fired.
+    refused: the instrument said that it did not fire.
+    saved: it was not needed. An interrupted target was not decided, so it saves nothing.
     """
 
     outcomes: dict[Outcome, int]
-    shots: int
-    allowed: int
+    fired: int
+    lost: int
+    refused: int
     saved: int
+    pulses: int
 
     @classmethod
     def of(cls, reports: Sequence[VerdictReport]) -> "Tally":
         counts = Counter(report.verdict.outcome for report in reports)
+        steps = Counter("".join(report.steps for report in reports))
         decided = [report for report in reports if report.verdict.outcome != "interrupted"]
         return cls(
             outcomes={outcome: counts[outcome] for outcome in get_args(Outcome)},
-            shots=sum(report.verdict.shots for report in reports),
-            allowed=sum(report.policy.max_shots for report in decided),
+            fired=steps["f"],
+            lost=steps["l"],
+            refused=steps["r"],
             saved=sum(max(r.policy.max_shots - r.verdict.shots, 0) for r in decided),
+            pulses=sum(r.steps.count("f") * (r.acquisition.accumulations or 1) for r in reports),
         )
+
+    @property
+    def allowed(self) -> int:
+        return self.fired + self.lost + self.refused + self.saved
+
+    def shots_text(self) -> str:
+        spent = f"{counted(self.fired, 'shot')} fired"
+        if self.pulses > self.fired:
+            spent += f" ({self.pulses:,} pulses)"
+        if self.refused:
+            spent += f", {counted(self.refused, 'request')} refused"
+        if self.lost:
+            spent += f", {counted(self.lost, 'request')} with no frame"
+        saved = f"{self.saved:,} of the {self.allowed:,} allowed were saved"
+        return f"{spent}; {saved} ({self.saved_share:.0%})"
 
     @property
     def saved_share(self) -> float:
@@ -65,16 +87,11 @@ def finds(reports: Sequence[VerdictReport]) -> list[list[object]]:
     for name in sorted({*identified, *possible, *lesser}, key=lambda n: (-len(identified[n]), n)):
         figures = ["-", "-", "-"]
         if verdicts := identified[name]:
-            chances = [min(verdict.probabilities[name], 0.999) for verdict in verdicts]
+            chances = [min(verdict.probabilities.get(name, 0), 0.999) for verdict in verdicts]
             shots = fmean(verdict.shots for verdict in verdicts)
             figures = [percent(median(chances)), percent(min(chances)), f"{shots:.1f}"]
         rows.append([name, len(verdicts), *figures, possible[name], lesser[name]])
     return rows
-
-
-def board_time(time_ns: int) -> datetime:
-    """In UTC. The clock may be far out, beyond what `fromtimestamp` takes on some systems."""
-    return _EPOCH + timedelta(seconds=time_ns // 10**9)
 
 
 def time_text(report: VerdictReport) -> str:

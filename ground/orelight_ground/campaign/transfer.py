@@ -116,7 +116,7 @@ def _checked(path: Path, size: int, resumed: bool) -> Arrival:
 
 def _settle(path: Path, downlink: Downlink) -> Path | None:
     """Keep a file that will grow no further, if it holds anything."""
-    if not (downlink.verdicts or downlink.frames):
+    if downlink.is_empty:
         path.unlink()
         return None
     kept = path.replace(path.with_suffix(WHOLE))

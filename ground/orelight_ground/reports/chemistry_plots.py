@@ -78,7 +78,7 @@ def draw_composition(axes: Axes, verdicts: Sequence[Verdict]) -> None:
     axes.set_xticks(at, [name.translate(_SUBSCRIPTS) for name in names], fontsize="small")
     axes.set_xlim(-0.6, max(len(names), len(MAJOR_OXIDES)) - 0.4)
     axes.set_ylim(0, 1.14 * max(values.max(), tops.max()))
-    axes.set_ylabel("weight %, volatile-free" if as_oxides else "atomic %, without H, C, N, O")
+    axes.set_ylabel("weight %" if as_oxides else "atomic %")
 
 
 def is_rock(verdict: Verdict) -> bool:

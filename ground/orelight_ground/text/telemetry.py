@@ -1,8 +1,5 @@
 """The daemon's messages in words."""
 
-from collections.abc import Iterable
-from pathlib import Path
-
 import msgspec
 
 from orelight.policy import Policy
@@ -54,10 +51,6 @@ def telemetry_line(message: Event | ShotReport | MoveRequest | Result) -> str:
 def position_text(position: Position) -> str:
     coordinates = msgspec.structs.astuple(position)
     return f"({', '.join(f'{value:.10g}' for value in coordinates if value is not None)})"
-
-
-def damage_lines(damaged: Iterable[Path]) -> list[str]:
-    return [f"{path} is damaged, and only its sound records were read" for path in sorted(damaged)]
 
 
 def policy_text(policy: Policy) -> str:

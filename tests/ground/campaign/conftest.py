@@ -2,10 +2,13 @@
 
 import secrets
 
+import numpy as np
 import pytest
 
 from orelight.acquisition import Acquisition
 from orelight.policy import Policy
+from orelight.verdict import MAJOR_OXIDES, Verdict
+from orelight_flight.brief import Position
 from orelight_flight.commands import PackDownlink
 from orelight_flight.config import LogTable
 from orelight_flight.control.tasks import IdentifyTask, Recording
@@ -14,8 +17,28 @@ from orelight_flight.links.wire import pack_counts
 from orelight_flight.log.reader import Log
 from orelight_flight.log.records import FrameRecord, SetupRecord
 from orelight_flight.log.writer import LogWriter
+from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.downlink_folder import WHOLE, latest_id, next_path, read_downlink
 from tests.toy import WAVELENGTH_NM, toy_frames
+
+ROCKS = {
+    "basalt": [50, 2.7, 13.5, 11, 7.2, 11.4, 2.2, 0.5],
+    "rhyolite": [74, 0.2, 14, 2, 0.3, 1, 4, 4.5],
+}
+
+
+def chemistry(name, rng):
+    if name not in ROCKS:
+        return {"elements": {"Pb": 52.0, "S": 48.0}, "group": "sulfide"}
+    shares = ROCKS[name] * rng.lognormal(0, 0.05, 8)
+    shares *= 100 / shares.sum()
+    symbols = ["Si", "Ti", "Al", "Fe", "Mg", "Ca", "Na", "K"]
+    return {
+        "elements": dict(zip(symbols, (0.9 * shares).tolist(), strict=True)),
+        "oxides": dict(zip(MAJOR_OXIDES, shares.tolist(), strict=True)),
+        "oxides_sigma": dict(zip(MAJOR_OXIDES, (0.6 * shares**0.5).tolist(), strict=True)),
+        "group": "silicate",
+    }
 
 
 class Board:
@@ -36,6 +59,21 @@ class Board:
     def record(self, label, specimen, frames, wavelength_nm=WAVELENGTH_NM, dark=b"", **settings):
         task = Recording(secrets.token_hex(8), label, specimen, len(frames))
         return self._run(task, frames, SetupRecord.of(wavelength_nm, dark), Acquisition(**settings))
+
+    def analyse(self, count):
+        """Log made-up verdicts of a model with 130 classes and chemistry, along a line."""
+        rng, reports = np.random.default_rng(0), []
+        for n in range(count):
+            name = [*ROCKS, "galena"][n % 3]
+            chances = {f"class {at}": 1e-4 * rng.random() for at in range(129)} | {name: 0.99}
+            verdict = Verdict(
+                "identified", "sure", name, [name], chances, 0.1, 0.5, **chemistry(name, rng)
+            )
+            common = secrets.token_hex(8), f"spot-{n}", n * 10**9, verdict, self.model.id
+            hosts = {"position": Position(n - 1.5, 0), "host_time_s": 1000.25 + n, "max_shots": 9}
+            reports.append(VerdictReport(*common, Policy(max_shots=9), "", **hosts))
+            self.writer.write(reports[-1])
+        return reports
 
     def downlink(self, budget_bytes, *wanted):
         """Pack one, and put it where a transfer would."""

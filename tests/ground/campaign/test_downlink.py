@@ -1,11 +1,16 @@
 """What goes into a downlink, and what survives the trip."""
 
+import math
+
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from msgspec.structs import replace
 
+from orelight.acquisition import Acquisition
 from orelight.errors import OrelightError
 from orelight.frame.quality import noise_level
 from orelight.policy import Policy
@@ -162,3 +167,68 @@ def test_overlapping_channels_are_cut_and_not_interleaved(board):
         assert target.counts[0] == pytest.approx(
             frames[0, kept], rel=0.003, abs=noise_level(frames[0])
         )
+
+
+@pytest.mark.parametrize("odd", [math.inf, -math.inf, math.nan, 1e300])
+def test_no_number_in_a_verdict_blocks_a_downlink(board, odd):
+    report = board.identify("usual", "alpha", Policy(max_entropy=math.inf, max_novelty=math.inf))
+    numbers = {"entropy": odd, "novelty": odd, "shift_nm": odd, "mixture": {"alpha": odd}}
+    numbers |= {
+        key: {"MgO": odd} for key in ("elements", "oxides", "oxides_sigma", "probabilities")
+    }
+    verdict = replace(report.verdict, outcome="ambiguous", **numbers)
+    strange = replace(report, target_id="ab", verdict=verdict, acquisition=Acquisition(gain=odd))
+    board.writer.write(replace(strange, warnings=[f"gain is {n}" for n in range(9999)]))
+    board.identify("later", "zeta")
+    downlink = board.downlink(2000)
+    assert (downlink.whole, len(downlink.verdicts)) == (True, 3)
+    assert downlink.verdicts[0].policy == report.policy
+
+
+def test_a_verdict_that_makes_no_sense_costs_only_itself(board):
+    released = msgspec.to_builtins(board.identify("a", "alpha", Policy(max_novelty=math.inf)))
+    records = format.Contents("ab", None, 0, 0, 0), format.Verdicts.of([{"target": 1}, released])
+    downlink = format.decode(format.seal([*map(format.encode, records)]), "it")
+    assert (downlink.whole, downlink.unreadable) == (True, 1)
+    assert downlink.verdicts[0].policy.max_novelty == math.inf  # which JSON made null
+
+
+def test_pixels_that_are_not_finite_come_back_as_nan():
+    (frame,) = toy_frames("alpha")
+    frame[[0, 77, 639]] = np.nan, np.inf, -np.inf
+    back, finite = expand(compress(frame), len(frame)), np.isfinite(frame)
+    assert np.isnan(back).tolist() == (~finite).tolist()
+    np.testing.assert_allclose(back[finite], frame[finite], rtol=0.002, atol=8)
+    assert np.isnan(expand(compress(np.full(9, np.nan)), 9)).all()
+
+
+def test_chemistry_and_the_hosts_fields_come_down_in_few_bytes(board):
+    logged = board.analyse(100)
+    downlink = board.downlink(100_000)
+    assert board.latest.stat().st_size < 100 * 130
+    for ours, theirs in zip(downlink.verdicts, logged, strict=True):
+        for name in ("position", "host_time_s", "max_shots", "policy"):
+            assert getattr(ours, name) == getattr(theirs, name)
+        assert [*ours.verdict.probabilities] == [theirs.verdict.label]
+        assert ours.verdict.group == theirs.verdict.group
+        for name in ("elements", "oxides", "oxides_sigma"):
+            assert getattr(ours.verdict, name) == pytest.approx(
+                getattr(theirs.verdict, name), abs=0.051
+            )
+
+
+def test_recordings_come_last_unless_their_class_is_wanted(traversed):
+    traversed.record("talc", "t1", toy_frames("delta", 4), gain=3)
+    traversed.record("quartz", "q1", toy_frames("delta", 4, seed=1))
+    downlink = traversed.downlink(5000)
+    assert (bool(downlink.frames), downlink.recorded, downlink.contents.recorded_left) == (
+        True,
+        [],
+        8,
+    )
+    downlink = traversed.downlink(3000, "Quartz")
+    assert [report.specimen for report in downlink.recordings.values()] == ["q1"]
+    assert len(downlink.recorded) == 4
+    downlink = traversed.downlink(100_000)
+    assert [setup.acquisition.gain for _, setup in downlink.recorded] == [3] * 4
+    assert traversed.downlink(100_000).is_empty

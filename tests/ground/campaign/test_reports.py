@@ -123,13 +123,55 @@ def test_an_export_says_what_differs_and_never_replaces_a_fuller_one(board, tmp_
     board.record("a", "1", toy_frames("alpha", 3), gain=1)
     board.writer.close()
     board.record("b", "2", toy_frames("beta", 2), WAVELENGTH_NM + 0.1, bytes(4 * 640), gain=2)
-    assert len(export_recordings(board.log, output, (), notices.append)) == 5
+    assert len(export_recordings(open_campaign(board.state), output, (), notices.append)) == 5
     for word, notice in zip(["dark frame", "resampled", "gain from 1 to 2"], notices, strict=True):
         assert word in notice
         assert ".export" not in notice
 
     min((board.state / "log" / "frames").iterdir()).unlink()
     with pytest.raises(OrelightError, match=r"no longer has 3 frames of 1.*only copy"):
-        export_recordings(board.log, output, (), notices.append)
+        export_recordings(open_campaign(board.state), output, (), notices.append)
     assert len(load_library(output)) == 5
-    assert len(export_recordings(board.log, tmp_path / "m.npz", (), notices.append)) == 2
+    assert (
+        len(export_recordings(open_campaign(board.state), tmp_path / "m.npz", (), notices.append))
+        == 2
+    )
+
+
+def test_the_shots_add_up_and_a_refused_request_is_not_fired(board, cli):
+    report = board.identify("rock", "alpha")
+    for id, outcome, steps in [("a", "identified", "lff"), ("b", "interrupted", "fffr")]:
+        verdict = replace(report.verdict, outcome=outcome, shots=len(steps))
+        board.writer.write(replace(report, target_id=id, verdict=verdict, steps=steps))
+    fired, saved = report.verdict.shots + 5, 20 - report.verdict.shots + 17
+    said = cli("log", "report", board.state).stdout
+    assert f"{fired} shots fired, 1 request refused, 1 request with no frame; {saved} of" in said
+    assert f"of the {fired + 2 + saved} allowed" in said
+
+
+def test_chemistry_and_positions_reach_the_page_and_the_table(board, cli, tmp_path):
+    logged = board.analyse(12)
+    board.identify("no chemistry", "alpha")
+    board.downlink(100_000)
+    page, table = tmp_path / "report.html", tmp_path / "verdicts.csv"
+    cli("log", "report", board.down, "-o", page, "-o", table)
+    header, *cells = rows(table)
+    rock, _, ore, *_, plain = (dict(zip(header, row, strict=True)) for row in cells)
+    first = logged[0]
+    assert (rock["x"], rock["y"], rock["z"]) == ("-1.5", "0.0", "")
+    assert (rock["group"], rock["max_shots"], rock["host_time_s"]) == ("silicate", "9", "1000.25")
+    assert float(rock["SiO2"]) == pytest.approx(first.verdict.oxides["SiO2"], abs=0.051)
+    assert float(rock["K2O_sigma"]) == pytest.approx(first.verdict.oxides_sigma["K2O"], abs=0.051)
+    assert (ore["SiO2"], ore["Pb_at_pct"], plain["Si_at_pct"], plain["x"]) == ("", "52", "", "")
+    html = page.read_text()
+    assert "The 8 targets that may be igneous rock" in html
+    assert f"{float(rock['SiO2']):.1f} ± {float(rock['SiO2_sigma']):.1f}" in html
+    assert "(-1.5, 0)" in html
+
+
+def test_a_damaged_downlink_fails_the_report_until_it_has_come_again(traversed, cli):
+    traversed.downlink(100_000)
+    traversed.latest.write_bytes(traversed.latest.read_bytes()[:-1])
+    assert "10 targets" in cli("log", "report", traversed.down, status=1).stdout
+    traversed.downlink(100_000)
+    assert open_campaign(traversed.down).losses() == []

@@ -1,15 +1,21 @@
 """A downlink over the real daemon's command link."""
 
 import json
+import math
 import os
 import signal
+import subprocess
+import sys
 
+import msgspec
 import psutil
 import pytest
 
 from orelight.acquisition import Acquisition
 from orelight_flight.client import Refused
 from orelight_flight.commands import FetchDownlink, PackDownlink
+from orelight_flight.downlink.outbox import Job
+from orelight_ground.campaign.downlink_folder import read_downlink
 from orelight_ground.campaign.sources import open_campaign
 from orelight_ground.campaign.transfer import Transfer
 from orelight_sim.rig.rig import Rig
@@ -79,3 +85,21 @@ def test_bad_requests_name_their_cause_and_leave_nothing(rig, cli, tmp_path):
         done = cli("ctl", "downlink", tmp_path, *options, "--address", rig.address, status=1)
         assert cause in done.stderr
     assert not any(tmp_path.iterdir())
+
+
+def test_an_infinite_limit_blocks_no_downlink(cli, toy_files, tmp_path):
+    with Rig(Replay(WAVELENGTH_NM, Acquisition()), toy_files.model) as rig:
+        cli("ctl", "set", "--max-novelty", "inf", "--address", rig.address)
+        assert rig.measure("rock", toy_frames("alpha", 20)).report.policy.max_novelty == math.inf
+        done = cli("ctl", "downlink", tmp_path, "--budget", "5kB", "--address", rig.address)
+    assert "1 verdict" in done.stdout
+    cli("log", "report", tmp_path, "-o", tmp_path / "report.html")
+
+
+def test_the_packer_runs_where_there_is_no_nice(traversed):
+    folder = traversed.state / "downlinks"
+    job = Job(str(traversed.log.folder), str(folder), PackDownlink("ab", 5000), [])
+    script = "import os, runpy; del os.nice; "
+    script += "runpy.run_module('orelight_flight.downlink.packer', run_name='__main__')"
+    subprocess.run([sys.executable, "-c", script, msgspec.json.encode(job).decode()], check=True)
+    assert len(read_downlink(folder / "ab.downlink").verdicts) == 10

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orelight.errors import OrelightError
-from orelight_flight.commands import MAX_DOWNLINK_BYTES, MIN_DOWNLINK_BYTES
+from orelight_flight.commands import MAX_DOWNLINK_BYTES, MIN_DOWNLINK_BYTES, ConfirmDownlink
 from orelight_ground.commands.ctl.connection import LOCAL, ChunkBytes, Connection, Resuming
+from orelight_ground.text.losses import fail_on_losses
 from orelight_ground.text.terminal import emit, progress, say, warn
 from orelight_ground.text.verdicts import counted
 
@@ -28,15 +29,17 @@ def downlink(
     json: bool = False,
     connection: Connection = LOCAL,
 ) -> None:
-    """Fetch new verdicts, then the spectra most worth seeing. Run again, it resumes.
+    """Fetch new verdicts, the spectra most worth seeing, then recordings. Run again, it resumes.
 
     Args:
         folder: Where this rover's downlinks are kept. Nothing that is there comes down again.
         budget: The most bytes to fetch, such as 5000, 80kB or 1.5MB.
-        want: A class whose spectra rank higher, even once identified. May be repeated.
+        want: A class whose spectra rank higher, even once identified, and whose recordings come
+            before all other spectra. May be repeated.
         chunk_bytes: Bytes a reply. A chunk must cross the link within a third of --timeout.
         json: Print what came as one JSON object.
     """
+    from orelight_ground.campaign.downlink_folder import board_losses, latest_id
     from orelight_ground.campaign.transfer import Transfer
 
     if folder.is_file():
@@ -46,6 +49,8 @@ def downlink(
         daemon.status()
         link = Resuming(lambda received, size: show(f"{received:,} of {size:,} bytes are down"))
         arrival = link.persist(lambda: transfer.run(daemon, chunk_bytes, link.advance))
+        if arrival.downlink.recorded and (latest := latest_id(folder)):
+            link.persist(lambda: daemon.send(ConfirmDownlink(latest)))
     contents, frames = arrival.downlink.contents, arrival.downlink.frames
     if json:
         emit(
@@ -58,12 +63,15 @@ def downlink(
                 "frames": len(frames),
                 "verdicts_left": contents and contents.verdicts_left,
                 "frames_left": contents and contents.frames_left,
+                "recorded_frames": len(arrival.downlink.recorded),
+                "recorded_frames_left": contents and contents.recorded_left,
             }
         )
     else:
         _show(arrival)
     if contents and contents.frames_gone:
         warn(f"the log on board has lost {counted(contents.frames_gone, 'frame')} worth sending")
+    fail_on_losses(board_losses(arrival.downlink))
 
 
 def _show(arrival: "Arrival") -> None:
@@ -71,11 +79,14 @@ def _show(arrival: "Arrival") -> None:
     targets = counted(len({frame.target_id for frame, _ in came.frames}), "target")
     spectra = f"{counted(len(came.frames), 'frame')} of {targets}" if came.frames else "no frames"
     what = f"{counted(len(came.verdicts), 'verdict')} and {spectra}"
+    if came.recorded:
+        what += f", and {counted(len(came.recorded), 'recorded frame')}"
     if not came.whole or came.contents is None:
         say(f"The budget ran out within an earlier, larger downlink. So far it has {what}.")
         say("Run this again for the rest.")
         return
     left = {"verdict": came.contents.verdicts_left, "frame": came.contents.frames_left}
+    left["recorded frame"] = came.contents.recorded_left
     if arrival.path:
         resumed = ", resumed as it was first packed" if arrival.resumed else ""
         say(f"{arrival.path}: {what}, in {arrival.size:,} bytes{resumed}")

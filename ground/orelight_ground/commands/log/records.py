@@ -1,34 +1,56 @@
-"""`orelight log show`, `replay` and `export`, which need the log itself and not a downlink."""
+"""`orelight log show`, `replay` and `export`"""
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from cyclopts import Parameter
 
+from orelight.errors import OrelightError
 from orelight_ground.commands.options import LIBRARY, check_output
+from orelight_ground.text.losses import fail_on_losses
 from orelight_ground.text.terminal import emit, note, say, table, warn
 from orelight_ground.text.verdicts import counted
 
+if TYPE_CHECKING:
+    from orelight_flight.log.reader import Log
+    from orelight_flight.log.records import Entry
 
-def show(folder: Path, /, *, verdicts: bool = False, json: bool = False) -> None:
+_REVISED = "revised by this release's checks"
+
+
+def show(
+    folder: Path, /, *, verdicts: bool = False, frames: bool = False, json: bool = False
+) -> None:
     """List a log's commands, events and results, in order.
 
     Args:
         folder: The daemon's state folder, or the log folder in it.
         verdicts: List only the verdicts.
+        frames: List the frames instead, with their settings and the instrument's housekeeping.
         json: Print one JSON object an entry.
     """
     from orelight_flight.log.reader import open_log
-    from orelight_flight.log.records import CommandRecord, RefusalRecord
-    from orelight_ground.text.telemetry import damage_lines, telemetry_line
 
+    if verdicts and frames:
+        raise OrelightError("give --verdicts or --frames, and not both")
     log = open_log(folder)
-    for entry in log.verdicts() if verdicts else log.entries():
+    if frames:
+        _show_frames(log, json)
+    else:
+        _show_entries(log.verdicts() if verdicts else log.entries(), json)
+    fail_on_losses(log.losses)
+
+
+def _show_entries(entries: "Iterable[Entry]", json: bool) -> None:
+    from orelight_flight.log.losses import board_time
+    from orelight_flight.log.records import CommandRecord, RefusalRecord
+    from orelight_ground.text.telemetry import telemetry_line
+
+    for entry in entries:
         if json:
             emit(entry)
             continue
@@ -42,15 +64,28 @@ def show(folder: Path, /, *, verdicts: bool = False, json: bool = False) -> None
             text = f"refused: {entry.error}"
         else:
             text = telemetry_line(entry)
-        say(f"{datetime.fromtimestamp(entry.time_ns / 1e9, UTC):%Y-%m-%d %H:%M:%SZ}  {text}")
-    for line in damage_lines(log.damaged):
-        warn(line)
+        say(f"{board_time(entry.time_ns)}Z  {text}")
+
+
+def _show_frames(log: "Log", json: bool) -> None:
+    from orelight_flight.log.losses import board_time
+
+    for record in (frame.record for frame in log.frames()):
+        if json:
+            fields = msgspec.structs.asdict(record)
+            emit({key: value for key, value in fields.items() if key not in ("counts", "setup")})
+            continue
+        known = msgspec.to_builtins(record.acquisition) | record.housekeeping
+        words = [record.target_id, f"{'shot' if record.fired else 'dark'} {record.shot}"]
+        words += [f"{key}={value}" for key, value in known.items()]
+        say(f"{board_time(record.time_ns)}Z  {' '.join(words)}")
 
 
 def replay(folder: Path, /, *, model: str | None = None, json: bool = False) -> None:
     """Work each verdict out again from its logged frames, and list those that differ.
 
-    Without --model, the exit status is 1 if any does.
+    Without --model, the exit status is 1 if any does, unless an earlier release gave it and this
+    one's stricter checks account for the difference.
 
     Args:
         folder: The daemon's state folder, or the log folder in it.
@@ -60,16 +95,15 @@ def replay(folder: Path, /, *, model: str | None = None, json: bool = False) -> 
     from orelight import load
     from orelight_flight.log import replay as replaying
     from orelight_flight.log.reader import open_log
-    from orelight_ground.text.telemetry import damage_lines, verdict_line
+    from orelight_ground.text.telemetry import verdict_line
 
     log, other = open_log(folder), load(model) if model else None
     counts: Counter[str] = Counter()
     same, different = ("agree", "differ") if other else ("reproduced", "NOT reproduced")
     for each in replaying.replay(log, other):
         logged = each.logged
-        counts[
-            f"skipped, as {each.obstacle}" if each.obstacle else same if each.same else different
-        ] += 1
+        kind = same if each.same else _REVISED if each.revised else different
+        counts[f"skipped, as {each.obstacle}" if each.obstacle else kind] += 1
         if json:
             emit(
                 {
@@ -77,16 +111,19 @@ def replay(folder: Path, /, *, model: str | None = None, json: bool = False) -> 
                     "logged": logged.verdict,
                     "replayed": each.verdict,
                     "same": each.same,
+                    "revised": each.revised,
                     "obstacle": each.obstacle,
                 }
             )
         elif each.verdict and not each.same:
-            say(f"{logged.target}\n  logged:   {verdict_line(logged.verdict)}")
+            say(logged.target if other else f"{logged.target}: {kind}")
+            say(f"  logged:   {verdict_line(logged.verdict)}")
             say(f"  replayed: {verdict_line(each.verdict)}")
-    for line in damage_lines(log.damaged):
-        warn(line)
+            if each.revised and each.verdict.label:
+                say(f"  because:  {each.verdict.reason}")
     tally = "".join(f"; {count:,} {kind}" for kind, count in counts.most_common())
     (note if json else say)(counted(counts.total(), "verdict") + tally)
+    fail_on_losses(log.losses)
     if counts[different] and not other:
         sys.exit(1)
 
@@ -101,16 +138,20 @@ def export(
     """Write the frames that `ctl record` took as a library, less the dark frame then in force.
 
     Args:
-        folder: The daemon's state folder, or the log folder in it.
+        folder: The daemon's state folder, the log folder in it, or a folder of downlinks.
         output: The .npz file to write.
         without: A specimen or a class to leave out. May be repeated.
     """
-    from orelight_flight.log.reader import open_log
     from orelight_ground.campaign.recordings import export_recordings
+    from orelight_ground.campaign.sources import open_campaign
 
     check_output(output, suffixes=LIBRARY)
-    library = export_recordings(open_log(folder), output, without, warn)
+    campaign = open_campaign(folder)
+    for gap in campaign.gaps:
+        warn(gap)
+    library = export_recordings(campaign, output, without, warn)
     frames = Counter(library.labels.tolist())
     specimens = Counter(label for label, _ in set(zip(library.labels, library.groups, strict=True)))
     table(["class", "specimens", "frames"], [[c, specimens[c], n] for c, n in frames.items()])
     say(f"Wrote {output}: {counted(len(library), 'frame')} of {counted(len(frames), 'class')}")
+    fail_on_losses(campaign.losses())

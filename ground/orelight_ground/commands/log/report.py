@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from orelight.errors import OrelightError
 from orelight_ground.commands.options import PAGE, check_output
+from orelight_ground.text.losses import fail_on_losses
 from orelight_ground.text.terminal import say, table, warn
 from orelight_ground.text.verdicts import counted
 
@@ -34,6 +35,7 @@ def report(
     for gap in campaign.gaps:
         warn(gap)
     if not (reports := campaign.verdicts):
+        fail_on_losses(campaign.losses())
         raise OrelightError(f"{source} has no verdicts to report on")
 
     tally = Tally.of(reports)
@@ -41,8 +43,7 @@ def report(
         f"{n:,} {name.replace('_', ' ')}" for name, n in tally.outcomes.items() if n
     )
     say(f"{counted(len(reports), 'target')}: {outcomes}")
-    saved = f"{tally.saved:,} of the {tally.allowed:,} allowed were saved ({tally.saved_share:.0%})"
-    say(f"{counted(tally.shots, 'shot')} fired; {saved}")
+    say(tally.shots_text())
     if rows := finds(reports):
         say()
         table(FINDS_HEADER, rows)
@@ -54,3 +55,4 @@ def report(
 
             write_campaign(path, campaign, find_groups(campaign, "unknown", warn))
         say(f"Wrote {path}")
+    fail_on_losses(campaign.losses())

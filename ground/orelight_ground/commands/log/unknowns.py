@@ -9,6 +9,7 @@ from cyclopts import Parameter, validators
 from orelight.errors import OrelightError
 from orelight_flight.commands import check_name
 from orelight_ground.commands.options import PAGE, check_output
+from orelight_ground.text.losses import fail_on_losses
 from orelight_ground.text.terminal import emit, note, say, table, warn
 from orelight_ground.text.verdicts import counted, listed
 
@@ -75,6 +76,7 @@ def unknowns(
 
         write_groups(output, campaign, groups)
         (note if json else say)(f"Wrote {output}")
+    fail_on_losses(campaign.losses())
 
 
 def name(
@@ -108,6 +110,8 @@ def name(
     campaign = open_campaign(source)
     written = add_to_library(campaign, choose_targets(campaign, group, without), label, library)
     if not written:
+        fail_on_losses(campaign.losses())
         raise OrelightError(f"{source} has no spectra of those targets")
     frames, targets = counted(sum(written.values()), "frame"), counted(len(written), "target")
     say(f"{library} now has {frames} of {targets} as {label}")
+    fail_on_losses(campaign.losses())
