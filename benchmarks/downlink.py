@@ -12,6 +12,7 @@ import numpy as np
 
 from orelight import load
 from orelight_flight.commands import MAX_DOWNLINK_BYTES, PackDownlink
+from orelight_flight.downlink.abridging import abridged
 from orelight_flight.downlink.codec import compress, expand
 from orelight_flight.downlink.format import Verdicts, encode
 from orelight_flight.downlink.outbox import data_path
@@ -42,10 +43,12 @@ def simulated(name: str) -> None:
         np.mean([len(encode(f)) for f, _ in frames]),
         frames[0][1].axis.pixel[-1] + 1,
     )
-    verdict_bytes = len(encode(Verdicts.of(reports))) / len(reports)
+    verdict_bytes = len(encode(Verdicts.of([*map(abridged, reports)]))) / len(reports)
+    alone_bytes = np.mean([len(encode(Verdicts.of([abridged(each)]))) for each in reports])
     print(
         f"{name}, simulated: {verdict_bytes:.0f} bytes a verdict "
-        f"among {len(reports)}; {frame_bytes:,.0f} bytes a frame of {pixels:,} pixels "
+        f"among {len(reports)}, and {alone_bytes:.0f} alone; "
+        f"{frame_bytes:,.0f} bytes a frame of {pixels:,} pixels "
         f"({8 * frame_bytes / pixels:.1f} bits each); {len(frames)} packed in {packing_s:.1f} s"
     )
 

@@ -7,18 +7,22 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from mcap.reader import make_reader
+from msgspec.structs import replace
 
 from orelight import Acquisition, Policy
 from orelight.errors import OrelightError
 from orelight_flight.config import LogTable
 from orelight_flight.control.results import Results
+from orelight_flight.control.tasks import IdentifyTask
 from orelight_flight.laser.budget import OpenTarget
 from orelight_flight.laser.counter import ShotCounter
+from orelight_flight.links.wire import pack_counts
 from orelight_flight.log import series
 from orelight_flight.log.reader import Log
 from orelight_flight.log.records import CommandRecord, FrameRecord, SetupRecord, read_steps
 from orelight_flight.log.writer import LogWriter
 from orelight_flight.telemetry import Event
+from tests.toy import WAVELENGTH_NM, toy_frames
 
 EVENTS = [Event(time_ns, 1, "started", "some words") for time_ns in range(3)]
 
@@ -132,3 +136,31 @@ def test_a_lost_frame_counts_as_a_shot_and_a_move_starts_a_new_spot():
     kinds, shots, frames_at_spot = zip(*read_steps("flfmfs"), strict=True)
     assert kinds == ("frame", "lost", "frame", "move", "frame", "stay")
     assert (shots, frames_at_spot) == ((1, 2, 3, 3, 4, 4), (1, 1, 2, 0, 1, 1))
+
+
+@pytest.mark.parametrize(("rules", "revised", "failed"), [(1, 2, 1), (series.RULES, 0, 3)])
+def test_replay_excuses_only_what_stricter_checks_explain(
+    cli, toy_model, tmp_path, monkeypatch, rules, revised, failed
+):
+    monkeypatch.setattr(series, "RULES", rules)
+    writer, setup = LogWriter(tmp_path, LogTable()), SetupRecord.of(WAVELENGTH_NM)
+    writer.keep_model(toy_model)
+    sure = {"outcome": "identified", "label": "alpha", "usable_shots": 1}
+    cases = {
+        "as it was": ("alpha", {}),
+        "bolder": ("Gamma", {"outcome": "identified"}),
+        "from a frame that is now refused": (None, sure),
+        "wrong": ("beta", sure | {"probabilities": {"alpha": 1.0}}),
+    }
+    for name, (material, changes) in cases.items():
+        task = IdentifyTask(name, name, toy_model, Policy(max_shots=1), WAVELENGTH_NM)
+        task.add(counts := toy_frames(material)[0], Acquisition())
+        frame = FrameRecord(0, name, 1, True, setup.id, *pack_counts(counts), Acquisition())
+        writer.write_frame(frame, setup)
+        report = task.result(None, 0)
+        writer.commit(replace(report, verdict=replace(report.verdict, **changes)))
+    writer.close()
+    said = cli("log", "replay", tmp_path, status=1).stdout
+    assert "wrong: NOT reproduced" in said and "1 reproduced" in said
+    assert said.count(": revised by this release's checks") == revised
+    assert said.count(": NOT reproduced") == failed

@@ -121,13 +121,12 @@ def test_the_log_shows_every_entry(cli, copy):
     assert_holds(objects(done), EXPECTED["entries"])
 
 
-def test_the_log_replays(copy):
-    command = [sys.executable, "-m", "orelight_ground", "log", "replay", "state", "--json"]
-    done = subprocess.run(command, capture_output=True, text=True)  # a more cautious outcome is 1
+def test_the_log_replays(cli, copy):
+    done = cli("log", "replay", "state", "--json")
     logged = [entry["verdict"] for entry in EXPECTED["entries"] if "verdict" in entry]
     assert len(objects(done)) == len(logged) == 6, done.stderr
     for replayed, released in zip(objects(done), logged, strict=True):
-        assert replayed["obstacle"] is None
+        assert replayed["same"] or replayed["revised"]
         assert_agrees(replayed["replayed"], released)
 
 

@@ -52,8 +52,8 @@ def abridged(report: VerdictReport) -> dict[str, Any]:
     fields = msgspec.to_builtins(
         replace(report, verdict=verdict, warnings=warnings, time_ns=time_ns)
     )
-    for part in ("verdict", "policy"):
-        fields[part] = _unusual(fields[part], _USUAL[part])
+    # The policy goes whole, because a later release may have other defaults.
+    fields["verdict"] = _unusual(fields["verdict"], _USUAL["verdict"])
     portable: dict[str, Any] = _for_json(_unusual(fields, _USUAL))
     return {key: value for key, value in portable.items() if key not in _LEFT_ON_BOARD}
 
