@@ -12,7 +12,14 @@ from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.chemistry_section import add_chemistry
 from orelight_ground.campaign.groups import Group
 from orelight_ground.campaign.sources import Campaign
-from orelight_ground.campaign.tally import FINDS_HEADER, Tally, finds, time_text
+from orelight_ground.campaign.tally import (
+    FINDS_HEADER,
+    GROUP_FINDS_HEADER,
+    Tally,
+    finds,
+    group_finds,
+    time_text,
+)
 from orelight_ground.reports.page import Page, report
 from orelight_ground.reports.spectrum_plot import label_lines, open_gaps
 from orelight_ground.reports.style import BLUE, GOLD, GREY, ORANGE, PINK, new_figure
@@ -55,6 +62,9 @@ def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> N
             "of the mixtures that were identified as another."
         )
         page.table(FINDS_HEADER, finds(reports))
+        if rows := group_finds(reports):
+            page.text("Of these targets, only the chemical group is sure.")
+            page.table(GROUP_FINDS_HEADER, rows)
         add_chemistry(page, reports)
         page.section("How surely, and at what cost")
         page.figure(

@@ -9,12 +9,13 @@ from typing import get_args
 from orelight.verdict import Outcome, Verdict
 from orelight_flight.log.losses import board_time
 from orelight_flight.telemetry import VerdictReport
-from orelight_ground.text.verdicts import counted, percent
+from orelight_ground.text.verdicts import counted, listed, percent
 
 FINDS_HEADER = (
     *("class", "identified", "median probability", "lowest", "mean shots"),
     *("possible in", "lesser part of"),
 )
+GROUP_FINDS_HEADER = "chemical group", "targets", "commonest candidates"
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,21 @@ def finds(reports: Sequence[VerdictReport]) -> list[list[object]]:
             figures = [percent(median(chances)), percent(min(chances)), f"{shots:.1f}"]
         rows.append([name, len(verdicts), *figures, possible[name], lesser[name]])
     return rows
+
+
+def group_finds(reports: Sequence[VerdictReport]) -> list[list[object]]:
+    """A row for each group that is all that is known of some targets, under GROUP_FINDS_HEADER."""
+    targets: Counter[str] = Counter()
+    candidates: dict[str, Counter[str]] = defaultdict(Counter)
+    for verdict in (report.verdict for report in reports):
+        if verdict.group and verdict.outcome != "identified":
+            targets[verdict.group] += 1
+            if verdict.outcome != "unknown":
+                candidates[verdict.group].update(verdict.candidates)
+    return [
+        [group, count, listed([name for name, _ in candidates[group].most_common()], 5)]
+        for group, count in targets.most_common()
+    ]
 
 
 def time_text(report: VerdictReport) -> str:

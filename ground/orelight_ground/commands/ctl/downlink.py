@@ -77,10 +77,9 @@ def downlink(
 def _show(arrival: "Arrival") -> None:
     came = arrival.downlink
     targets = counted(len({frame.target_id for frame, _ in came.frames}), "target")
-    spectra = f"{counted(len(came.frames), 'frame')} of {targets}" if came.frames else "no frames"
-    what = f"{counted(len(came.verdicts), 'verdict')} and {spectra}"
-    if came.recorded:
-        what += f", and {counted(len(came.recorded), 'recorded frame')}"
+    spectra = [f"{counted(len(came.frames), 'frame')} of {targets}"] * bool(came.frames)
+    spectra += [counted(len(came.recorded), "recorded frame")] * bool(came.recorded)
+    what = " and ".join([counted(len(came.verdicts), "verdict"), *(spectra or ["no frames"])])
     if not came.whole or came.contents is None:
         say(f"The budget ran out within an earlier, larger downlink. So far it has {what}.")
         say("Run this again for the rest.")

@@ -27,7 +27,13 @@ def report(
     from orelight_ground.campaign.groups import find_groups
     from orelight_ground.campaign.sources import open_campaign
     from orelight_ground.campaign.table import write_csv
-    from orelight_ground.campaign.tally import FINDS_HEADER, Tally, finds
+    from orelight_ground.campaign.tally import (
+        FINDS_HEADER,
+        GROUP_FINDS_HEADER,
+        Tally,
+        finds,
+        group_finds,
+    )
 
     for path in output:
         check_output(path, source, suffixes=(*PAGE, ".csv"))
@@ -44,9 +50,10 @@ def report(
     )
     say(f"{counted(len(reports), 'target')}: {outcomes}")
     say(tally.shots_text())
-    if rows := finds(reports):
-        say()
-        table(FINDS_HEADER, rows)
+    for header, rows in (FINDS_HEADER, finds(reports)), (GROUP_FINDS_HEADER, group_finds(reports)):
+        if rows:
+            say()
+            table(header, rows)
     for path in output:
         if path.suffix.lower() == ".csv":
             write_csv(path, reports)
