@@ -1,23 +1,43 @@
 """`orelight classify`."""
 
+import codecs
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
+from cyclopts import Parameter
 
 import orelight
+from orelight.arrays import Floats
 from orelight.errors import OrelightError
+from orelight.policy import Policy
+from orelight.verdict import Verdict, fold_label
 from orelight_ground.commands.options import PLOT, FileOptions, PolicyOptions, check_output
 from orelight_ground.text.terminal import emit, note, plain, say, warn
 from orelight_ground.text.verdicts import counted, describe
 
 if TYPE_CHECKING:
-    from orelight.arrays import Floats
     from orelight.axis.correction import AxisCorrection
     from orelight.model import Model
-    from orelight_ground.readers import Reading
+    from orelight_ground.readers import Reading, Spectra
 
 _MAX_DRAWN = 12
+_PLACES = ("file", "sample", "x", "y", "frame")
+
+
+@dataclass(frozen=True)
+class _Target:
+    where: dict[str, Any]  # those of `_PLACES` that its file gives
+    rows: list[int]
+
+    @property
+    def name(self) -> str:
+        x, y = self.where.get("x"), self.where.get("y")
+        spot = "" if x is None or y is None else f"({x:.10g}, {y:.10g})"
+        return f"{self.where.get('sample', '')} {spot}".strip()
 
 
 def command(
@@ -25,6 +45,7 @@ def command(
     /,
     *file: Path,
     each: bool = False,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     plot: Path | None = None,
     calibration: Path | None = None,
     json: bool = False,
@@ -32,6 +53,8 @@ def command(
     files: FileOptions = FileOptions(),
 ) -> None:
     """Give a verdict for each file. Its frames are shots at one target, used until it is decided.
+
+    A file that names several samples, or gives several positions, gets a verdict for each.
 
     Parameters
     ----------
@@ -41,6 +64,8 @@ def command(
         One or more files of spectra.
     each
         Give every frame a verdict of its own.
+    output
+        Also write the verdicts to this CSV file.
     plot
         Draw each spectrum over its class's mean, with the deciding lines named, in this PNG, SVG
         or PDF. It holds the first 12 verdicts.
@@ -53,7 +78,14 @@ def command(
 
     if not file:
         raise OrelightError("name at least one file: orelight classify MODEL FILE")
-    check_output(plot, files.dark, model, calibration, *file, suffixes=PLOT)
+    inputs = (files.dark, model, calibration, *file)
+    check_output(plot, *inputs, suffixes=PLOT)
+    check_output(output, *inputs, suffixes=(".csv",))
+    if output:
+        from orelight_ground.text.verdict_table import VerdictTable
+
+        _check_holds_no_spectra(output)
+        table = VerdictTable(_PLACES)
     if plot:  # now, so that a missing extra is named before the work
         from orelight_ground.reports.verdict_plot import write_verdict_plot
     policy, loaded = rule.policy(), orelight.load(model)
@@ -62,29 +94,43 @@ def command(
     correction = load_correction(calibration) if calibration else None
     reading = files.reading()
     width = max(len(str(path)) for path in file)
-    failures, drawn, verdicts = [], [], 0
+    failures, verdicts = [], 0
+    drawn: list[tuple[str, Floats, Floats, Verdict]] = []
     for path in file:
         try:
-            axis_nm, counts = _read(path, reading, loaded, correction)
+            spectra = _read(path, reading, loaded, correction)
         except OrelightError as error:
             failures.append(str(error))
             continue
         except OSError as error:
             failures.append(f"{path}: {error.strerror}")
             continue
-        for number, shots in enumerate(counts[:, None] if each else [counts], 1):
-            verdict = loaded.classify(shots, axis_nm, policy)
+        targets = _targets(spectra, each) if spectra else [_Target({}, [])]
+        name_width = max(len(target.name) for target in targets)
+        for target, verdict in zip(targets, _judge(loaded, spectra, targets, policy), strict=True):
+            where = {"file": plain(path)} | target.where
             if json:
-                where = {"file": plain(path)} | ({"frame": number} if each else {})
                 emit(where | msgspec.structs.asdict(verdict))
             else:
-                which = f"{number:4}" if each else f"{counted(verdict.shots, 'shot'):>8}"
-                say(f"{path!s:{width}}  {which}  {verdict.outcome:10}  {describe(verdict)}")
+                shots = f"{counted(verdict.shots, 'shot'):>8}"
+                which = f"{where.get('frame', '-'):>4}" if each else shots
+                place = (
+                    f"{path!s:{width}}  {target.name:{name_width}}"
+                    if name_width
+                    else f"{path!s:{width}}"
+                )
+                say(f"{place}  {which}  {verdict.outcome:10}  {describe(verdict)}")
+            if output:
+                table.add(verdict, *map(where.get, _PLACES))
             verdicts += 1
-            if plot and verdicts <= _MAX_DRAWN:
-                name = f"{path.name}, frame {number}" if each else path.name
-                weighed = shots[min(policy.dust_shots, verdict.shots - 1) : verdict.shots]
-                drawn.append((name, axis_nm, weighed, verdict))
+            if plot and spectra and len(drawn) < _MAX_DRAWN:
+                parts = path.name, target.name, f"frame {where['frame']}" if each else ""
+                weighed = target.rows[min(policy.dust_shots, verdict.shots - 1) : verdict.shots]
+                title = ", ".join(filter(None, parts))
+                drawn.append((title, spectra.wavelength_nm, spectra.counts[weighed], verdict))
+    if output and verdicts:
+        table.write(output)
+        note(f"Wrote {output}")
     if plot and drawn:
         write_verdict_plot(plot, loaded, drawn)
         note(f"Wrote {plot}")
@@ -94,17 +140,68 @@ def command(
         raise OrelightError("\n".join(failures))
 
 
+def _check_holds_no_spectra(output: Path) -> None:
+    """`-o *.csv`, with the name left out, would replace the first spectrum."""
+    if output.is_file() and output.stat().st_size:
+        with output.open("rb") as file:
+            if (
+                not file.read(64)
+                .removeprefix(codecs.BOM_UTF8)
+                .startswith(",".join(_PLACES).encode())
+            ):
+                raise OrelightError(
+                    f"{output} holds something other than verdicts, and would be lost. "
+                    "Choose another name, or remove it"
+                )
+
+
 def _read(
     path: Path, reading: "Reading", model: "Model", correction: "AxisCorrection | None"
-) -> tuple["Floats", "Floats"]:
-    """A file's axis, which suits the model, and its frames."""
+) -> "Spectra | None":
+    """A file's shots, on an axis that suits the model. None if the laser was off throughout."""
     from orelight_ground.readers import read_spectra
-    from orelight_ground.readers.contents import naming
+    from orelight_ground.readers.contents import NoShots, naming
 
-    spectra = read_spectra(path, reading)
+    try:
+        spectra = read_spectra(path, reading)
+    except NoShots:
+        return None
     with naming(path):
-        axis_nm = correction.apply(spectra.wavelength_nm) if correction else spectra.wavelength_nm
-        model.check_axis(axis_nm)
+        if correction:
+            spectra = replace(spectra, wavelength_nm=correction.apply(spectra.wavelength_nm))
+        model.check_axis(spectra.wavelength_nm)
     for mismatch in spectra.acquisition.mismatches(model.acquisition):
         warn(f"{path}: {mismatch}")
-    return axis_nm, spectra.counts
+    return spectra
+
+
+def _targets(spectra: "Spectra", each: bool) -> list[_Target]:
+    """Each frame, or the frames that share a sample and a position, in the file's order."""
+    tags = spectra.tags
+    columns: dict[str, list[Any]] = {}
+    if tags.samples is not None:
+        columns["sample"] = [" ".join(plain(name).split()) for name in tags.samples.tolist()]
+    if tags.positions is not None:
+        for key, values in zip("xy", tags.positions.T.tolist(), strict=True):
+            columns[key] = [value if math.isfinite(value) else None for value in values]
+    if each:
+        columns["frame"] = list(range(1, len(spectra.counts) + 1))
+    targets: dict[tuple[Any, ...], _Target] = {}
+    for row in range(len(spectra.counts)):
+        where = {key: values[row] for key, values in columns.items()}
+        same = tuple(fold_label(v) if isinstance(v, str) else v for v in where.values())
+        targets.setdefault(same, _Target(where, [])).rows.append(row)
+    return list(targets.values())
+
+
+def _judge(
+    model: "Model", spectra: "Spectra | None", targets: list[_Target], policy: Policy
+) -> Iterable[Verdict]:
+    if spectra is None:
+        return [Verdict("no_signal", "the laser was off in every frame")]
+    if 1 < len(targets) == len(spectra.counts):
+        return model.classify_each(spectra.counts, spectra.wavelength_nm, policy)
+    return (
+        model.classify(spectra.counts[target.rows], spectra.wavelength_nm, policy)
+        for target in targets
+    )

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from orelight.errors import OrelightError
 from orelight.policy import Policy
@@ -45,12 +45,36 @@ class FileOptions:
         Path | None,
         Parameter(help="Frames taken with the laser off, to subtract from every spectrum."),
     ] = None
+    encoding: Annotated[
+        str | None, Parameter(help="The code page of text that is not Unicode, such as cp1251.")
+    ] = None
+    axis_unit: Annotated[
+        Literal["nm", "angstrom", "um", "m", "thz", "ev", "cm-1"] | None,
+        Parameter(help="The unit of the axis, in place of what the file says."),
+    ] = None
+    wavelength_column: Annotated[
+        str | None, Parameter(help="The heading or number of a table's column of wavelengths.")
+    ] = None
+    wavelength_line: Annotated[
+        int | None,
+        Parameter(
+            help="The line that has the wavelengths, in a table with a row a spectrum.",
+            validator=validators.Number(gte=1),
+        ),
+    ] = None
+    shot_columns: Annotated[
+        str | None,
+        Parameter(help="The columns that are shots, by heading or number: raw,shot*,4-9."),
+    ] = None
 
     def reading(self) -> "Reading":
         from orelight_ground.readers import Reading, read_dark
 
-        reading = Reading()
-        return replace(reading, dark=read_dark(self.dark, reading)) if self.dark else reading
+        reading = Reading(**{name: value for name, value in vars(self).items() if name != "dark"})
+        if self.dark is None:
+            return reading
+        # A dark seldom has the same columns of counts as the files that it is for.
+        return replace(reading, dark=read_dark(self.dark, replace(reading, shot_columns=None)))
 
 
 def grid_size(text: str, option: str) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from orelight_ground.readers.contents import MIN_PIXELS, Reading
 from orelight_ground.readers.dialect import SEPARATORS, Dialect
 from orelight_ground.readers.files import kind_of
 from orelight_ground.readers.row_table import find_row_header
-from orelight_ground.readers.sheets import text_lines, workbook_lines
+from orelight_ground.readers.sheets import Text, decode, workbook_lines
 
 # Files that often lie beside data: system files, backups, read-mes and licences.
 _CLUTTER = re.compile(
@@ -80,12 +80,12 @@ class Listing:
             yield line, cells, path or (folder / name if name else None)
 
 
-def manifest_sheets(path: Path, reading: Reading) -> list[list[str]]:
-    """The lines of each table in a file that could be a manifest."""
+def manifest_sheets(path: Path, reading: Reading) -> list[Text]:
+    """Each table in a file that could be a manifest."""
     kind = kind_of(path)
     if kind == "xlsx":
-        return list(workbook_lines(path).values())
-    return [text_lines(path)] if kind == "text" else []
+        return [Text(lines) for lines in workbook_lines(path).values()]
+    return [decode(path, reading.encoding)] if kind == "text" else []
 
 
 def read_manifest(lines: list[str], folder: Path) -> list[Entry] | None:

@@ -1,5 +1,6 @@
 """Load folders, manifests, tables and .npz files as one library."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from os import PathLike
@@ -20,6 +21,7 @@ from orelight_ground.readers.contents import (
     NoSpectrum,
     NoTable,
     Reading,
+    about,
     common_settings,
     naming,
 )
@@ -27,13 +29,19 @@ from orelight_ground.readers.npz import ELEMENTS
 from orelight_ground.text.terminal import warn
 
 _MAX_LISTED = 20
+# Any other file in a folder is opened, so that a library takes whatever `inspect` reads.
+_NEVER_SPECTRA = re.compile(
+    r"\.(bak|old|orig|tmp|temp|part|swp|log|md|html?|json|xml|lbl|ya?ml|toml|ini|cfg|py|ipynb|m|r"
+    r"|docx?|pptx?|pdf|png|jpe?g|gif|bmp|tiff?|svg|heic|mp4|mov|avi|orelight|\w*~)",
+    re.I,
+)
 
 
 def load_library(
     *paths: str | PathLike[str], reading: Reading = Reading(), notice: Callable[[str], None] = warn
 ) -> Library:
     """Every frame of these libraries, in order. `notice` hears what was assumed or left out."""
-    entries = [entry for path in paths for entry in _entries(Path(path), reading)]
+    entries = [entry for path in paths for entry in _entries(Path(path), reading, notice)]
     parts = _read_parts(entries, reading, notice)
     if not parts:
         raise OrelightError(
@@ -60,12 +68,14 @@ def load_library(
     )
 
 
-def _entries(path: Path, reading: Reading) -> list[Entry]:
+def _entries(path: Path, reading: Reading, notice: Callable[[str], None]) -> list[Entry]:
     if path.is_dir():
         return list(list_folder(path))
     with naming(path):
-        for lines in manifest_sheets(path, reading):
-            if entries := read_manifest(lines, path.parent):
+        for text in manifest_sheets(path, reading):
+            if entries := read_manifest(text.lines, path.parent):
+                names = (f"{entry.label} {entry.specimen or ''}".strip() for entry in entries)
+                text.vouch_for(names, about(path, notice))
                 return entries
     return [Entry(path)]
 
@@ -80,7 +90,7 @@ def _read_parts(
     faults: list[str] = []
     has_classes = any(entry.discovered and entry.label for entry in entries)
     for entry in entries:
-        if entry.discovered and not has_spectrum_suffix(entry.path):
+        if entry.discovered and _NEVER_SPECTRA.fullmatch(entry.path.suffix):
             skipped.append(f"{entry.path}: its suffix is not that of a spectrum")
             continue
         if has_classes and _is_loose(entry):
@@ -110,6 +120,8 @@ def _is_loose(entry: Entry) -> bool:
 
 def _is_harmless(entry: Entry, error: OrelightError) -> bool:
     """Tell a file that never was a spectrum from one that is damaged."""
+    if entry.discovered and not has_spectrum_suffix(entry.path):
+        return True
     if isinstance(error, NoTable):
         return entry.discovered and entry.path.suffix.lower() == ".txt"
     return isinstance(error, NoShots) or (entry.discovered and isinstance(error, NoSpectrum))

@@ -10,7 +10,7 @@ from orelight.errors import OrelightError
 from orelight_ground.library.listing import Entry
 from orelight_ground.library.stores import InArchive, Store, StoreAllocator
 from orelight_ground.readers import read_spectra
-from orelight_ground.readers.contents import NoSpectrum, Notice, Reading, Tags, naming
+from orelight_ground.readers.contents import NoSpectrum, Notice, Reading, Tags, about, naming
 from orelight_ground.readers.files import kind_of
 from orelight_ground.readers.npz import open_npz, read_chemistry, read_tags, stream
 
@@ -48,9 +48,7 @@ class PartReader:
                 tags, frames = read_tags(archive.counts), archive.counts.frames
                 labels = _labels(entry, tags, frames, is_npz=True)
                 compositions, classes = read_chemistry(archive.counts)
-                axis_nm, blocks = stream(
-                    archive, self._reading, lambda text: self._notice(f"{path}: {text}")
-                )
+                axis_nm, blocks = stream(archive, self._reading, about(path, self._notice))
             acquisition = archive.acquisition
             store = self._allocator.keep_archive(InArchive(blocks), frames, len(axis_nm))
         else:

@@ -9,7 +9,8 @@ from pathlib import Path
 from orelight.errors import OrelightError
 from orelight_ground.library.listing import Listing, find_listing, manifest_sheets
 from orelight_ground.readers import headings
-from orelight_ground.readers.contents import Reading, naming
+from orelight_ground.readers.contents import Notice, Reading, about, naming
+from orelight_ground.text.terminal import warn
 
 _OXIDES = """SiO2 TiO2 Al2O3 MgO CaO Na2O K2O MnO P2O5 Cr2O3 NiO BaO SrO SO3 ZrO2 V2O5 ZnO CuO PbO
     Li2O Rb2O B2O3 BeO CoO FeO Fe2O3 FeOT Fe2O3T"""
@@ -34,17 +35,19 @@ class Standard:
 
 
 def read_standards(
-    path: str | PathLike[str], reading: Reading = Reading()
+    path: str | PathLike[str], reading: Reading = Reading(), notice: Notice = warn
 ) -> list[Standard] | None:
     """The rows of a manifest of standards, or None if `path` is anything else."""
     path = Path(path)
     if path.is_dir():
         return None
     with naming(path):
-        for lines in manifest_sheets(path, reading):
-            listing = find_listing(lines)
+        for text in manifest_sheets(path, reading):
+            listing = find_listing(text.lines)
             if listing and any(map(oxide_named, listing.header)):
-                return _standards(listing, path.parent)
+                standards = _standards(listing, path.parent)
+                text.vouch_for((each.specimen for each in standards), about(path, notice))
+                return standards
     return None
 
 

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from orelight.acquisition import Acquisition
-from orelight_ground.readers.contents import Channel, Contents, parsing
+from orelight_flight.links.avaspec.messages import LATENCY_NS
+from orelight_ground.readers.contents import Channel, parsing
 
 _BLOCK_GAP_BYTES = 10
 _SERIES_START = 10_000
 _NS_PER_CYCLE = 1000 / 48
 
 
-def read_avs(path: Path) -> Contents:
+def read_avs(path: Path) -> list[Channel]:
     from avaread.reader import AVSChannel
 
     channels = []
@@ -37,10 +38,10 @@ def read_avs(path: Path) -> Contents:
             start += length + _BLOCK_GAP_BYTES
         if not channels:
             raise EOFError("it has no channels")
-    return Contents(channels)
+    return channels
 
 
-def read_str(path: Path) -> Contents:
+def read_str(path: Path) -> list[Channel]:
     """Only the header is left to avaread, whose frames shift where a C long has 64 bits."""
     from avaread.AvaTypes import STRInfoBlock
 
@@ -55,14 +56,16 @@ def read_str(path: Path) -> Contents:
         settings = header.Measurement
         active = slice(settings.StartPixel, settings.StopPixel + 1)
         name = f"channel 0 ({header.ID.SerialNumber.decode('latin-1')})"
-        return Contents(
-            [Channel(name, tables[1, active], counts[:, active], _acquisition(settings))]
-        )
+        return [Channel(name, tables[1, active], counts[:, active], _acquisition(settings))]
 
 
 def _acquisition(settings: Any) -> Acquisition:
+    """The delay runs from the laser pulse to the start of the exposure, as on the daemon's link."""
+    cycles = settings.IntegrationDelay - (
+        settings.Control.LaserDelay if settings.Control.LaserWidth else 0
+    )
     return Acquisition(
-        delay_ns=round(settings.IntegrationDelay * _NS_PER_CYCLE, 1),
+        delay_ns=round(cycles * _NS_PER_CYCLE + LATENCY_NS, 1),
         gate_ns=float(f"{settings.IntegrationTime * 1e6:.6g}"),
         accumulations=settings.NrAverages or None,
     )

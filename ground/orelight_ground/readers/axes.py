@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orelight.arrays import Floats, Ints
-from orelight.axis.channels import MAX_PIXELS
+from orelight.axis.channels import MAX_PIXELS, same_axis
 from orelight.errors import OrelightError
 from orelight_ground.readers.contents import MIN_PIXELS
 
@@ -33,12 +33,41 @@ def counts_pixels(values: Floats) -> bool:
 
 def is_ordered(values: Floats) -> bool:
     """Whether nearly every step goes the same way, as in channels that are joined end to end."""
+    values = values[~np.isnan(values)]
     steps = (values[1:] > values[:-1]).astype(int) - (values[1:] < values[:-1])
     return len(values) >= MIN_PIXELS and bool(abs(steps.mean()) > 0.8)
 
 
+def is_ramp(values: Floats) -> bool:
+    """Whether these move one way in nearly even steps, as an axis does and no spectrum."""
+    if np.count_nonzero(np.diff(values[1:16] > values[: len(values[1:16])])) > 2:
+        return False  # noise, which is seen at little cost
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = np.diff(values[np.isfinite(values)])
+        if not is_ordered(values):
+            return False
+        return bool((np.abs(np.diff(steps)) <= 0.6 * np.abs(steps[1:])).mean() > 0.7)
+
+
+def is_bookkeeping(values: Floats) -> bool:
+    """A counter, a second axis, a constant or a flag: anything that has no noise and no lines."""
+    ends = values[:: max(1, len(values) // 16)]
+    flat = len(set(ends.tolist())) <= 2 and (np.ptp(values) == 0 or np.isin(values, (0, 1)).all())
+    return bool(flat) or is_ramp(values)
+
+
+def bin_centres(first_pixel: int, binning: int, bins: int) -> Floats:
+    """Where the bins of a cropped or binned frame lie on the chip, whose pixels are calibrated."""
+    return first_pixel + (binning - 1) / 2 + binning * np.arange(bins, dtype=np.float64)
+
+
 def is_nanometres(values: Floats) -> bool:
     return SHORTEST_NM <= values.min() < values.max() <= LONGEST_NM and not counts_pixels(values)
+
+
+def same_pixels(one_nm: Floats, other_nm: Floats) -> bool:
+    """Whether two stored axes, which need not ascend, differ by no more than rounding."""
+    return np.array_equal(one_nm, other_nm) or same_axis(one_nm, other_nm)
 
 
 def check_axis(wavelength_nm: Floats) -> None:
@@ -57,7 +86,7 @@ def check_axis(wavelength_nm: Floats) -> None:
     if not is_nanometres(wavelength_nm):
         raise OrelightError(
             f"its axis runs from {low:g} to {high:g}, "
-            f"which cannot be wavelengths in nm. {_CALIBRATE}"
+            "which cannot be wavelengths in nm. Give its unit with --axis-unit, or export it in nm"
         )
     if (wavelength_nm % 1 == 0).all() and (np.diff(wavelength_nm) == 0).mean() > 0.2:
         raise OrelightError(

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from orelight.arrays import Floats, Ints
-from orelight.axis.channels import ascending_pixels, pixel_widths, same_axis
+from orelight.axis.channels import ascending_pixels, pixel_widths
 from orelight.errors import OrelightError
+from orelight_ground.readers.axes import same_pixels
 from orelight_ground.readers.contents import Channel, NoShots, Notice
 
 # The quality check knows saturation by this many pixels at the top, to this share of the span.
@@ -42,7 +43,7 @@ def without_background(channel: Channel, dark: Sequence[Channel], notice: Notice
 
 def dark_on(channel: Channel, dark: Sequence[Channel], notice: Notice) -> Channel:
     """The dark frames at this channel's pixels. A dark belongs to pixels, so is never resampled."""
-    found = next((c for c in dark if _same_pixels(c.wavelength_nm, channel.wavelength_nm)), None)
+    found = next((c for c in dark if same_pixels(c.wavelength_nm, channel.wavelength_nm)), None)
     if found is None:
         found = _picked(dark, channel.wavelength_nm)
     for name in ("gate_ns", "gain", "accumulations"):
@@ -78,10 +79,6 @@ def _same_exposure(channel: Channel, background: Channel) -> list[tuple[Ints, In
     if own is None or other is None:
         return [(np.arange(channel.frames), np.arange(background.frames))]
     return [(np.flatnonzero(own == key), np.flatnonzero(other == key)) for key in np.unique(own)]
-
-
-def _same_pixels(one_nm: Floats, other_nm: Floats) -> bool:
-    return np.array_equal(one_nm, other_nm) or same_axis(one_nm, other_nm)
 
 
 def _picked(dark: Sequence[Channel], wanted_nm: Floats) -> Channel:

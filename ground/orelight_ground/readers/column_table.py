@@ -1,60 +1,244 @@
-"""Tables with wavelengths down the side and a column for each spectrum.
+"""Tables with wavelengths down the side: a column for each spectrum, or one under another.
 
-Solis, AvaSoft, Ocean, SciAps and ChemCam all write these, with different notes round them.
+Solis, AvaSoft, Ocean, SciAps, LightField and ChemCam write these, with different notes round them.
 """
 
 import re
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
 import numpy as np
 
-from orelight.arrays import Floats, Names
+from orelight.arrays import Floats, Ints
 from orelight.errors import OrelightError
-from orelight_ground.readers import headings
-from orelight_ground.readers.axes import counts_pixels, is_ordered
-from orelight_ground.readers.column_block import Block, parse_block
-from orelight_ground.readers.contents import Channel, Contents, NoSpectrum, Tags
+from orelight_ground.readers.axes import counts_pixels
+from orelight_ground.readers.column_axes import find_axes
+from orelight_ground.readers.column_block import Block, Columns, parse_block
+from orelight_ground.readers.contents import Channel, Notice, Reading, Tags
 from orelight_ground.readers.dialect import Dialect
-from orelight_ground.readers.headings import read_settings
+from orelight_ground.readers.frame_tags import Fact, describes_frames, frame_tags, samples_in
+from orelight_ground.readers.headings import (
+    Role,
+    find_heading,
+    meaning,
+    names_ion,
+    names_wavelength,
+)
+from orelight_ground.readers.long_table import frame_columns, frame_rows
+from orelight_ground.readers.notes import Notes
+from orelight_ground.readers.shot_columns import find_shots
+from orelight_ground.readers.units import in_nanometres, names_other_axis, unit_in
+from orelight_ground.readers.vendor_text import check_solis_axis, solis_rows
 
-_HEADER_ROWS = 6
-_MIN_DETECTOR_PIXELS = 128  # a shorter numbered table is a log, not an uncalibrated spectrum
+_HEADER_ROWS = 12
+_JAZ = {"W": "wavelength", "D": "dark", "R": "reference", "S": "sample", "P": "processed"}
+_CHIP_ROWS = ["row", "roi", "region", "track"]
 
 
-def read_columns(lines: list[str], dialect: Dialect, block: Block) -> Contents:
+def read_columns(
+    lines: list[str], dialect: Dialect, block: Block, reading: Reading, notice: Notice
+) -> list[Channel]:
     above = _rows_above(lines, dialect, block)
-    names, units = _header(above)
-    table = parse_block(lines, dialect, block, names)
+    names, units = _header(above, dialect, dialect.cells(lines[block.start]))
+    columns = parse_block(lines, dialect, block, names)
+    values = columns.values
+    if len(names) == max(values) and 0 in values and counts_pixels(values[0]):
+        names = ["", *names] if names_wavelength(names[0]) else names  # R heads no row numbers
     name = defaultdict(str, enumerate(names))
-    axes = [column for column in table if headings.names_wavelength(name[column])]
-    axes = axes or [_unnamed_axis(table)]
-    # Columns that only number the rows or the shots are not spectra.
-    others = [c for c in table if c not in axes and not (c < axes[0] and _numbers_rows(table[c]))]
-    acquisition = read_settings(lines[: block.start] + lines[block.stop :])
-    channels, used = [], []
-    for axis, following in zip(axes, [*axes[1:], np.inf], strict=True):
-        own = [c for c in others if c < following and (c > axis or axis == axes[0])]
-        shots = headings.shot_columns({column: name[column] for column in own})
-        if shots:
-            nm = table[axis] * headings.nm_per_unit(" ".join([name[axis], *units[axis:][:1]]))
-            filled = ~np.isnan(nm) if len(axes) > 1 else np.ones(len(nm), bool)
-            counts = np.array([table[column][filled] for column in shots])
-            channels.append(Channel("", *_unstacked(nm[filled], counts), acquisition))
-            used += shots
+    notes = Notes(lines[: block.start] + lines[block.stop :])
+    table = _Table(columns, name, defaultdict(str, enumerate(units)), above, notes, reading, notice)
+    if reading.wavelength_column:
+        axes = table.chosen(reading.wavelength_column, "--wavelength-column")
+    else:
+        axes = find_axes(values, {c: f"{name[c]} {table.unit[c]}".strip() for c in values})
+    others = [column for column in values if column not in axes]
+    # Each axis has the columns up to the next, unless the table puts counts before wavelengths.
+    trailing = axes[-1] == max(values) and len(axes) > 1
+    owners = np.searchsorted(axes, others) - (not trailing)
+    channels = []
+    for index, axis in enumerate(axes):
+        own = [c for c, owner in zip(others, owners, strict=True) if max(owner, 0) == index]
+        channels += table.channels(axis, own, alone=len(axes) == 1)
     if not channels:
-        found = ", ".join(name[column] for column in table)
-        raise OrelightError(f"it has no column of shots, only: {found}. Export the counts too")
-    if sum(channel.frames for channel in channels) != len(used):
-        return Contents(channels)
-    tags = _tags(above, used, [name[column] for column in used])
-    ends = np.cumsum([channel.frames for channel in channels])
-    return Contents(
+        found = ", ".join(name[column] for column in values)[:200]
+        raise OrelightError(
+            f"it has no column of shots, only: {found}. Export the counts too, or name them with "
+            "--shot-columns"
+        )
+    return _with_heading_names(channels)
+
+
+@dataclass(frozen=True)
+class _Table:
+    columns: Columns
+    name: Mapping[int, str]
+    unit: Mapping[int, str]
+    above: list[list[str]]
+    notes: Notes
+    reading: Reading
+    notice: Notice
+
+    def chosen(self, wanted: str, option: str) -> list[int]:
+        """The columns that the user means by headings, patterns, numbers or ranges of numbers."""
+        values, found = self.columns.values, set()
+        for item in (item.strip().casefold() for item in wanted.split(",")):
+            folded = {column: self.name[column].casefold() for column in values}
+            if span := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", item):
+                own = [c for c in values if int(span[1]) <= c + 1 <= int(span[2] or span[1])]
+            else:
+                own = [c for c in values if folded[c] == item or fnmatchcase(folded[c], item)]
+            if not own:
+                listed = ", ".join(f"{c + 1} {self.name[c]}".strip() for c in [*values][:12])
+                raise OrelightError(
+                    f'{option} names "{item}", but its columns of numbers are: {listed}'
+                )
+            found.update(own)
+        return sorted(found)
+
+    def channels(self, axis: int, own: list[int], alone: bool) -> list[tuple[Channel, list[str]]]:
+        """The frames on one axis, with the heading of each."""
+        columns, values = self.columns, self.columns.values
+        missing = self._without_wavelength(axis, alone)
+        columns.require(axis, missing)
+        rows = np.delete(np.arange(len(values[axis])), missing)
+        found = []
+        for frames in frame_rows(columns, axis, rows, self.name) if len(rows) else []:
+            stacked = frames.size < len(rows) or len(frames) > 1 or self._has_keys(axis)
+            described = frame_columns(columns, frames, self.name) if stacked else []
+            cells = {c: values[c][frames.ravel()] for c in own if c not in described}
+            shots = self._shots(cells)
+            for column in shots:
+                # NIST leaves a cell empty where nothing emits.
+                sparse = any(map(names_ion, self.name.values()))
+                blank = columns.blank_rows(column) if sparse else []
+                columns.require(column, missing + blank)
+                values[column][blank] = 0
+            if shots:
+                counts = np.stack([values[column][frames] for column in shots], axis=1)
+                facts = [(self.name[c], columns.text(c, frames[:, 0])) for c in described]
+                found.append(self._channel(axis, frames, counts, shots, facts))
+        return found
+
+    def _has_keys(self, axis: int) -> bool:
+        """Whether a table of one frame has the columns that a long table would."""
+        first = self.columns.cells(0)
+        return any(describes_frames(self.name[c]) for c in range(len(first)) if c != axis) and (
+            len(first) > 2
+        )
+
+    def _without_wavelength(self, axis: int, alone: bool) -> list[int]:
+        """Rows that are rightly blank: past the end of a short channel, or where a numbered pixel
+        at either end lies outside the calibration, as in B&W Tek's files."""
+        blank = self.columns.blank_rows(axis)
+        if not blank or not alone:
+            return blank
+        values = self.columns.values
+        if not any(counts_pixels(values[column]) for column in values if column < axis):
+            return []
+        known = np.flatnonzero(np.isfinite(values[axis]))
+        return [row for row in blank if len(known) and not known[0] < row < known[-1]]
+
+    def _shots(self, cells: dict[int, Floats]) -> list[int]:
+        if self.reading.shot_columns:
+            return [
+                c for c in self.chosen(self.reading.shot_columns, "--shot-columns") if c in cells
+            ]
+        if self.reading.as_dark:
+            darks = [c for c in cells if meaning(self.name[c]).role is Role.BACKGROUND]
+            if darks := [column for column in darks if np.ptp(cells[column]) > 0]:
+                return darks
+        return find_shots(cells, self.name, self.notice)
+
+    def _channel(
+        self, axis: int, frames: Ints, counts: Floats, shots: list[int], facts: list[Fact]
+    ) -> tuple[Channel, list[str]]:
+        """`counts` is frames down the table x columns x pixels."""
+        stored = self.columns.values[axis][frames[0]]
+        stated = f"{self.name[axis]} {self.unit[axis]}".strip()
+        if not (unit_in(stated) or names_other_axis(stated)):
+            stated = self.notes.axis_unit() or stated
+        if not self.reading.axis_unit:
+            self._check_whole_numbers(stored, stated)
+        axis_nm = in_nanometres(stored, stated, self.reading.axis_unit, self.notice)
+
+        counts, facts = _without_sections(counts, facts, self._section_titles(frames))
+        counts, facts = _binned(counts, facts, self.name)
+        rows = solis_rows(self.notes, *counts.shape[:2])
+        if rows > 1:
+            counts = counts.reshape(len(counts), -1, rows, counts.shape[2]).sum(axis=2)
+            shots = shots[::rows]
+        facts = [(title, cells.repeat(len(shots))) for title, cells in facts]
+        for cells in self.above:  # rows such as "label", "x" and "y" above the counts
+            title = next(filter(None, cells[axis::-1]), "")
+            if describes_frames(title):
+                padded = defaultdict(str, enumerate(cells))
+                if len(shots) == 1 or any(padded[column] for column in shots[1:]):
+                    facts.append((title, np.array([padded[c] for c in shots] * len(counts))))
+        tags = frame_tags(facts, self.columns.dialect)
+        flat = counts.reshape(-1, counts.shape[2])
+        headings = [self.name[column] for column in shots] * len(counts)
+        return Channel("", axis_nm, flat, self.notes.acquisition(), tags), headings
+
+    def _check_whole_numbers(self, stored: Floats, stated: str) -> None:
+        if (stored[:3] % 1).any() or counts_pixels(stored) or (stored % 1).any():
+            return
+        check_solis_axis(self.notes, stored)
+        said = names_wavelength(stated) or unit_in(stated) or names_other_axis(stated)
+        if not said and (np.abs(np.diff(stored)) == 1).all():
+            self.notice(
+                f"its axis counts from {stored.min():g} to {stored.max():g} and has no unit. It "
+                "was taken for nm and not pixels; --axis-unit nm confirms that"
+            )
+
+    def _section_titles(self, frames: Ints) -> list[str]:
+        """The line of text, if any, that stands above each of several stacked frames."""
+        if len(frames) == 1:
+            return [""]
+        lines, row_lines = self.columns.lines, self.columns.row_lines
+        titles = []
+        for row in frames[:, 0].tolist():
+            gap = lines[row_lines[row - 1] + 1 if row else 0 : row_lines[row]][-3:]
+            words = [text for text in gap if text.strip() and not names_wavelength(text)]
+            titles.append(words[-1] if words else "")
+        return titles
+
+
+def _without_sections(
+    counts: Floats, facts: list[Fact], titles: list[str]
+) -> tuple[Floats, list[Fact]]:
+    """Leave out stacked frames under titles such as "Dark spectrum" or "[Reference]"."""
+    said = [meaning(re.sub(r"[][()]", " ", title)) for title in titles]
+    kept = np.array(
         [
-            replace(channel, tags=tags.take(np.arange(end - channel.frames, end)))
-            for channel, end in zip(channels, ends, strict=True)
+            (s.role is not Role.BACKGROUND and not s.words & {"reference"}) or bool(s.subject)
+            for s in said
         ]
     )
+    if kept.all() or not kept.any():
+        return counts, facts
+    return counts[kept], [(title, cells[kept]) for title, cells in facts]
+
+
+def _binned(
+    counts: Floats, facts: list[Fact], name: Mapping[int, str]
+) -> tuple[Floats, list[Fact]]:
+    """LightField lists each row of the chip apart, but those of one frame are one exposure."""
+    keys = [fact for fact in facts if find_heading([fact[0]], _CHIP_ROWS) is None]
+    steady = [title for title, _ in facts]
+    # In a map a column's number stays the same through a spectrum. On a chip it runs along it.
+    on_chip = find_heading([*name.values()], ["column", "pixel"]) is not None and (
+        find_heading(steady, ["column"]) is None and find_heading(steady, ["row"]) is not None
+    )
+    if not on_chip or len(counts) == 1:
+        return counts, facts
+    cells = np.column_stack([np.full(len(counts), ""), *(own for _, own in keys)])
+    _, first, frame = np.unique(cells, True, True, axis=0)
+    summed = np.zeros((len(first), *counts.shape[1:]))
+    np.add.at(summed, frame.ravel(), counts)
+    order = np.argsort(first)
+    return summed[order], [(title, own[first[order]]) for title, own in keys]
 
 
 def _rows_above(lines: list[str], dialect: Dialect, block: Block) -> list[list[str]]:
@@ -68,72 +252,65 @@ def _rows_above(lines: list[str], dialect: Dialect, block: Block) -> list[list[s
             rows.append(cells)
         if len(rows) == _HEADER_ROWS:
             break
+    # WiRE puts two tabs between its headings and one between its numbers.
+    width = len(dialect.cells(lines[block.start]))
+    if rows and len(rows[0]) > width == sum(map(bool, rows[0])):
+        rows[0] = list(filter(None, rows[0]))
     return rows
 
 
-def _header(above: list[list[str]]) -> tuple[list[str], list[str]]:
+def _header(
+    above: list[list[str]], dialect: Dialect, first_row: list[str]
+) -> tuple[list[str], list[str]]:
     """The row of names, and the row of units if one lies under it."""
     nearest, *_ = [*above, []]
-    has_units = any(re.fullmatch(r"[(\[].*[)\]]|nm", cell) for cell in nearest[:2])
+    has_units = any(
+        re.fullmatch(r"[(\[].*[)\]]", cell) or (len(cell) < 4 and unit_in(cell))
+        for cell in nearest[:2]
+    )
     units, rows = (nearest, above[1:]) if has_units and len(above) > 1 else ([], above)
-    for cells in rows:
-        if sum(map(bool, cells)) > 1 and any(map(headings.names_wavelength, cells)):
+    for cells in rows[:6]:
+        titled = [cell for cell in cells if names_wavelength(cell) and not cell.endswith(":")]
+        if sum(map(bool, cells)) > 1 and titled and not _is_setting(cells):
             return cells, units
-    if rows and sum(map(bool, rows[0])) > 1 and not rows[0][0].endswith(":"):
-        return headings.spelt_out(rows[0]), units
+    if units and sum(map(bool, units)) > 1 and sum(map(bool, rows[0])) < 2:
+        return units, []
+    if rows and _fits(rows[0], dialect, first_row):
+        initials = rows[0][0] == "W" and set(rows[0]) <= {*_JAZ, ""}  # as Ocean's Jaz has
+        return [_JAZ.get(cell, "") for cell in rows[0]] if initials else rows[0], units
     return [], units
 
 
-def _unnamed_axis(table: dict[int, Floats]) -> int:
-    """The first column, or the second if the first only numbers the rows."""
-    first, *rest = table
-    if counts_pixels(table[first]) and len(rest) > 1 and is_ordered(table[rest[0]]):
-        return rest[0]
-    if counts_pixels(table[first]) and len(table[first]) < _MIN_DETECTOR_PIXELS:
-        raise NoSpectrum("its first column is row or pixel numbers, and none holds wavelengths")
-    if is_ordered(table[first]):
-        return first
-    steps = np.diff(table[first])
-    if (steps >= 0).all() and (steps % 1 == 0).all() and len(rest) > 1:
-        return first  # split at its decimal comma, which the check of the axis explains
-    if len(rest) == 1 and is_ordered(table[rest[0]]):
-        return rest[0]
-    raise NoSpectrum(
-        "none of its columns is in order as wavelengths are. If one does hold them, "
-        'head it "wavelength"'
+def _fits(cells: list[str], dialect: Dialect, first_row: list[str]) -> bool:
+    """Whether a row with no word for wavelength is a header, and not a title or a setting."""
+    filled, width = list(filter(None, cells)), sum(map(bool, first_row))
+    if len(filled) < 2 or not width - 2 <= len(filled) <= len(first_row):
+        return False
+    setting = len(filled) == 2 and dialect.number(filled[1]) is not None
+    return not re.search(r":\s|:$|=", cells[0]) and (not setting or names_other_axis(filled[0]))
+
+
+def _is_setting(cells: list[str]) -> bool:
+    """Whether this is such as "Wavelength unit, nm", and so no header."""
+    return bool(re.search("units?\\W*$", cells[0], re.I))
+
+
+def _with_heading_names(found: list[tuple[Channel, list[str]]]) -> list[Channel]:
+    """Where no row or column names the frames, their headings do: quartz_1, quartz_2, pyrite_1."""
+    headings = [heading for _, own in found for heading in own]
+    labels = headings
+    if len(set(headings)) == len(headings):
+        labels = [re.sub(r"[-_. #]*\d+$", "", heading) for heading in headings]
+    implied = Tags(
+        labels=np.array(labels, dtype=str) if len(set(labels)) > 1 else None,
+        samples=samples_in(headings) if len(set(headings)) > 1 else None,
     )
-
-
-def _numbers_rows(values: Floats) -> bool:
-    steps = np.diff(values)
-    return bool(values[0] in (0, 1) and np.isin(steps, (0, 1)).mean() > 0.99)
-
-
-def _unstacked(wavelength_nm: Floats, counts: Floats) -> tuple[Floats, Floats]:
-    """Cut a series that was written one frame under another, as Solis can, into its frames."""
-    starts = np.flatnonzero(wavelength_nm == wavelength_nm[:1])
-    pixels = int(starts[1]) if len(starts) > 1 else 0
-    if pixels < 2 or not np.array_equal(wavelength_nm[pixels:], wavelength_nm[:-pixels]):
-        return wavelength_nm, counts
-    if len(wavelength_nm) % pixels:
-        raise OrelightError("its last frame is cut short. Copy or export it again")
-    frames = counts.reshape(len(counts), -1, pixels).swapaxes(0, 1)
-    return wavelength_nm[:pixels], frames.reshape(-1, pixels)
-
-
-def _tags(above: list[list[str]], columns: list[int], names: list[str]) -> Tags:
-    """Labels and specimens from header rows that say so, or else labels from the headings."""
-    titles = [cells[0] for cells in above]
-    label = headings.find_heading(titles, headings.LABEL)
-    specimen = headings.find_heading(titles, headings.SPECIMEN, taken=label)
-
-    def row(index: int) -> Names:
-        cells = defaultdict(str, enumerate(above[index]))
-        return np.array([cells[column] for column in columns], dtype=str)
-
-    specimens = None if specimen is None else row(specimen)
-    if label is not None:
-        return Tags(row(label), specimens)
-    if len(set(names)) == len(names):  # quartz_1, quartz_2, pyrite_1
-        names = [re.sub(r"[-_. #]*\d+$", "", name) for name in names]
-    return Tags(np.array(names, dtype=str) if len(set(names)) > 1 else None, specimens)
+    channels, start = [], 0
+    for channel, _ in found:
+        own, tags = implied.take(np.arange(start, start + channel.frames)), channel.tags
+        start += channel.frames
+        if tags.labels is None:
+            samples = own.samples if tags.samples is None else tags.samples
+            tags = replace(tags, labels=own.labels, samples=samples)
+        channels.append(replace(channel, tags=tags))
+    return channels

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from orelight.arrays import Floats, Ints, Mask, Names
 from orelight.errors import OrelightError
 
 Notice = Callable[[str], None]
+AxisUnit = Literal["nm", "angstrom", "um", "m", "thz", "ev", "cm-1"]
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,6 @@ class Channel:
 
 
 @dataclass(frozen=True)
-class Contents:
-    channels: list[Channel]
-    remarks: Sequence[str] = ()  # what was assumed or left out, for the user to hear
-
-
-@dataclass(frozen=True)
 class Spectra:
     """A file's shots, with its channels merged."""
 
@@ -83,6 +79,12 @@ class Reading:
     """What the user knows of a file that the file does not say."""
 
     dark: Sequence[Channel] = ()  # from `read_dark`; it replaces a file's own laser-off frames
+    encoding: str | None = None
+    axis_unit: AxisUnit | None = None
+    wavelength_column: str | None = None  # as `shot_columns`
+    wavelength_line: int | None = None  # counted from 1
+    shot_columns: str | None = None  # "raw,4-9,shot*": headings, or numbers counted from 1
+    as_dark: bool = False  # the file is wanted for its background, not for its shots
 
 
 def common_settings(all_settings: list[Acquisition]) -> tuple[Acquisition, list[str]]:
@@ -113,6 +115,11 @@ class NoShots(NoSpectrum):
 
 class NoTable(NoSpectrum):
     """Text that is not even a table: fine as a note, but a sign of damage in a .csv."""
+
+
+def about(path: Path, notice: Notice) -> Notice:
+    """Put the file's name before each remark about it."""
+    return lambda text: notice(f"{path}: {text}")
 
 
 @contextmanager

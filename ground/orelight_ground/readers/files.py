@@ -4,6 +4,7 @@ import re
 import stat
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -14,44 +15,52 @@ from orelight.axis.channels import ascending_pixels
 from orelight.errors import OrelightError
 from orelight_ground.readers.andor import read_sif
 from orelight_ground.readers.avasoft import read_avs, read_str
-from orelight_ground.readers.axes import as_float32, check_axis
+from orelight_ground.readers.axes import as_float32, check_axis, same_pixels
 from orelight_ground.readers.background import without_background
 from orelight_ground.readers.contents import (
     MAX_FILE_BYTES,
     Channel,
-    Contents,
     Notice,
     Reading,
     Spectra,
     Tags,
+    about,
     common_settings,
     naming,
 )
 from orelight_ground.readers.npz import read_npz
-from orelight_ground.readers.sheets import text_lines, workbook_lines
-from orelight_ground.readers.tables import read_table, read_workbook
+from orelight_ground.readers.other_formats import refuse_other_format
+from orelight_ground.readers.princeton import read_spe
+from orelight_ground.readers.sheets import decode, workbook_lines
+from orelight_ground.readers.tables import read_text, read_workbook
 from orelight_ground.text.terminal import warn
 
-Kind = Literal["npz", "xlsx", "sif", "avs", "str", "text"]
+Kind = Literal["npz", "xlsx", "sif", "spe", "avs", "str", "text"]
 
+_HEAD_BYTES = 4100
 _SIGNATURES: dict[Kind, bytes] = {
-    "xlsx": rb"PK\x03\x04",
     "sif": rb"Andor Technology Multi",
     "avs": rb"AVS\d\d[\x00-\x10]",
     "str": rb"(?s)STR\d\d.{0,8}\x00",
+    "spe": rb"(?s).{2996}\x67\x45\x23\x01",
 }
-_READERS: dict[Kind, Callable[[Path], Contents]] = {
-    "npz": read_npz,
+_READERS: dict[Kind, Callable[[Path, Reading, Notice], list[Channel]]] = {
+    "npz": lambda path, *_: read_npz(path),
     "sif": read_sif,
-    "avs": read_avs,
-    "str": read_str,
-    "xlsx": lambda path: read_workbook(workbook_lines(path)),
-    "text": lambda path: read_table(text_lines(path)),
+    "spe": lambda path, *_: read_spe(path),
+    "avs": lambda path, *_: read_avs(path),
+    "str": lambda path, *_: read_str(path),
+    "xlsx": lambda path, reading, notice: read_workbook(workbook_lines(path), reading, notice),
+    "text": lambda path, reading, notice: read_text(
+        decode(path, reading.encoding), reading, notice
+    ),
 }
 _SUFFIXES = re.compile(
-    r"\.(npz|xls[xm]|sif|[a-z]{3}8x?|[ct]sv|txt|text|asc|ascii|dat|prn|tab|xy|t[airt]t|jaz|scope)",
+    r"\.(npz|xls[xm]|sif|spe|[a-z]{3}8x?|[ct]sv|txt|text|asc|ascii|dat|prn|tab|xy|t[airt]t|jaz\w*"
+    r"|scope|ssm|jdx|dx|jcamp|jcm)",
     re.I,
 )
+_MAX_OVERLAP = 0.8  # of both ranges; any more, and they are two spectra, not two channels
 
 
 def read_channels(
@@ -81,7 +90,7 @@ def read_dark(
 ) -> list[Channel]:
     """A file's laser-off frames, or all its frames if it marks none, for `Reading.dark`."""
     with naming(Path(path)):
-        channels = _read(Path(path), reading, lambda text: notice(f"{path}: {text}"))
+        channels = _read(Path(path), replace(reading, as_dark=True), about(Path(path), notice))
     marks = [channel.tags.laser_off for channel in channels]
     return [
         channel.take(off) if off is not None and off.any() else channel
@@ -103,25 +112,28 @@ def kind_of(path: Path) -> Kind:
         raise OrelightError("it is empty")
     if path.suffix.lower() == ".npz":
         return "npz"
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    kind = next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, head)), None)
+    if kind is None:
+        refuse_other_format(path, head)
     if status.st_size > MAX_FILE_BYTES:
         raise OrelightError(
             f"it is {status.st_size / 2**30:.1f} GiB, over the limit of {MAX_FILE_BYTES >> 30} "
             "GiB. Split it, or save it as .npz"
         )
-    with path.open("rb") as file:
-        head = file.read(32)
-    return next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, head)), "text")
+    if path.suffix.lower() == ".spe" and b"\0\0" in head:  # not every writer sets the mark
+        return kind or "spe"
+    return kind or ("xlsx" if head.startswith(b"PK\x03\x04") else "text")
 
 
 def _read(path: Path, reading: Reading, notice: Notice) -> list[Channel]:
-    contents = _READERS[kind_of(path)](path)
-    for channel in contents.channels:
+    channels = _READERS[kind_of(path)](path, reading, notice)
+    for channel in channels:
         check_axis(channel.wavelength_nm)
         if not channel.frames:
             raise OrelightError("it holds no frames")
-    for remark in contents.remarks:
-        notice(remark)
-    return _stacked([_rising(channel) for channel in contents.channels])
+    return _stacked([_rising(channel) for channel in channels])
 
 
 def _rising(channel: Channel) -> Channel:
@@ -134,10 +146,15 @@ def _rising(channel: Channel) -> Channel:
 
 def _stacked(channels: list[Channel]) -> list[Channel]:
     """Sheets or pairs of columns with the same wavelengths are more frames of one channel."""
-    alike: dict[bytes, list[Channel]] = {}
+    alike: list[list[Channel]] = []
     for channel in channels:
-        alike.setdefault(channel.wavelength_nm.tobytes(), []).append(channel)
-    return [_end_to_end(same) if same[1:] else same[0] for same in alike.values()]
+        axis_nm = channel.wavelength_nm
+        same = next((each for each in alike if same_pixels(axis_nm, each[0].wavelength_nm)), None)
+        if same is None:
+            alike.append([channel])
+        else:
+            same.append(channel)
+    return [_end_to_end(same) if same[1:] else same[0] for same in alike]
 
 
 def _end_to_end(parts: list[Channel]) -> Channel:
@@ -151,6 +168,14 @@ def _end_to_end(parts: list[Channel]) -> Channel:
 
 def _merged(channels: list[Channel]) -> Spectra:
     first, *rest = channels
+    spans = sorted((c.wavelength_nm.min(), c.wavelength_nm.max()) for c in channels)
+    for (low, high), (next_low, next_high) in pairwise(spans):
+        if min(high, next_high) - next_low > _MAX_OVERLAP * (max(high, next_high) - low):
+            raise OrelightError(
+                f"it holds spectra of {low:.2f}-{high:.2f} and {next_low:.2f}-{next_high:.2f} nm, "
+                "which are not on one axis, nor channels of one spectrum. Save each in a file of "
+                "its own"
+            )
     if any(channel.frames != first.frames for channel in rest):
         frames = ", ".join(str(channel.frames) for channel in channels)
         raise OrelightError(

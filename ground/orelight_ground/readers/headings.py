@@ -1,10 +1,10 @@
-"""What a table's headings say about its columns, and its notes about the acquisition."""
+"""What a heading says of the column or row under it."""
 
 import re
 from collections.abc import Sequence
-
-from orelight.acquisition import Acquisition
-from orelight.errors import OrelightError
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
 
 # The likeliest heading first.
 FILE = ["file", "filename", "path", "filepath", "spectrumfile", "spectrum"]
@@ -14,33 +14,122 @@ SPECIMEN = ["specimen", "specimenid", "specimenname", "group", "groupid", "sampl
 SPECIMEN += ["samplename", "run"]
 
 _WAVELENGTH = re.compile(
-    r"\W*(wave(?!\s*number)|wvl|wl(?![a-z])|lambda|λ|nm\b|nanomet|wellenl|longueur|longitud)", re.I
+    r"\W*(?:(?:air|vac\w*|cal\w*|raw|obs\w*|corr\w*|x)[\W_]*)?"
+    r"(wave(?![\W_]*(number|form))|wvl|wl(?![a-z])|lambda|λ|nm\b|nanomet|wellenl|longueur|longitud "
+    r"|longitud$|lunghezza|comprimento|golflengte|v.gl.ngd|b.lgel|aallonpit|d.ugo.. fali|vlnov"
+    r"|dalga|длина|波长|波長|파장)",
+    re.I,
 )
-_NOT_LENGTH = re.compile(r"wave\s*number|raman|cm\W{0,3}1|1/cm|\bev\b|^\W*(pixel|channel)", re.I)
-_NM_PER_UNIT = {r"å|angstr|[(\[]a[)\]]": 0.1, r"[µμ]m|\bum\b|micro": 1e3}
-
 _BRACKETS = re.compile(r"\([^)]*\)|\[[^]]*\]")
-_FILLER = {"count", "counts", "spectrum", "spectra", "intensity", "signal", "frame", "value"}
-_FILLER |= {"of", "for", "all", "shot", "shots", "no", "nr", "number", "level", "current", "data"}
-_BACKGROUND = {"dark", "background", "bg", "bkg", "ref", "reference", "baseline", "continuum"}
-_SUMMARY = {"mean", "median", "average", "averaged", "avg", "ave", "sum", "total"}
-_NO_SIGNAL = _BACKGROUND | {"std", "stdev", "stddev", "sd", "dev", "standard", "deviation", "rsd"}
-_NO_SIGNAL |= {"sigma", "variance", "error", "err", "uncertainty", "noise", "min", "max"}
-_NO_SIGNAL |= {"pixel", "pixels", "px", "index", "channel", "wavenumber", "raman", "shift", "time"}
-_DERIVED = _SUMMARY | {"reflectance", "transmittance", "transmission", "absorbance", "irradiance"}
-_DERIVED |= {"absolute", "photon", "normalised", "normalized", "smoothed", "processed"}
-_CORRECTED = {"corrected", "subtracted", "minus"}
-_JAZ = {"W": "wavelength", "D": "dark", "R": "reference", "S": "sample", "P": "processed"}
-
-_NS_PER_UNIT = {"p": 1e-3, "n": 1.0, "u": 1e3, "µ": 1e3, "m": 1e6, "": 1e9}
-_UNIT = re.compile(r"(?<![a-z])([pnuµm]?)s(?:ecs?)?(?![a-z])")
-_VALUE = re.compile(r"\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
+_ION = re.compile(r"[A-Z][a-z]? [IVX]+(?: *\(.*\))?")
 
 
-def spelt_out(headings: list[str]) -> list[str]:
-    """Ocean's Jaz heads its columns with initials."""
-    initials = headings[0] == "W" and set(headings) <= {*_JAZ, ""}
-    return [_JAZ.get(heading, "") for heading in headings] if initials else headings
+def _vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_FILLER = _vocabulary("of for all no nr num number level current data value values unnamed")
+_COUNTS = _vocabulary(
+    """count counts cts cps adu dn intensity intensities int signal amplitude scope raw radiance
+    emission spectrum spectra spec shot shots scan scans frame frames pulse acquisition acq line
+    measurement meas rep replicate repeat trace col column var libs
+    intensität intensitaet intensité intensidad intensidade intensità intensitet spektrum spectre
+    espectro messung schuss интенсивность сигнал спектр 强度 強度 光强 计数 光谱 강도"""
+)
+_BACKGROUND = _vocabulary(
+    """dark darks background bg bkg bkgd bck backgr blank dunkel dunkelspektrum hintergrund
+    untergrund noir obscurité fond oscuro fondo escuro buio mörker bakgrund фон темновой
+    暗背景 背景 暗电流 暗光谱 暗噪声 ダーク バックグラウンド"""
+)
+_REFERENCE = _vocabulary(
+    """ref reference white lamp baseline continuum offset response calibration correction factor
+    referenz référence referencia 参考 参比 基线"""
+)
+_SPREAD = _vocabulary(
+    """std stdev stddev sd dev standard deviation rsd cv sem sigma variance error err uncertainty
+    unc noise snr min max minimum maximum pp ptp range residual residuals stdabw ecart écart
+    标准差"""
+)
+_BOOKKEEPING = _vocabulary(
+    """pixel pixels px pix index idx id row roi channel order wavenumber raman shift frequency
+    energy time timestamp date temperature temp pressure delay gate width exposure integration
+    gain laser power stage position pos distance depth height angle flag flags mask quality
+    saturated saturation weight fwhm resolution пиксель 像素 序号 波数"""
+)
+_SUMMARY = _vocabulary(
+    """mean median average averaged avg ave sum summed total calc mittelwert summe moyenne media
+    promedio среднее 平均 平均值"""
+)
+_PROCESSED = _vocabulary(
+    """reflectance transmittance transmission tr absorbance irradiance absolute relative rel photon
+    normalised normalized norm snv scaled smooth smoothed filtered denoised processed fit fitted
+    model log ratio derivative calibrated"""
+)
+_CORRECTED = _vocabulary("corrected corr subtracted sub minus removed net")
+_NO_SHOT = _BACKGROUND | _REFERENCE | _SPREAD | _BOOKKEEPING | _SUMMARY | _PROCESSED | _CORRECTED
+_NOT_AN_AXIS = _BOOKKEEPING | _vocabulary("shot frame scan spot step y z mass theta sample")
+
+
+class Role(Enum):
+    UNNAMED = auto()  # no heading, or only a number
+    SHOT = auto()  # "intensity", "shot 3"
+    NAMED = auto()  # any other words, which may be the name of a sample
+    DERIVED = auto()  # computed from shots, and so usable where there are none
+    BACKGROUND = auto()
+    OTHER = auto()  # a deviation, a reference, a temperature
+
+
+@dataclass(frozen=True)
+class Meaning:
+    role: Role
+    words: frozenset[str]  # the same for the members of a numbered series
+
+    @property
+    def subject(self) -> frozenset[str]:
+        """The words that are not in the vocabulary, such as "quartz" in "quartz mean"."""
+        return self.words - _NO_SHOT - _COUNTS
+
+    @property
+    def is_qualified(self) -> bool:
+        return bool(self.words & _NO_SHOT)
+
+
+@lru_cache(maxsize=4096)
+def meaning(heading: str) -> Meaning:
+    ordered = _words(heading)
+    words = frozenset(ordered)
+    return Meaning(_role(ordered, words - _COUNTS, heading), words)
+
+
+def _role(ordered: list[str], said: frozenset[str], heading: str) -> Role:
+    if not ordered:
+        return Role.UNNAMED
+    if not said or heading.strip().casefold() in ("sample", "samples", "i"):
+        return Role.SHOT
+    if said & _NO_SHOT:
+        said -= {"sample"}
+    if said == {"standard"}:
+        return Role.NAMED
+    if not said <= _NO_SHOT:
+        return Role.OTHER if ordered[-1] in _SPREAD else Role.NAMED
+    if said & _CORRECTED and not said & _SPREAD:
+        return Role.DERIVED
+    if said & _BACKGROUND and said <= _BACKGROUND | _SUMMARY | {"ref", "reference"}:
+        return Role.BACKGROUND
+    return Role.DERIVED if said <= _SUMMARY | _PROCESSED else Role.OTHER
+
+
+def _words(heading: str) -> list[str]:
+    """A heading's words. Brackets mostly hold a unit, so only telling words are taken from them."""
+    bare = _BRACKETS.sub(" ", heading)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare).casefold()
+    spaced = re.sub(r"channel\W*\d|/.*|\ba\.? ?u\b\.?|\barb\b.*", " ", spaced)  # these are counts
+    words = [word for word in re.findall(r"[^\W\d_]+", spaced) if word not in _FILLER]
+    if set(words) & (_COUNTS | _NO_SHOT):  # "shot A", "x position"
+        words = [word for word in words if len(word) > 1 or not word.isascii()]
+    inside = re.findall(r"[^\W\d_]+", " ".join(_BRACKETS.findall(heading)).casefold())
+    telling = _BACKGROUND | _SUMMARY | _CORRECTED | _PROCESSED - {"rel", "relative", "photon"}
+    return words + [word for word in inside if word in telling or word == "raw"]
 
 
 def find_heading(
@@ -57,70 +146,34 @@ def find_heading(
 
 def names_wavelength(heading: str) -> bool:
     """Whether this heads a column of wavelengths. "Wavelength (nm): 500" is a setting."""
-    return ":" not in heading and _WAVELENGTH.match(heading) is not None
-
-
-def nm_per_unit(heading: str) -> float:
-    """The unit of an axis with this heading and row of units."""
-    if _NOT_LENGTH.search(heading):
-        raise OrelightError(
-            f'its axis is "{heading.strip()[:40]}", not wavelengths. Export it against nm'
-        )
-    return next((nm for unit, nm in _NM_PER_UNIT.items() if re.search(unit, heading, re.I)), 1.0)
-
-
-def is_summary(name: str) -> bool:
-    """Whether a row so named was computed from the shots."""
-    words = _words(name)
-    return bool(words) and words <= _SUMMARY | {"std", "stdev", "sd"}
-
-
-def is_background(name: str) -> bool:
-    words = _words(name)
-    return bool(words) and words <= _BACKGROUND
-
-
-def shot_columns(headings: dict[int, str]) -> list[int]:
-    """The columns that are shots. Failing any, those of the first kind computed from shots."""
-    words = {column: _words(heading) for column, heading in headings.items()}
-    if any(map(is_background, headings.values())):
-        # The AvaSoft and Jaz layout: all else is derived. A series of scans follows "Samples".
-        for column, heading in headings.items():
-            if _BRACKETS.sub("", heading).strip().casefold() in ("sample", "samples"):
-                return [c for c in headings if c == column or (c > column and not headings[c])]
-    known = _NO_SIGNAL | _DERIVED | _CORRECTED
-    shots = [column for column, said in words.items() if not said or not said <= known]
-    derived = [c for c, said in words.items() if said & _CORRECTED or not said & _NO_SIGNAL]
-    return shots or [column for column in derived if words[column] == words[derived[0]]]
-
-
-def _words(heading: str) -> set[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _BRACKETS.sub("", heading))
-    spaced = re.sub(r"channel\W*\d", "", spaced.casefold())  # counts, unlike "channel" alone
-    return set(re.findall(r"[^\W\d_]+", spaced)) - _FILLER
-
-
-def read_settings(notes: list[str]) -> Acquisition:
-    """What Solis, AvaSoft and Ocean's programs write above or below the numbers, in English."""
-    lines = [line[:200].casefold().lstrip('#" \t') for line in notes]
-    scans = _setting(
-        lines, r"number of accumulations|averaging nr|average:|nrofaverages|s\w+ (to )?average"
-    )
-    return Acquisition(
-        delay_ns=_setting(lines, r"gate delay(?! step)", timed=True),
-        gate_ns=_setting(lines, r"gate width(?! step)", timed=True)
-        or _setting(lines, r"int(egration |\.)time", timed=True),
-        gain=_setting(lines, "gain level"),
-        accumulations=round(scans) if scans and scans < 1e9 else None,
+    return (
+        ":" not in heading.removesuffix(":")
+        and _WAVELENGTH.match(heading) is not None
+        and not meaning(heading).words & (_SPREAD | {"shift", "offset", "step"})
     )
 
 
-def _setting(lines: list[str], name: str, timed: bool = False) -> float | None:
-    """The number on the first line that starts with `name`. A time is converted to ns."""
-    for line in filter(re.compile(name).match, lines):
-        value, unit = _VALUE.search(line), _UNIT.search(line)
-        if value and (unit or not timed):
-            return float(value[0].replace(",", ".")) * (
-                _NS_PER_UNIT[unit[1]] if timed and unit else 1
-            )
-    return None
+def names_other_quantity(heading: str) -> bool:
+    """Whether this heads something that may be in order but is no wavelength, such as a time."""
+    return not names_wavelength(heading) and bool(set(_words(heading)) & _NOT_AN_AXIS)
+
+
+def names_ion(heading: str) -> bool:
+    """NIST's LIBS simulator gives each ion's part of the sum, under such as "Fe II (4.0e-1)"."""
+    return _ION.fullmatch(heading) is not None
+
+
+def is_statistic(name: str) -> bool:
+    """Whether this is such as "Mean" or "Std dev", with no number that a sample might have."""
+    said = meaning(name)
+    computed = said.role is not Role.NAMED and said.words - _COUNTS <= _SUMMARY | _SPREAD
+    return computed and said.is_qualified and not any(map(str.isdigit, name))
+
+
+def may_be_counts(said: Meaning) -> bool:
+    """Whether a table's only column could be its spectrum, as "power" or "lamp" could."""
+    return not said.words & (_BACKGROUND | _SPREAD | {"ref", "reference", "pixel", "index"})
+
+
+def is_raw(said: Meaning) -> bool:
+    return bool(said.words & {"raw", "scope", "sample", "samples"})

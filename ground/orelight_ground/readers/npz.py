@@ -22,7 +22,6 @@ from orelight_ground.readers.contents import (
     MAX_ARRAY_BYTES,
     MAX_FRAMES,
     Channel,
-    Contents,
     NoSpectrum,
     Notice,
     Reading,
@@ -30,6 +29,7 @@ from orelight_ground.readers.contents import (
     naming,
     parsing,
 )
+from orelight_ground.readers.frame_tags import named_samples
 
 FORMAT_VERSION = 1
 ELEMENTS = 93  # columns of a composition, which is indexed by atomic number
@@ -191,7 +191,7 @@ def open_npz(path: Path) -> Archive:
         return Archive(wavelength_nm, acquisition, counts)
 
 
-def read_npz(path: Path) -> Contents:
+def read_npz(path: Path) -> list[Channel]:
     found = open_npz(path)
     with _opened(path) as archive:
         counts = np.atleast_2d(_array(archive, "X"))
@@ -203,7 +203,9 @@ def read_npz(path: Path) -> Contents:
         tags = read_tags(found.counts)
     with suppress(OrelightError):
         tags = replace(tags, positions=read_positions(found.counts))
-    return Contents([Channel("", found.wavelength_nm, counts, found.acquisition, tags)])
+    if tags.labels is None or (tags.labels != tags.labels[0]).any():
+        tags = replace(tags, samples=named_samples(tags.labels, tags.specimens))
+    return [Channel("", found.wavelength_nm, counts, found.acquisition, tags)]
 
 
 @contextmanager

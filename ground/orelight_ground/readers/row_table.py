@@ -2,36 +2,89 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, takewhile
 
 import numpy as np
 
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight_ground.readers import headings
-from orelight_ground.readers.axes import is_ordered
-from orelight_ground.readers.contents import MIN_PIXELS, Channel, Contents
+from orelight_ground.readers.axes import is_nanometres, is_ordered, is_ramp
+from orelight_ground.readers.contents import MIN_PIXELS, Channel, Notice, Reading
 from orelight_ground.readers.dialect import Dialect, is_spoilt_number
-from orelight_ground.readers.frame_tags import frame_tags
-from orelight_ground.readers.headings import read_settings
+from orelight_ground.readers.frame_tags import describes_frames, frame_tags
+from orelight_ground.readers.headings import Role, meaning
+from orelight_ground.readers.notes import Notes
+from orelight_ground.readers.units import in_nanometres, names_other_axis, unit_in
 
 # "393.37", "393,37 nm", "wl_393.37", or "X393.37" as R writes it.
-_HEADING = re.compile(r"([^\W\d]*[ =]?)(\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)[ _]?(?:nm)?")
+_HEADING = re.compile(
+    r"([^\W\d]*[ =]?)(\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)[ _]?(nm|Å|[uµμ]m|THz|eV|cm-1)?"
+)
 _MAX_TITLE_LINES = 500
+_MAX_ROWS_ABOVE = 12
 
 
 @dataclass(frozen=True)
 class RowHeader:
     line: int  # counted from 0
+    start: int  # the first line that may hold a spectrum, which can lie above the header
     cells: list[str]
     columns: list[int]  # those that hold counts
-    wavelength_nm: Floats
+    values: Floats
+    unit: str  # whatever the row says of its unit
 
 
-def find_row_header(lines: list[str], dialect: Dialect) -> RowHeader | None:
-    """The first long row of numbers, if they are in order as wavelengths are."""
+def find_row_header(
+    lines: list[str], dialect: Dialect, chosen_line: int | None = None
+) -> RowHeader | None:
+    """The row of numbers that is titled as wavelengths, or else the first long one if it is in
+    order. Rows of pixel numbers or wavenumbers may come first, and lend their other headings."""
+    rows = _long_rows(lines, dialect)
+    first = next(rows, None)
+    if chosen_line is not None:
+        found = next(_long_rows(lines, dialect, chosen_line - 1), None)
+        if first is None or found is None or found.line != chosen_line - 1:
+            raise OrelightError(f"--wavelength-line {chosen_line} is no long row of numbers")
+    elif first is None:
+        return None
+    elif (found := _titled(lines, dialect, first)) is None:
+        if not is_ordered(first.values):
+            return None
+        ramps = chain([first], takewhile(lambda row: is_ramp(row.values), rows))
+        found = next(filter(_is_likely, ramps), first)
+    if found.columns != first.columns:
+        return found
+    return replace(found, cells=_filled(found.cells, first.cells), start=first.line)
+
+
+def _titled(lines: list[str], dialect: Dialect, first: RowHeader) -> RowHeader | None:
+    for line in range(first.line, min(first.line + _MAX_ROWS_ABOVE, len(lines))):
+        title = "".join(dialect.cells(lines[line][:80])[:1])
+        if headings.names_wavelength(title) or unit_in(title) == "thz":
+            row = first if line == first.line else next(_long_rows(lines, dialect, line), None)
+            if row and row.line == line and is_ordered(row.values):
+                return row
+    return None
+
+
+def _is_likely(row: RowHeader) -> bool:
+    return is_nanometres(row.values) and bool((row.values % 1).any()) and not _is_other(row)
+
+
+def _is_other(row: RowHeader) -> bool:
+    return names_other_axis(row.unit) and not unit_in(row.unit)
+
+
+def _filled(cells: list[str], above: list[str]) -> list[str]:
+    return [cell or "".join(above[column : column + 1]) for column, cell in enumerate(cells)]
+
+
+def _long_rows(lines: list[str], dialect: Dialect, start: int = 0) -> Iterator[RowHeader]:
     kinds: list[str] = []
-    for line, text in enumerate(lines[:_MAX_TITLE_LINES]):
+    for line, text in enumerate(lines[start : start + _MAX_TITLE_LINES], start):
         if dialect.separator != " " and text.count(dialect.separator) < MIN_PIXELS - 1:
             continue
         cells = dialect.cells(text)
@@ -42,26 +95,62 @@ def find_row_header(lines: list[str], dialect: Dialect) -> RowHeader | None:
             prefix = Counter(match[1] for match in found.values()).most_common(1)[0][0]
             columns = [column for column, match in found.items() if match[1] == prefix]
             values = np.array([float(found[column][2].replace(",", ".")) for column in columns])
-            return RowHeader(line, cells, columns, values) if is_ordered(values) else None
-        if "wvl" in (lowered := [cell.casefold() for cell in cells]):
+            corner = cells[columns[0] - 1] if columns[0] else ""
+            spectral = headings.names_wavelength(corner) or re.match(
+                r"\W*(raman|wavenumber|pixels?\W*$|frequency\W*thz|energy\W*ev)", corner, re.I
+            )
+            unit = f"{corner if spectral else ''} {prefix} {found[columns[0]][3] or ''}".strip()
+            yield RowHeader(line, line, cells, columns, values, unit)
+        elif "wvl" in (lowered := [cell.casefold() for cell in cells]):
             kinds = lowered if lowered.count("wvl") >= MIN_PIXELS else kinds
-    return None
 
 
-def read_rows(lines: list[str], dialect: Dialect, header: RowHeader) -> Contents:
-    label = headings.find_heading(header.cells, headings.LABEL)
+def read_rows(
+    lines: list[str], dialect: Dialect, header: RowHeader, reading: Reading, notice: Notice
+) -> list[Channel]:
+    notes = Notes(lines[: header.line])
+    stated = header.unit
+    if not (unit_in(stated) or names_other_axis(stated)):
+        stated = notes.axis_unit()
+    axis_nm = in_nanometres(header.values, stated, reading.axis_unit, notice)
+    described = sorted(set(range(len(header.cells))) - set(header.columns))
+    if len(described) > len(header.columns) / 2 > MIN_PIXELS:  # such as a deviation after each mean
+        described = [c for c in described if not header.columns[0] < c < header.columns[-1] + 2]
+    found: dict[Role, list[tuple[Floats, list[str]]]] = {role: [] for role in Role}
+    for line, cells, role, counts in _rows(lines, dialect, header):
+        if is_ramp(counts):  # no spectrum is so smooth, so this is an axis or a row of numbers
+            if not reading.wavelength_line:
+                _check_rival(header, line, counts, cells)
+        else:
+            found[role].append((counts, [cells[column] for column in described]))
+    rows = found[Role.SHOT] or found[Role.DERIVED][:1]
+    if reading.as_dark:
+        rows = found[Role.BACKGROUND] or rows
+    if not rows:
+        raise OrelightError(f"it has wavelengths on line {header.line + 1}, but no shots below")
+    cells_by_column = np.array([cells for _, cells in rows], dtype=str).reshape(len(rows), -1).T
+    titles = [
+        "" if headings.names_wavelength(header.cells[c]) else header.cells[c] for c in described
+    ]
+    tags = frame_tags(list(zip(titles, cells_by_column, strict=True)), dialect)
+    counts = np.array([counts for counts, _ in rows])
+    return [Channel("", axis_nm, counts, notes.acquisition(), tags)]
+
+
+def _rows(
+    lines: list[str], dialect: Dialect, header: RowHeader
+) -> Iterator[tuple[int, list[str], Role, Floats]]:
+    """Each row of numbers under the header: its line, its cells, its role and its counts."""
     width = len(header.cells)
-    frames, notes = [], []
-    described = sorted(set(range(width)) - set(header.columns))
     doubtful = _doubtful_columns(header)
-    for line, cells in dialect.rows(lines, header.line + 1):
+    for line, cells in dialect.rows(lines, header.start + (header.start == header.line)):
+        if line == header.line + 1:
+            continue
         cells += [""] * (width - len(cells))
         values = [cells[column] for column in header.columns]
         numberless = all(dialect.number(cell) is None for cell in values)
         if numberless or cells[0].startswith("# ") or cells[:width] == header.cells:
             continue  # an empty row, a remark or the header again
-        if headings.is_summary(cells[0]) or (label != 0 and headings.is_background(cells[0])):
-            continue
         if any(cells[width:]):
             raise OrelightError(
                 f"line {line} has more cells than the header on line {header.line + 1}. "
@@ -73,15 +162,30 @@ def read_rows(lines: list[str], dialect: Dialect, header: RowHeader) -> Contents
                     f"column {odd + 1} has counts, but its heading on line {header.line + 1} is "
                     f'"{header.cells[odd][:40]}" and not a wavelength. Mend that heading'
                 )
-        frames.append(dialect.numbers(values, line))
-        notes.append({column: cells[column] for column in described})
-    if not frames:
-        raise OrelightError(f"it has wavelengths on line {header.line + 1}, but no counts below")
+        if (role := _role(cells, header)) is not Role.OTHER:
+            yield line, cells, role, dialect.numbers(values, line)
 
-    facts = [(header.cells[c], np.array([row[c] for row in notes], dtype=str)) for c in described]
-    settings = read_settings(lines[: header.line])
-    tags = frame_tags(facts, dialect)
-    return Contents([Channel("", header.wavelength_nm, np.array(frames), settings, tags)])
+
+def _role(cells: list[str], header: RowHeader) -> Role:
+    """What the row's name says it is. "Blank 2" or "Ref 7" may be a sample, and "dark" a class."""
+    said = meaning(cells[0])
+    if header.columns[0] == 0 or said.role in (Role.UNNAMED, Role.NAMED):
+        return Role.SHOT
+    title = header.cells[:1]
+    if headings.find_heading(title, [*headings.LABEL, *headings.SPECIMEN]) == 0:
+        return said.role if headings.is_statistic(cells[0]) else Role.SHOT
+    if said.role is Role.BACKGROUND and describes_frames(title[0]):
+        return Role.SHOT  # such as under "type", which marks it as taken with the laser off
+    return said.role
+
+
+def _check_rival(header: RowHeader, line: int, values: Floats, cells: list[str]) -> None:
+    likely = is_nanometres(values) and (values % 1).any() and not names_other_axis(cells[0])
+    if likely and not np.allclose(values, header.values, 0, 0.01):
+        raise OrelightError(
+            f"lines {header.line + 1} and {line} could each be its wavelengths. If they are "
+            "for the same counts, choose one with --wavelength-line. If not, split the file"
+        )
 
 
 def _doubtful_columns(header: RowHeader) -> list[int]:

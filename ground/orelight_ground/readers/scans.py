@@ -10,7 +10,7 @@ import numpy as np
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
-from orelight_ground.readers.contents import Notice, Reading, naming
+from orelight_ground.readers.contents import Notice, Reading, about, naming
 from orelight_ground.readers.files import kind_of, read_spectra
 from orelight_ground.readers.npz import BLOCK_BYTES, open_npz, read_positions, stream
 from orelight_ground.text.terminal import warn
@@ -37,7 +37,7 @@ def open_scan(
         if kind_of(path) == "npz":
             archive = open_npz(path)
             positions = _checked(read_positions(archive.counts))
-            axis_nm, read = stream(archive, reading, lambda text: notice(f"{path}: {text}"))
+            axis_nm, read = stream(archive, reading, about(path, notice))
             rows = np.arange(len(positions))
             return Scan(axis_nm, positions, archive.acquisition, lambda: read(rows))
     spectra = read_spectra(path, reading, notice)

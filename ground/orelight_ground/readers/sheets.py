@@ -1,32 +1,71 @@
 """A text file or a workbook as lines of text, so that one table reader serves both."""
 
+import codecs
 import re
 import warnings
 import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import chardet
 
 from orelight.errors import OrelightError
-from orelight_ground.readers.contents import MAX_FILE_BYTES, parsing
+from orelight_ground.readers.contents import MAX_FILE_BYTES, Notice, parsing
 
-# Given every encoding to choose from, a detector misreads the odd accent in a page of digits.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
+# A few accents cannot tell one Latin code page from another, so the commonest stands for them all.
+_OTHER_LATIN = ["cp1250", "cp1254", "cp1257", "cp1258"]
+_NUMERALS = re.compile(rb"[-+\d.,;\teE \r\n]{8,}")  # they would drown the few words in a table
 _OPENS = re.compile(r'(^|[,;\t|] ?)"[^"]*$')
 _CLOSES = re.compile(r'[^"]*"($|[,;\t|])')
 _MAX_HEADING_LINES = 500
 _MAX_CELL_LINES = 5  # so that an unclosed quote cannot swallow the numbers
 
 
-def text_lines(path: Path) -> list[str]:
-    data = path.read_bytes()
-    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
-    text = data.decode(found["encoding"] or "cp1252", "replace")
+@dataclass(frozen=True)
+class Text:
+    lines: list[str]
+    guess: str | None = None  # the code page, where it could only be guessed
+
+    def vouch_for(self, names: Iterable[str], notice: Notice) -> None:
+        """Show the user a name that depends on the guess, if any does."""
+        if self.guess and (name := next(filter(self._is_doubtful, names), None)):
+            notice(
+                f'it is not UTF-8, and was read as {self.guess}, which gives "{name[:40]}". '
+                "If that is wrong, give --encoding"
+            )
+
+    def _is_doubtful(self, name: str) -> bool:
+        """All Latin code pages agree on é or ü, but not on è, which is č in Prague."""
+        if name.isascii() or codecs.lookup(str(self.guess)).name not in ("cp1252", "iso8859-1"):
+            return not name.isascii()
+        data = name.encode("cp1252", "replace")
+        return any(data.decode(other, "replace") != name for other in _OTHER_LATIN[:2])
+
+
+def decode(path: Path, encoding: str | None) -> Text:
+    data, guess = path.read_bytes(), None
+    if encoding is None:
+        words = _NUMERALS.sub(b" ", data)
+        encoding = guess = (
+            chardet.detect(
+                words,
+                encoding_era=chardet.EncodingEra.MODERN_WEB,
+                exclude_encodings=_OTHER_LATIN,
+                max_bytes=len(words) + 1,
+            )["encoding"]
+            or "cp1252"
+        )
+    try:
+        text = data.decode(encoding, "replace" if guess else "strict")
+    except (LookupError, UnicodeError) as error:
+        raise OrelightError(f"it cannot be read with --encoding {encoding} ({error})") from None
     # AvaSoft pads its header with NUL, and DOS programs end a file with Ctrl-Z.
-    text = text.replace("\0", "").replace("\x1a", "")
+    text = text.replace("\0", "").replace("\x1a", "").replace("\ufeff", "")
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     _join_wrapped_headings(lines)
-    return lines
+    certain = encoding.lower().startswith("utf") and "\ufffd" not in text
+    return Text(lines, None if certain else guess)
 
 
 def workbook_lines(path: Path) -> dict[str, list[str]]:

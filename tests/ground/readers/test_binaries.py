@@ -23,7 +23,7 @@ def avs_block(serial, axis, scope):
     return bytes(head) + arrays + bytes(10)
 
 
-def sif(images, calibration=b"299 0.5 0 0"):
+def sif(images, calibration=b"299 0.5 0 0", left=1, binning=1):
     frames, height, width = images.shape
     lines = [
         b"Andor Technology Multi-Channel File",
@@ -43,7 +43,7 @@ def sif(images, calibration=b"299 0.5 0 0"):
         b"Wavelength6",
         b"Counts12",
         b"Pixel number65538 1 1 1 1 %d 1 %d %d" % (frames, images.size, width * height),
-        b"65538 1 %d %d 1 1 1 0" % (height, width),
+        b"65538 %d %d %d 1 1 %d 0" % (left, height, left + width * binning - 1, binning),
         *[b"0"] * (frames + 1),
     ]
     return b"\n".join(lines) + b"\n" + images.astype("<f4").tobytes()
@@ -57,7 +57,7 @@ def test_avasoft_channels_of_4096_pixels_are_found_and_put_in_order(tmp_path):
     assert names == ["channel 0 (1111111U1)", "channel 1 (2222222U1)"]
     spectra = read_spectra(tmp_path / "a.Raw8")
     assert np.array_equal(spectra.counts[0], np.where(spectra.wavelength_nm <= 500, 1, 2))
-    assert spectra.acquisition == Acquisition(delay_ns=1000, gate_ns=1.05e6, accumulations=1)
+    assert spectra.acquisition == Acquisition(delay_ns=2280, gate_ns=1.05e6, accumulations=1)
 
 
 def test_avasoft_series_keeps_every_frame_and_the_last_pixel(tmp_path):
@@ -80,8 +80,90 @@ def test_the_rows_of_a_sif_image_are_binned_and_pixels_count_from_one(tmp_path):
     assert spectra.acquisition == Acquisition(1000, 750, 180, 5)
 
 
-def test_an_uncalibrated_sif_is_refused(tmp_path):
-    (tmp_path / "a.sif").write_bytes(sif(COUNTS[None], calibration=b"0 1 0 0"))
+def test_a_cropped_and_binned_sif_is_calibrated_in_pixels_of_the_chip(tmp_path):
+    (tmp_path / "a.sif").write_bytes(sif(COUNTS[None], left=101, binning=4))
+    axis_nm = read_spectra(tmp_path / "a.sif").wavelength_nm
+    assert axis_nm[[0, -1]].tolist() == [299 + 0.5 * 102.5, 299 + 0.5 * 354.5]
+
+
+def spe(frames, footer=""):
+    """Frames x rows x 64 pixels from chip columns 101-228, in bins of 2."""
+    head = bytearray(4100)
+    for offset, form, *values in [
+        (6, "H", 1024),
+        (18, "H", 256),
+        (20, "10s", b"01Jan2024"),
+        (42, "H", 64),
+        (108, "h", 3),
+        (172, "7s7s", b"120000", b"120000"),
+        (656, "H", frames.shape[1]),
+        (1446, "i", len(frames)),
+        (1510, "h6H", 1, 101, 228, 2, 1, frames.shape[1], 1),
+        (1992, "f", 3.0 if footer else 2.5),
+        (2996, "I", 0x01234567),
+        (3098, "4b", 1, 4, 4, 1),
+        (3263, "2d", 299, 0.5),
+    ]:
+        struct.pack_into("<" + form, head, offset, *values)
+    data = b"".join(frame.astype("<u2").tobytes() + bytes(8 * bool(footer)) for frame in frames)
+    struct.pack_into("<Q", head, 678, len(head) + len(data))
+    return bytes(head) + data + footer.encode()
+
+
+LIGHTFIELD = f"""<SpeFormat version="3.0" xmlns="http://www.princetoninstruments.com/spe/2009">
+<DataFormat><DataBlock type="Frame" count="2" pixelFormat="MonochromeUnsigned16" size="384"
+ stride="392" metaFormat="1" calibrations="1"><DataBlock type="Region" count="1" width="64"
+ height="3" size="384" stride="384" calibrations="2,3"/></DataBlock></DataFormat>
+<MetaFormat><MetaBlock id="1"><TimeStamp event="ExposureStarted" type="Int64" bitDepth="64"
+ resolution="1000000" absoluteTime="2024-01-01T12:00:00+00:00"/></MetaBlock></MetaFormat>
+<Calibrations><WavelengthMapping id="1" orientation="Normal">
+<Wavelength>{",".join(str(299 + 0.5 * pixel) for pixel in range(1, 1025))}</Wavelength>
+</WavelengthMapping><SensorInformation id="2" orientation="Normal" width="1024" height="256"/>
+<SensorMapping id="3" x="100" y="0" width="128" height="3" xBinning="2" yBinning="1"/>
+</Calibrations><GeneralInformation><FileInformation creator="a" created="2024-01-01T12:00:00+00:00"
+ lastModified="2024-01-01T12:00:00+00:00"/></GeneralInformation></SpeFormat>"""
+
+
+@pytest.mark.parametrize("footer", ["", LIGHTFIELD], ids=["WinSpec", "LightField"])
+def test_a_princeton_series_is_binned_and_calibrated_as_a_sif_is(tmp_path, footer):
+    data = spe(np.stack([COUNTS, COUNTS // 2]), footer)
+    (tmp_path / "a.bin").write_bytes(data)
+    spectra = read_spectra(tmp_path / "a.bin")
+    assert spectra.wavelength_nm[[0, -1]].tolist() == [299 + 0.5 * 101.5, 299 + 0.5 * 227.5]
+    assert np.array_equal(spectra.counts, [COUNTS.sum(axis=0), (COUNTS // 2).sum(axis=0)])
+    (tmp_path / "a.bin").write_bytes(data[:4500])
+    with pytest.raises(OrelightError, match=r"not a whole Princeton \.spe"):
+        read_spectra(tmp_path / "a.bin")
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "called"),
+    [
+        ("a.spc", b"\x80K\0\x80@\x0e\0\0", "SPC"),
+        ("a.dat", b"SIMPLE  =                    T", "FITS"),
+        ("a.dat", b"\x89HDF\r\n\x1a\n", "HDF5"),
+        ("a.mat", b"MATLAB 7.3 MAT-file", "MATLAB"),
+        ("a.SAV", b"SR\0\x04", "IDL"),
+        ("a.xls", b"\xd0\xcf\x11\xe0", "Excel 97"),
+        ("a.ROH", b"\0\0\x8cB", "AvaSoft 6 or 7"),
+        ("a.ProcSpec", "OOIVersion.txt", "ProcSpec"),
+        ("a.aryx", "a.~json", "LTB"),
+        ("a.zip", "a.csv", "zip archive"),
+    ],
+)
+def test_another_format_is_refused_by_its_own_name(tmp_path, name, start, called):
+    if isinstance(start, bytes):
+        (tmp_path / name).write_bytes(start + bytes(200))
+    else:
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr(start, "1")
+    with pytest.raises(OrelightError, match=f"this is an? [^,]*{called}.* does not read. [A-Z]"):
+        read_spectra(tmp_path / name)
+
+
+@pytest.mark.parametrize("left", [1, 841])
+def test_an_uncalibrated_sif_is_refused(tmp_path, left):
+    (tmp_path / "a.sif").write_bytes(sif(COUNTS[None], calibration=b"0 1 0 0", left=left))
     with pytest.raises(OrelightError, match="pixel numbers"):
         read_spectra(tmp_path / "a.sif")
 

@@ -28,12 +28,57 @@ def test_every_real_file_gives_its_known_values(measured):
         assert (np.diff(read_spectra(path).wavelength_nm) > 0).all()
 
 
+REFUSALS = {
+    "andor_cropped_pixels.asc": "pixel numbers",
+    "andor_spool.sifx": "spool",
+    "OceanOptics.spc": "SPC",
+    "OceanOptics_Windows.ProcSpec": "ProcSpec",
+}
+
+
+def test_every_awkward_file_is_read_rightly_or_refused_by_name(measured):
+    with (measured / "awkward-expected.csv").open() as file:
+        expected = list(csv.DictReader(file))
+    assert len(expected) >= 28
+    for row in expected:
+        name = row["file"]
+        if name in REFUSALS:
+            with pytest.raises(OrelightError, match=f"{name}: .*{REFUSALS[name]}"):
+                read_spectra(measured / "awkward" / name)
+            continue
+        spectra = read_spectra(measured / "awkward" / name)
+        axis, counts = spectra.wavelength_nm, spectra.counts
+        assert counts.shape == (int(row["frames"]), int(row["pixels"])), name
+        found_nm = [axis[0], axis[-1], axis[counts.max(axis=0).argmax()]]
+        wanted_nm = [float(row[key]) for key in ("first_nm", "last_nm", "peak_nm")]
+        assert found_nm == pytest.approx(wanted_nm, abs=1e-3), name
+
+
+def test_a_cropped_image_matches_its_export_by_solis(measured):
+    sif, asc = (read_spectra(measured / f"awkward/solis418_cropped.{x}") for x in ("sif", "asc"))
+    assert sif.wavelength_nm == pytest.approx(asc.wavelength_nm, abs=1e-4)
+    assert np.array_equal(sif.counts, asc.counts)
+
+
+def test_lunar_files_give_only_their_shots(measured):
+    paths = sorted((measured / "moon").glob("*_035_*.csv"))
+    assert len(paths) >= 19
+    for path in paths:
+        with path.open() as file:
+            shots = sum(row["Laser Fire Status"] == "1" for row in csv.DictReader(file))
+        if shots:
+            assert read_spectra(path).counts.shape == (shots, 2094)
+        else:
+            with pytest.raises(OrelightError, match="laser off"):
+                read_spectra(path)
+
+
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
         ("boron_0.05_1us_750ns_5.sif", Acquisition(1000, 750, 180, 5)),
         ("istar_dh334t_20frames.sif", Acquisition(0, 10, 2500, 1)),
-        ("1904090M1_0003.Raw8", Acquisition(0, 50e6, None, 20)),
+        ("1904090M1_0003.Raw8", Acquisition(1280, 50e6, None, 20)),
         ("step_and_glue.asc", Acquisition(accumulations=10)),
         ("OOusb4000.txt", Acquisition(gate_ns=20e6, accumulations=50)),
         ("GBFR.TXT", Acquisition(gate_ns=48.06e6, accumulations=10)),

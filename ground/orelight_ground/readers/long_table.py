@@ -1,0 +1,112 @@
+"""Tables with one frame under another: a row for each pixel of each frame."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from orelight.arrays import Floats, Ints
+from orelight.errors import OrelightError
+from orelight_ground.readers.column_block import Columns
+from orelight_ground.readers.contents import MIN_PIXELS
+from orelight_ground.readers.frame_tags import describes_frames
+from orelight_ground.readers.headings import FILE, find_heading
+
+_COUNTERS = ["frame", "shot", "scan", "spectrum", "spot", "point", "pulse", "rep", "replicate"]
+_COUNTERS += [
+    name + ending for name in _COUNTERS for ending in ("id", "no", "nr", "number", "index")
+]
+_KEYS = [
+    *_COUNTERS,
+    *FILE,
+    "id",
+    "roi",
+    "region",
+    "row",
+    "track",
+    "z",
+    "time",
+    "timestamp",
+    "delay",
+]
+
+
+def frame_rows(columns: Columns, axis: int, rows: Ints, name: Mapping[int, str]) -> list[Ints]:
+    """Group these rows into frames: an array of frames x pixels for each distinct axis."""
+    axis_nm = columns.values[axis]
+    steps = np.diff(axis_nm[rows])
+    if (steps > 0).all() or (steps < 0).all():
+        return [rows[None]]
+    if (stacked := _periodic(rows, axis_nm)) is not None:
+        return [stacked]
+    repeats = len(np.unique(axis_nm[rows])) <= 0.6 * len(rows)
+    keys = _keys(columns, axis, rows, name, repeats)
+    if not keys:
+        one_way = (steps >= 0).all() or (steps <= 0).all()  # wavelengths that were rounded
+        if repeats and not one_way:
+            raise OrelightError(
+                "its wavelengths repeat, but not as whole frames do. If it holds several frames, "
+                'give each every pixel, or add a column headed "frame"'
+            )
+        return [rows[None]]
+    _, first, group = np.unique(np.column_stack(keys), True, True, axis=0)
+    order = np.argsort(first[group.ravel()], kind="stable")
+    alike: dict[bytes, list[Ints]] = {}
+    for own in np.split(rows[order], np.flatnonzero(np.diff(group.ravel()[order])) + 1):
+        frames = _periodic(own, axis_nm)
+        if frames is None:
+            frames = _interleaved(own, axis_nm) if repeats else own[None]
+        alike.setdefault(axis_nm[frames[0]].tobytes(), []).append(frames)
+    return [np.concatenate(frames) for frames in alike.values()]
+
+
+def frame_columns(columns: Columns, frames: Ints, name: Mapping[int, str]) -> list[int]:
+    """The columns that keep one value through each frame, and so describe it."""
+    found = []
+    ends = [columns.cells(row) for row in frames[0, [0, 1, -1]].tolist()]
+    for column in range(len(ends[0])):
+        if column in columns.values and column not in columns.faults:
+            values = columns.values[column][frames]
+            steady = (values == values[:, :1]).all()
+        else:
+            steady = len({"".join(cells[column : column + 1]) for cells in ends}) == 1
+        if steady and (ends[0][column] or name[column]):
+            found.append(column)
+    return found
+
+
+def _periodic(rows: Ints, axis_nm: Floats) -> Ints | None:
+    """Frames x pixels, if the same sweep of wavelengths comes again and again."""
+    own_nm = axis_nm[rows]
+    starts = np.flatnonzero(own_nm == own_nm[:1])
+    pixels = int(starts[1]) if len(starts) > 1 else 0
+    if pixels < 3 or not np.array_equal(own_nm[pixels:], own_nm[:-pixels]):
+        return None
+    if len(rows) % pixels:
+        raise OrelightError("its last frame is cut short. Copy or export it again")
+    return rows.reshape(-1, pixels)
+
+
+def _interleaved(rows: Ints, axis_nm: Floats) -> Ints:
+    """Frames x pixels from rows in any order, if each wavelength comes equally often."""
+    rows = rows[np.argsort(axis_nm[rows], kind="stable")]
+    _, counts = np.unique(axis_nm[rows], return_counts=True)
+    return rows.reshape(-1, counts[0]).T if (counts == counts[0]).all() else rows[None]
+
+
+def _keys(
+    columns: Columns, axis: int, rows: Ints, name: Mapping[int, str], repeats: bool
+) -> list[Ints]:
+    """For each column that tells one frame from another, a number for its cell in each row."""
+    keys: list[Ints] = []
+    for column in range(len(columns.cells(int(rows[0])))):
+        numeric = column in columns.values and column not in columns.faults
+        headed = describes_frames(name[column]) or find_heading([name[column]], _KEYS) == 0
+        if column == axis or not (headed or (repeats and (not numeric or column < axis))):
+            continue
+        cells = columns.values[column][rows] if numeric else columns.text(column, rows)
+        kinds, codes = np.unique(cells, return_inverse=True)
+        # A frame spans many wavelengths, whereas a pixel's number stays with one.
+        spans = len(np.unique(columns.values[axis][rows[codes == codes[0]]])) >= MIN_PIXELS
+        if 1 < len(kinds) <= len(rows) / MIN_PIXELS and spans:
+            keys.append(codes)
+    return keys

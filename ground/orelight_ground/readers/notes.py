@@ -1,0 +1,52 @@
+"""What the lines above and below a table's numbers say: settings, and the unit of the axis."""
+
+import re
+
+from orelight.acquisition import Acquisition
+
+_NS_PER_UNIT = {"p": 1e-3, "n": 1.0, "u": 1e3, "m": 1e6, "": 1e9}
+_MICRO = re.compile(r"[^\0-\x7f]+(?=s(?:ec\w*)?\b)|micro")  # µ, in whichever code page
+_UNIT = re.compile(r"(?<![a-z])(?:([pnum])(?:ico|ano|illi)?)?s(?:ec(?:ond)?s?)?(?![a-z])")
+_VALUE = re.compile(r"\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
+_AXIS_UNIT = re.compile(
+    r"\W*(?:x[ _-]?(?:axis)?[ _-]?units?|x[ _-]?axis(?: mode| type)?|axis ?unit ?(?:\[1\])?"
+    r"|wavelength units?|spectral units?)\s*[:=;,\t]\s*(.+)",
+    re.I,
+)
+
+
+class Notes:
+    def __init__(self, lines: list[str]) -> None:
+        self._lines = [line[:200].casefold().lstrip('#." \t') for line in lines if line]
+
+    def text(self, name: str) -> str:
+        """What follows `name`, a pattern, on the first line that starts with it."""
+        found = next(filter(None, map(re.compile(name).match, self._lines)), None)
+        return found.string[found.end() :] if found else ""
+
+    def number(self, name: str) -> float | None:
+        value = _VALUE.search(self.text(name))
+        return float(value[0].replace(",", ".")) if value else None
+
+    def axis_unit(self) -> str:
+        """As Thorlabs, OceanView and LabSpec state it. Empty if no line does."""
+        found = next(filter(None, map(_AXIS_UNIT.match, self._lines)), None)
+        return found[1].strip(' \t,;"') if found else ""
+
+    def acquisition(self) -> Acquisition:
+        """What Solis, AvaSoft, BWSpec and Ocean's programs write, in English."""
+        scans = self.number(
+            r"number of accumulations|averaging nr|average(:| number|s=)|nrofaverages"
+            r"|s\w+ (to )?average"
+        )
+        return Acquisition(
+            delay_ns=self._time_ns(r"gate delay(?! step)"),
+            gate_ns=self._time_ns(r"gate width(?! step)")
+            or self._time_ns(r"int([ei]gration |\.)times?"),
+            gain=self.number("gain level"),
+            accumulations=round(scans) if scans and scans < 1e9 else None,
+        )
+
+    def _time_ns(self, name: str) -> float | None:
+        value, unit = self.number(name), _UNIT.search(_MICRO.sub("u", self.text(name)))
+        return value * _NS_PER_UNIT[unit[1] or ""] if value is not None and unit else None

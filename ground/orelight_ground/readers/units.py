@@ -1,0 +1,54 @@
+"""The unit of a spectral axis, and its conversion to nanometres."""
+
+import re
+
+import numpy as np
+
+from orelight.arrays import Floats
+from orelight.errors import OrelightError
+from orelight_ground.readers.contents import AxisUnit, Notice
+
+_NM_PER_UNIT = {"nm": 1.0, "angstrom": 0.1, "um": 1e3, "m": 1e9}
+_NM_TIMES_UNIT = {"thz": 299_792.458, "ev": 1239.841984, "cm-1": 1e7}
+
+# A unit stands alone: the å of "Våglängd" is none. A lone letter outside ASCII can only be Å.
+_ALONE = r"(?<![^\W_])(?:{})(?![^\W_])"
+_SPELLINGS: dict[AxisUnit, re.Pattern[str]] = {
+    "nm": re.compile(_ALONE.format("nm|nanomet\\w+|нм|纳米"), re.I),
+    "angstrom": re.compile(
+        _ALONE.format("å|aa|[aå]ngs?(?:tr\\w*)?") + r"|[(\[/_] ?(?:a|[^\0-\x7fλ]) ?(?:[)\]]|$)",
+        re.I,
+    ),
+    "um": re.compile(_ALONE.format(r"[u\x80-\uffff]m|micro(?:ns?|met\w+)|мкм"), re.I),
+    "m": re.compile(r"[(\[]m[)\]]|^m$|^meters?$", re.I),
+    "thz": re.compile(_ALONE.format("thz"), re.I),
+    "ev": re.compile(_ALONE.format("ev"), re.I),
+}
+_NOT_SPECTRAL = re.compile(r"raman|pixel|^\W*(px|channel)|[gm]hz|kev", re.I)
+_WAVENUMBER = re.compile(r"wave[\W_]*number|cm\W{0,3}1|cm⁻¹|1/cm", re.I)
+
+
+def unit_in(text: str) -> AxisUnit | None:
+    return next((unit for unit, spelling in _SPELLINGS.items() if spelling.search(text)), None)
+
+
+def names_other_axis(text: str) -> bool:
+    """Whether this says pixels, wavenumbers or a Raman shift."""
+    return bool(_NOT_SPECTRAL.search(text) or _WAVENUMBER.search(text))
+
+
+def in_nanometres(values: Floats, stated: str, given: AxisUnit | None, notice: Notice) -> Floats:
+    """Convert an axis from the unit that the user has `given`, or else that the file `stated`."""
+    unit = given or unit_in(stated)
+    if unit is None and names_other_axis(stated):
+        # Raman shifts are often called wavenumbers, so those are converted only on request.
+        absolute = not _NOT_SPECTRAL.search(stated)
+        raise OrelightError(
+            f'its axis is "{stated.strip()[:40]}", not wavelengths. Export it against nm'
+            + (", or give --axis-unit cm-1 if these are absolute wavenumbers" if absolute else "")
+        )
+    if unit is None or unit in _NM_PER_UNIT:
+        return values * _NM_PER_UNIT[unit or "nm"]
+    notice("its axis is not wavelengths, and was converted to wavelengths in vacuum")
+    with np.errstate(divide="ignore"):
+        return _NM_TIMES_UNIT[unit] / values

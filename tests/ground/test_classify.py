@@ -1,0 +1,58 @@
+"""What `classify` takes for a target, and the options for reading that commands share."""
+
+import csv
+import json
+
+import numpy as np
+
+from orelight_ground.library import load_library
+from tests.toy import WAVELENGTH_NM, toy_frames
+
+
+def write_rows(path, title, names, frames):
+    rows = [[title, *WAVELENGTH_NM], *([n, *frame] for n, frame in zip(names, frames, strict=True))]
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+def test_each_named_sample_gets_a_verdict_and_a_row(cli, toy_files, tmp_path):
+    frames = np.vstack([toy_frames(name) for name in ("alpha", "beta", "alpha", None)])
+    named = write_rows(tmp_path / "named.csv", "Sample", ["=A", "B", "=a", "C"], frames)
+    dark = write_rows(tmp_path / "dark.csv", "Laser on", [0], frames[-1:])
+    output = tmp_path / "verdicts.csv"
+    done = cli("classify", toy_files.model, named, dark, "--json", "-o", output)
+    verdicts = [json.loads(line) for line in done.stdout.splitlines()]
+    found = [(verdict.get("sample"), verdict["label"]) for verdict in verdicts]
+    assert found == [("=A", "alpha"), ("B", "beta"), ("C", None), (None, None)]
+    assert (verdicts[-1]["outcome"], verdicts[-1]["shots"]) == ("no_signal", 0)
+
+    cli("classify", toy_files.model, named, "--each", "-o", output)
+    with output.open(encoding="utf-8-sig") as file:
+        rows = [(row["sample"], row["frame"], row["label"]) for row in csv.DictReader(file)]
+    assert rows == [
+        ("'=A", "1", "alpha"),
+        ("B", "2", "beta"),
+        ("'=a", "3", "alpha"),
+        ("C", "4", ""),
+    ]
+    assert "would be lost" in cli("classify", toy_files.model, "-o", dark, named, status=1).stderr
+
+
+def test_a_dark_file_takes_out_what_is_not_plasma(cli, toy_files, tmp_path):
+    sunlight = toy_frames("beta")[0] * 3
+    lit = write_rows(tmp_path / "lit.csv", "shot", [1], toy_frames("alpha") + sunlight)
+    dark = write_rows(tmp_path / "dark.csv", "shot", [1], [sunlight])
+    assert json.loads(cli("classify", toy_files.model, lit, "--json").stdout)["label"] != "alpha"
+    done = cli("classify", toy_files.model, lit, "--json", "--dark", dark)
+    assert json.loads(done.stdout)["label"] == "alpha"
+
+
+def test_a_folder_gives_whatever_can_be_read_and_names_what_cannot(tmp_path):
+    (tmp_path / "alpha").mkdir()
+    for name, frame in zip(["1.SSM", "2.EP1", "2.bak"], toy_frames("alpha", 3), strict=True):
+        np.savetxt(tmp_path / "alpha" / name, np.c_[WAVELENGTH_NM, frame])
+    (tmp_path / "alpha" / "3.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(99))
+    heard = []
+    assert len(load_library(tmp_path, notice=heard.append)) == 2
+    assert "3.h5: this is an HDF5 file" in heard[0]
