@@ -1,15 +1,18 @@
 """The `orelightd` command."""
 
 import argparse
+import os
+import signal
 import sys
-import time
 from pathlib import Path
-
-from orelight.errors import OrelightError
-from orelight_flight.process import economise
 
 
 def main() -> None:
+    # Until the daemon catches signals. An exception would break off a library's import noisily.
+    signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    from orelight.errors import OrelightError
+    from orelight_flight.process import economise
+
     parser = argparse.ArgumentParser("orelightd", description="Run Orelight's flight daemon.")
     parser.add_argument("config", type=Path, metavar="CONFIG.toml")
     instead = parser.add_mutually_exclusive_group()
@@ -26,8 +29,6 @@ def main() -> None:
     economise()
     try:
         _run(arguments.config, arguments.check, arguments.new_counter)
-    except KeyboardInterrupt:  # before the daemon has begun to catch signals
-        sys.exit(130)
     except OrelightError as error:
         sys.exit("error: " + str(error).replace("\n", "\n       "))
     except OSError as error:
@@ -39,9 +40,7 @@ def main() -> None:
 def _run(path: Path, check: bool, shots: int | None) -> None:
     from orelight.model import load
     from orelight_flight.config import load_config
-    from orelight_flight.daemon import run
-    from orelight_flight.laser.counter import ShotCounter
-    from orelight_flight.state.files import locked
+    from orelight_flight.daemon import run, start_counter
 
     config = load_config(path)
     if check:
@@ -49,9 +48,7 @@ def _run(path: Path, check: bool, shots: int | None) -> None:
             load(config.model)
         print(f"{path} is valid")
     elif shots is not None:
-        with locked(config.state):
-            now = time.monotonic()
-            ShotCounter(config.state / "counter", now).create(shots, 0, now)
+        start_counter(config, shots)
         print(f"the shot counter starts at {shots:,}")
     else:
         run(config, ready=lambda address: print(f"ready: commands on {address}", flush=True))

@@ -13,7 +13,7 @@ import zmq
 from msgspec.structs import asdict
 
 from orelight.errors import OrelightError
-from orelight_flight.commands import MAX_CHUNK_BYTES
+from orelight_flight.commands import MAX_CHUNK_BYTES, NewCounter
 from orelight_flight.config import Config
 from orelight_flight.control.dispatcher import Dispatcher
 from orelight_flight.control.executive import Executive
@@ -28,11 +28,20 @@ from orelight_flight.events import EventCode
 from orelight_flight.laser.arming import Laser
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.laser.stall import StallDetector
-from orelight_flight.links.interface import Captured, Connected, Disconnected, Lost
+from orelight_flight.links.interface import (
+    Captured,
+    Connected,
+    Disconnected,
+    Faulted,
+    Lost,
+    PulsesChanged,
+)
+from orelight_flight.log.records import CommandRecord
 from orelight_flight.log.writer import LogWriter
 from orelight_flight.process import Supervisor, release_spare_memory
 from orelight_flight.sockets import Sockets, drain
 from orelight_flight.state.files import locked
+from orelight_flight.state.history import History
 from orelight_flight.state.model_store import ModelStore
 from orelight_flight.state.settings import Settings
 from orelight_flight.state.uploads import Uploads
@@ -48,6 +57,16 @@ def run(config: Config, ready: Callable[[str], None]) -> None:
     with ExitStack() as stack:
         stack.enter_context(locked(config.state))
         Daemon(config, stack).loop(ready)
+
+
+def start_counter(config: Config, lifetime: int) -> None:
+    """As the command `NewCounter` does, while no daemon runs. The log must know of it too."""
+    with locked(config.state), closing(LogWriter(config.state / "log", config.log)) as log:
+        now = time.monotonic()
+        counter = ShotCounter(config.state / "counter", now)
+        counter.compare(History(config.state).least)
+        counter.create(lifetime, 0, now)
+        log.commit(CommandRecord(time.time_ns(), "orelightd --new-counter", NewCounter(lifetime)))
 
 
 class Daemon:
@@ -75,16 +94,28 @@ class Daemon:
             publisher.event(EventCode.QUOTA_TOO_LARGE, text)
         self._link = link = stack.enter_context(closing(config.link.open()))
         self._counter = counter = ShotCounter(config.state / "counter", now)
+        history = History(config.state)
+        counter.compare(history.least)
         self._laser = laser = Laser(counter, config.laser, link, stall, publisher)
         self._models = models = ModelStore(config.state / "models", config.model, publisher)
-        settings = Settings(config, publisher)
-        self._results = results = Results(log, counter, publisher, now)
+        settings = Settings(config, history.had_policy, publisher)
+        self._results = results = Results(log, counter, history, publisher, now)
         rest_s, outage_s = 1 / config.laser.max_rate_hz, config.link.outage_s
         quiet_s = config.link.timeout_s if self._listen_only else None
         timing = Timing(rest_s, outage_s, config.move_timeout_s, quiet_s)
         self._sequencer = sequencer = Sequencer(timing)
         self._executive = executive = Executive(
-            config, sequencer, link, laser, counter, models, settings, results, log, publisher
+            config,
+            sequencer,
+            link,
+            laser,
+            counter,
+            models,
+            settings,
+            results,
+            history,
+            log,
+            publisher,
         )
         self._guard = Guard(executive, laser, stall)
         self._listener = Listener(executive, sequencer, results, publisher)
@@ -126,6 +157,10 @@ class Daemon:
                     self._executive.on_connected(event, now)
                 case Disconnected():
                     self._executive.on_disconnected(event, now)
+                case PulsesChanged():
+                    self._laser.declare(event.pulses)
+                case Faulted():
+                    self._executive.on_faulted(event, now)
                 case Lost():
                     self._executive.on_lost(event, now)
                 case Captured() if self._sequencer.in_flight:

@@ -9,8 +9,8 @@ from orelight.fields import about
 from orelight.policy import Policy
 from orelight.verdict import Verdict
 from orelight_flight.brief import HostTime, Place, ShotLimit
-from orelight_flight.laser.budget import LaserLimits
-from orelight_flight.links.interface import LinkHealth
+from orelight_flight.laser.budget import LaserLimits, Spent
+from orelight_flight.links.interface import Housekeeping, LinkHealth
 
 VERSION = 1  # of commands and telemetry together
 
@@ -24,6 +24,10 @@ TargetName = Annotated[str, about("The target's name")]
 Interruption = Annotated[str | None, about("Why the daemon cut it short, if it did")]
 Warnings = Annotated[
     list[str], about("How the frames' settings differ from the model's or the dark frame's")
+]
+Charged = Annotated[Spent | None, about("The budgets at its end. Null if the daemon only listens")]
+Readings = Annotated[
+    Housekeeping, about("What else the instrument said of the latest frame, such as laser energy")
 ]
 
 
@@ -65,6 +69,7 @@ class ShotReport(_Message, frozen=True):
         ),
     ] = []
     preview_nm: Annotated[list[float], about("Where each run of `preview` starts", "nm")] = []
+    housekeeping: Readings = {}
 
 
 class MoveRequest(_Message, frozen=True):
@@ -86,7 +91,10 @@ class VerdictReport(_Message, frozen=True):
     policy: Annotated[Policy, about("The thresholds that were in force")]
     steps: Annotated[
         str,
-        about("In order: f for a shot with a frame, l for one without, m for a move, s for a stay"),
+        about(
+            "In order: f for a shot with a frame, l for one without, r for one that the "
+            "instrument refused, m for a move, s for a stay"
+        ),
     ]
     interruption: Interruption = None
     acquisition: Annotated[Acquisition, about("The frames' detector settings")] = Acquisition()
@@ -94,6 +102,8 @@ class VerdictReport(_Message, frozen=True):
     position: Place = None
     host_time_s: HostTime = None
     max_shots: ShotLimit = None
+    spent: Charged = None
+    housekeeping: Readings = {}
 
 
 class RecordingReport(_Message, frozen=True):
@@ -107,6 +117,8 @@ class RecordingReport(_Message, frozen=True):
     frames: Annotated[int, about("Those that are in the log", "frames", ge=0)]
     interruption: Interruption = None
     warnings: Warnings = []
+    spent: Charged = None
+    housekeeping: Readings = {}
 
 
 class DarkReport(_Message, frozen=True):
@@ -122,13 +134,11 @@ class DarkReport(_Message, frozen=True):
 Result = VerdictReport | RecordingReport | DarkReport
 
 
-class Budget(msgspec.Struct, frozen=True):
+class Budget(Spent, frozen=True):
     """Shots spent, beside their limits."""
 
-    target: Annotated[int, about("Spent on the current target", "shots", ge=0)]
-    today: Annotated[int, about("Spent in the last day of running time", "shots", ge=0)]
-    lifetime: Annotated[int, about("Spent in the laser's life", "shots", ge=0)]
     limits: Annotated[LaserLimits, about("What may be spent")]
+    pulses_per_frame: Annotated[int, about("What the next frame is charged", "shots", ge=1)] = 1
 
 
 class LinkStatus(msgspec.Struct, frozen=True):

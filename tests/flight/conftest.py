@@ -13,13 +13,14 @@ import pytest
 import zmq
 
 import orelight
-from orelight_flight.client import Client
+from orelight_flight.client import Client, Refused
 from orelight_flight.commands import Reply
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.log.reader import open_log
 from orelight_flight.serve import Server, Spectrometer, open_port
 from orelight_flight.telemetry import Event
 from orelight_ground.library import load_library
+from orelight_sim.rig.line_faults import rewritten
 from orelight_sim.rig.rig import config_text
 from tests.toy import WAVELENGTH_NM, toy_frames
 
@@ -59,8 +60,12 @@ class Bench:
             self.release.wait(60)
         return self.frames[(self.fired - 1) % len(self.frames)]
 
-    def serve(self, keys=None):
+    def serve(self, keys=None, rewrite=None):
+        """`rewrite` may change each answer's keys in place, as another firmware might send them."""
         port, stop = open_port(ANY_PORT, keys), threading.Event()
+        if rewrite:
+            send = port.send
+            port.send = lambda packet: send(rewritten(packet, rewrite))
         self.config["link.address"] = port.address
 
         def loop():
@@ -120,6 +125,18 @@ class Bench:
         target_id = self.daemon.send(command).target_id
         assert self.holding.wait(60)
         return target_id
+
+    def latched(self, words):
+        """Wait for a fault, and check that nothing fires until the laser is armed again."""
+        status = self.until(lambda status: not status.armed and status.activity == "idle")
+        assert words in status.fault and words in status.problems[0]
+        fired = self.fired
+        with pytest.raises(Refused):
+            self.daemon.record("label", "another", 1)
+        assert self.fired == fired
+        self.daemon.arm()
+        assert self.daemon.status().fault is None
+        return status
 
     @property
     def log(self):

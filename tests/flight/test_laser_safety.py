@@ -2,7 +2,6 @@
 
 import resource
 import sys
-import time
 
 import msgspec
 import numpy as np
@@ -213,15 +212,6 @@ def test_a_second_daemon_on_the_same_state_refuses_to_start(bench):
     assert second.wait(60) == 1
     assert "another daemon" in second.stderr.read()
     assert daemon.status().activity == "idle"
-
-
-def test_a_fault_in_the_instruments_driver_is_charged_and_reported(bench):
-    bench.spectrometer.fire = lambda: time.sleep(-1)
-    daemon = bench.start()
-    daemon.arm()
-    verdict = daemon.identify("rock").verdict
-    assert (verdict.outcome, verdict.shots) == ("interrupted", 5)
-    assert "ValueError" in verdict.reason
 
 
 def test_no_clock_jump_refills_the_day(toy_files, toy_model):

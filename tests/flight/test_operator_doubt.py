@@ -17,19 +17,6 @@ pack = msgspec.msgpack.encode
 SLOW = {"laser.max_rate_hz": 20, "laser.per_target": 4000}
 
 
-def latched(bench, words):
-    """Wait for the laser to stop, and check that it stays stopped until it is armed again."""
-    status = bench.until(lambda status: not status.armed and status.activity == "idle")
-    assert words in status.fault and words in status.problems[0]
-    fired = bench.fired
-    with pytest.raises(Refused, match=words):
-        bench.daemon.record("label", "another", 1)
-    assert bench.fired == fired
-    bench.daemon.arm()
-    assert bench.daemon.status().fault is None
-    return status
-
-
 def test_whatever_can_be_recognised_as_a_stop_is_obeyed(bench, raw):
     daemon = bench.start()
     whole = pack({"id": "a", "run": "", "expires_s": 0, "command": {"type": "disarm"}, "more": 1})
@@ -78,7 +65,7 @@ def test_ctl_holds_a_lease_that_lapses_when_it_is_killed(bench, background):
     ctl.kill()
     fired = bench.fired
     assert fired > 60
-    assert "lease" in latched(bench, "lease on the task").last.interruption
+    assert "lease" in bench.latched("lease on the task").last.interruption
     assert bench.fired - fired <= 3 * 20
 
 
@@ -91,7 +78,7 @@ with Client({bench.address!r}) as daemon, daemon.armed():
     os._exit(0)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
-    latched(bench, "lease on the arming")
+    bench.latched("lease on the arming")
 
 
 def test_an_error_in_a_script_ends_its_target(bench):
@@ -119,7 +106,7 @@ def test_any_host_can_hold_a_lease_or_command_and_leave(bench, raw):
     left = send("5", type="record", label="a", specimen="c", shots=5).target_id
     assert daemon.wait(left).frames == 5
     send("6", 0.1, type="record", label="a", specimen="d", shots=999)
-    assert latched(bench, "lease").last.shots <= 3
+    assert bench.latched("lease").last.shots <= 3
 
 
 def test_arming_lapses_when_idle_but_not_during_a_task(bench):
@@ -139,7 +126,7 @@ def test_a_daemon_that_was_frozen_fires_no_more(bench):
     with Client(bench.address, timeout_s=0.1) as other, pytest.raises(NoAnswer, match="may still"):
         other.disarm()
     bench.process.send_signal(signal.SIGCONT)
-    latched(bench, "frozen")
+    bench.latched("frozen")
     assert bench.fired == 2
 
 

@@ -21,7 +21,7 @@ from orelight.verdict import Shot
 from orelight_flight.brief import Brief
 from orelight_flight.commands import AnswerMove, Identify, Record
 from orelight_flight.config import Config
-from orelight_flight.control.publisher import Publisher
+from orelight_flight.control.publisher import Publisher, printable
 from orelight_flight.control.results import Results
 from orelight_flight.control.sequencer import Sequencer
 from orelight_flight.control.tasks import DarkSeries, IdentifyTask, Recording, Task, limited
@@ -29,11 +29,20 @@ from orelight_flight.events import EventCode
 from orelight_flight.laser.arming import Doubt, Laser
 from orelight_flight.laser.budget import OpenTarget
 from orelight_flight.laser.counter import ShotCounter
-from orelight_flight.links.interface import Captured, Connected, Counts, Disconnected, Link, Lost
+from orelight_flight.links.interface import (
+    Captured,
+    Connected,
+    Counts,
+    Disconnected,
+    Faulted,
+    Link,
+    Lost,
+)
 from orelight_flight.links.wire import pack_counts
 from orelight_flight.log.kept import Specimen
 from orelight_flight.log.records import FrameRecord, SetupRecord
 from orelight_flight.log.writer import LogWriter
+from orelight_flight.state.history import History
 from orelight_flight.state.model_store import ModelStore
 from orelight_flight.state.settings import Settings
 from orelight_flight.telemetry import MoveRequest
@@ -53,6 +62,7 @@ class Executive:
     _models: ModelStore
     _settings: Settings
     _results: Results
+    _history: History
     _log: LogWriter
     _publisher: Publisher
 
@@ -77,6 +87,8 @@ class Executive:
     def arm(self, now: float) -> None:
         if self._listen_only:
             raise OrelightError("this daemon only listens, so it has no laser to arm")
+        if self._settings.fault:
+            raise OrelightError(self._settings.fault)
         self._laser.arm(now)
 
     def disarm(self, cause: str, interruption: str, now: float) -> None:
@@ -103,7 +115,7 @@ class Executive:
         brief = Brief(command.position, command.host_time_s, command.max_shots)
         if suspended := self._results.resumable(name, brief):
             policy = limited(self._settings.policy, suspended.brief.max_shots)
-            self._require_shots(0, now)
+            self._require_shots(0, None, now)
             # `restore` drops a model that does not suit the axis, and then nothing stops the shots.
             model.check_axis(wavelength_nm)
             resumed = self._results.restore(suspended, model, policy, wavelength_nm)
@@ -111,14 +123,14 @@ class Executive:
             self._publisher.event(EventCode.TARGET_RESUMED, f"{name}, at shot {resumed.shots}")
             self._sequencer.begin(resumed, now, command.one_spot)
             return resumed.id
-        self._require_shots(1, now)
+        self._require_shots(1, name, now)
         policy = limited(self._settings.policy, brief.max_shots)
         task = IdentifyTask(_new_id(), name, model, policy, wavelength_nm, brief)
         return self._begin(task, None, now, command.one_spot)
 
     def record(self, command: Record, now: float) -> str:
         self._require_idle()
-        self._require_shots(command.shots, now)
+        self._require_shots(command.shots, command.specimen, now)
         task = Recording(_new_id(), command.label, command.specimen, command.shots)
         setup, _ = self._settings.setup(self._acquisition)
         self._log.reserve(task.id, Specimen(command.label, task.name), command.shots, setup)
@@ -197,7 +209,8 @@ class Executive:
             self._on_other_instrument(f"{instrument.name} answered in place of {known.name}", now)
         self.instrument, self.trouble = instrument, None
         self._settings.use_axis(instrument.wavelength_nm)
-        self._sequencer.link_up(now)
+        self._laser.declare(instrument.pulses)
+        self._sequencer.link_up(now, self._laser.pulses)
         text = f"{instrument.name}, with {len(instrument.wavelength_nm):,} pixels"
         self._publisher.event(EventCode.LINK_UP, text)
 
@@ -207,9 +220,14 @@ class Executive:
         self.trouble = event.reason
         self._sequencer.link_down(now)
 
+    def on_faulted(self, event: Faulted, now: float) -> None:
+        if self._listen_only:
+            self._publisher.event(EventCode.FRAME_IGNORED, event.reason)
+        self.trip(printable(event.reason), now)
+
     def on_lost(self, event: Lost, now: float) -> None:
         if task := self._sequencer.task:
-            task.lose()
+            task.lose(event.refused)
             self._publisher.event(EventCode.SHOT_LOST, f"{task.name}: {event.reason}")
             self._answered(task, Shot(event.reason), None, now, loss=event.reason)
 
@@ -217,6 +235,9 @@ class Executive:
         task = self._sequencer.task
         assert task is not None
         fired = not isinstance(task, DarkSeries)
+        if not self._listen_only:
+            self._charge_unreserved(frame, fired, now)
+        task.housekeeping = frame.housekeeping
         try:
             setup, unsuited = self.log_frame(frame, task.id, task.shots + 1, fired)
         except OSError as error:  # a verdict may use only frames that are in the log
@@ -245,7 +266,15 @@ class Executive:
         setup, unsuited = self._settings.setup(frame.acquisition if fired else None)
         dtype, counts = pack_counts(frame.counts)
         record = FrameRecord(
-            time.time_ns(), target_id, shot, fired, setup.id, dtype, counts, frame.acquisition
+            time.time_ns(),
+            target_id,
+            shot,
+            fired,
+            setup.id,
+            dtype,
+            counts,
+            frame.acquisition,
+            frame.housekeeping,
         )
         if not self._sequencer.in_flight:  # `_request` has not prepared the log for this frame
             self._log.prepare_frame(setup)
@@ -269,7 +298,8 @@ class Executive:
         self._require_idle()
         if task.next == "fire" and not self._listen_only:
             brief = task.brief if isinstance(task, IdentifyTask) else Brief()
-            self._counter.set_target(OpenTarget(task.id, task.name, label, brief=brief), now)
+            target = OpenTarget(task.id, task.name, label, 0, brief, self._shots_at(task.name))
+            self._counter.set_target(target, now)
         self._sequencer.begin(task, now, one_spot)
         return task.id
 
@@ -288,12 +318,20 @@ class Executive:
         self._log.keep_model(model)
         return model
 
-    def _require_shots(self, shots: int, now: float) -> None:
+    def _require_shots(self, shots: int, name: str | None, now: float) -> None:
         if self._listen_only:
             return
         if self.instrument and not self.instrument.fires:
             raise OrelightError("this instrument fires on its own: set link.listen_only = true")
-        self._laser.require(shots, now)
+        self._laser.require(shots, now, self._shots_at(name) if name else 0)
+
+    def _shots_at(self, name: str) -> int:
+        suspended = self._results.suspended
+        return (
+            suspended.spent
+            if suspended and suspended.name == name
+            else self._history.shots_at(name)
+        )
 
     def _request(self, task: Task, now: float) -> None:
         fire = task.next == "fire"
@@ -313,11 +351,21 @@ class Executive:
         else:
             self._sequencer.requested()
 
+    def _charge_unreserved(self, frame: Captured, fired: bool, now: float) -> None:
+        self._laser.account(frame.acquisition.accumulations, fired)
+        try:
+            if fired:
+                self._laser.settle(now)
+        except OrelightError as error:
+            self.trip(str(error), now)
+        except OSError as error:
+            self._disk_fault(error, now)
+
     def _answered(
         self, task: Task, shot: Shot, counts: Counts | None, now: float, loss: str | None
     ) -> None:
         assert self.instrument is not None
-        self._sequencer.answered(now, loss)
+        self._sequencer.answered(now, loss, self._laser.pulses)
         self._publisher.shot(task, shot, counts, self.instrument.wavelength_nm, now)
 
     def _disk_fault(self, error: OSError, now: float) -> str:

@@ -68,5 +68,8 @@ class Publisher:
             starts = np.arange(0, len(counts), -(-len(counts) // _PREVIEW_POINTS))
             preview = np.nan_to_num(np.fmax.reduceat(counts, starts), posinf=0, neginf=0).tolist()
             preview_nm = wavelength_nm[starts].tolist()
+        housekeeping = {} if counts is None else task.housekeeping
         status = task.next, shot.refusal, shot.saturated, entropy, leading
-        self.publish(ShotReport(task.id, task.name, task.shots, *status, preview, preview_nm))
+        self.publish(
+            ShotReport(task.id, task.name, task.shots, *status, preview, preview_nm, housekeeping)
+        )

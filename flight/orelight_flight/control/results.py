@@ -19,7 +19,8 @@ from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.log.reader import Log, LoggedFrame
 from orelight_flight.log.writer import LogWriter
 from orelight_flight.state.files import sync_data
-from orelight_flight.telemetry import Result
+from orelight_flight.state.history import History
+from orelight_flight.telemetry import DarkReport, Result
 
 _RETRY_S = 0.25
 
@@ -31,9 +32,15 @@ class Results:
     """
 
     def __init__(
-        self, log: LogWriter, counter: ShotCounter, publisher: Publisher, now: float
+        self,
+        log: LogWriter,
+        counter: ShotCounter,
+        history: History,
+        publisher: Publisher,
+        now: float,
     ) -> None:
         self._log, self._counter, self._publisher = log, counter, publisher
+        self._history = history
         self.unwritten: Result | None = None
         self.retry_at = math.inf
         latest = self._find_latest()
@@ -47,6 +54,13 @@ class Results:
 
     def report(self, result: Result, now: float) -> None:
         """If the disk fails, the result waits in `unwritten` and is not published."""
+        ledger = self._counter.ledger(now)
+        if (
+            ledger.target
+            and ledger.target.id == result.target_id
+            and not isinstance(result, DarkReport)
+        ):
+            result = replace(result, spent=result.spent or ledger.spent())
         try:
             self._log.commit(result)
         except OSError as error:
@@ -57,6 +71,7 @@ class Results:
             return
         self.unwritten, self.retry_at, self.last = None, math.inf, result
         self._publisher.publish(result)
+        self._history.add(result)
         self._close(result.target_id, now)
 
     def retry(self, now: float) -> None:

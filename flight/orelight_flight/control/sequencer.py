@@ -13,7 +13,7 @@ MAX_LOST_IN_A_ROW = 5
 
 @dataclass(frozen=True)
 class Timing:
-    """rest_s: the least time from the end of one shot to the request for the next.
+    """rest_s: the least time from the end of one shot to the request for the next, for each pulse.
     outage_s: how long a target waits for a link that is down.
     move_s: how long it waits for the answer to a move request. With 0, none is made.
     quiet_s: in listen-only mode, the silence that ends an identification. Otherwise None.
@@ -52,9 +52,9 @@ class Sequencer:
         """No more requests. One that is in flight is waited for, so that its frame is logged."""
         self.interruption = self.interruption or reason
 
-    def link_up(self, now: float) -> None:
+    def link_up(self, now: float, pulses: int = 1) -> None:
         """A shot from before a crash may have only just ended, so the laser rests from here."""
-        self._down_since, self._rested_at = None, now + self._timing.rest_s
+        self._down_since, self._rested_at = None, now + pulses * self._timing.rest_s
 
     def link_down(self, now: float) -> None:
         if self._down_since is None:
@@ -63,10 +63,10 @@ class Sequencer:
     def requested(self) -> None:
         self.in_flight = True
 
-    def answered(self, now: float, loss: str | None = None) -> None:
+    def answered(self, now: float, loss: str | None = None, pulses: int = 1) -> None:
         """The pulse's time is unknown, so the rest is timed from its answer, which is later."""
         self.in_flight, self._since, self._move_asked = False, now, False
-        self._rested_at = now + self._timing.rest_s
+        self._rested_at = now + pulses * self._timing.rest_s
         self._lost = self._lost + 1 if loss else 0
         if self._lost >= MAX_LOST_IN_A_ROW:
             self._give_up(f"{self._lost} frames in a row were lost: {loss}")

@@ -79,7 +79,7 @@ class Housekeeping:
     def _problems(self, free_mb: float, now: float) -> list[str]:
         fault = self._laser.fault
         latch = fault and f"disarmed by a fault: {fault}. Once that is settled: orelight ctl arm"
-        problems = [latch, self._model_problem(), *self._executive.warnings]
+        problems = [latch, self._settings.fault, self._model_problem(), *self._executive.warnings]
         if not self._config.link.listen_only:
             problems.append(self._laser.problem(now))
         if self._executive.trouble:

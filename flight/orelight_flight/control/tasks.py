@@ -12,7 +12,7 @@ from orelight.model import Model
 from orelight.policy import Policy
 from orelight.verdict import Shot, Verdict
 from orelight_flight.brief import Brief
-from orelight_flight.links.interface import Counts
+from orelight_flight.links.interface import Counts, Housekeeping
 from orelight_flight.telemetry import DarkReport, RecordingReport, VerdictReport
 
 Next = Literal["fire", "dark", "move", "done"]
@@ -47,6 +47,7 @@ class IdentifyTask:
         self.id, self.name, self.model = id, name, model
         self.shots = 0
         self.warnings: list[str] = []
+        self.housekeeping: Housekeeping = {}
         self._policy = policy
         self._assessment = model.begin(wavelength_nm, policy) if model else None
         self.failure: str | None = None
@@ -72,8 +73,8 @@ class IdentifyTask:
             self.failure = f"the model failed on a frame: {error}"
             return Shot(self.failure)
 
-    def lose(self) -> None:
-        self._count("l")
+    def lose(self, refused: bool = False) -> None:
+        self._count("r" if refused else "l")
         if self._assessment and self.next == "fire":
             self._assessment.lose()
 
@@ -111,6 +112,7 @@ class IdentifyTask:
             self.brief.position,
             self.brief.host_time_s,
             self.brief.max_shots,
+            housekeeping=self.housekeeping,
         )
 
     def _count(self, step: str) -> None:
@@ -125,6 +127,7 @@ class Recording:
         self.id, self.name = id, specimen
         self.shots = self._frames = 0
         self.warnings: list[str] = []
+        self.housekeeping: Housekeeping = {}
         self._label, self._wanted = label, shots
 
     @property
@@ -136,7 +139,7 @@ class Recording:
         self._frames += 1
         return Shot()
 
-    def lose(self) -> None:
+    def lose(self, refused: bool = False) -> None:
         self.shots += 1
 
     def result(self, interruption: str | None, time_ns: int) -> RecordingReport:
@@ -150,6 +153,7 @@ class Recording:
             self._frames,
             interruption,
             self.warnings,
+            housekeeping=self.housekeeping,
         )
 
 
@@ -162,6 +166,7 @@ class DarkSeries:
         self.id = id
         self.shots = self.frames = 0
         self.warnings: list[str] = []
+        self.housekeeping: Housekeeping = {}
         self.acquisition = Acquisition()
         self._wanted = frames
         self._sum = np.zeros(pixels)
@@ -183,7 +188,7 @@ class DarkSeries:
         self.acquisition = acquisition
         return Shot()
 
-    def lose(self) -> None:
+    def lose(self, refused: bool = False) -> None:
         self.shots += 1
 
     def result(self, interruption: str | None, time_ns: int) -> DarkReport:

@@ -38,6 +38,18 @@ class Laser:
         self.idle_at = math.inf
         self._disarmed_by: str | None = None
         self._counter_fault: str | None = None
+        self._declared = 1  # pulses a frame, as the instrument says beforehand
+        self._reported = counter.ledger(0).pulses_per_frame  # and as its latest frame said
+        self._reserved = self._owed = 0
+
+    @property
+    def pulses(self) -> int:
+        """What the next frame is charged: the most that any source says it takes."""
+        return max(self.limits.pulses_per_frame, self._declared, self._reported)
+
+    def declare(self, pulses: int | None) -> None:
+        self._declared = pulses or 1
+        self._reported = pulses or self._reported
 
     def arm(self, now: float) -> None:
         if fault := self.check_counter():
@@ -74,33 +86,58 @@ class Laser:
         return fault
 
     def require(self, shots: int, now: float, on_target: int = 0) -> None:
-        """Raise OrelightError unless that many more shots are allowed."""
+        """Raise OrelightError unless that many more frames are allowed."""
         if self._counter.fault:
             raise OrelightError(self._counter.fault)
         if not self.armed:
             why = self.fault or self._disarmed_by
             state = f"the laser is disarmed: {why}" if why else "the laser is disarmed"
             raise OrelightError(f"{state}. Arm it first: orelight ctl arm")
-        if shortfall := self._counter.ledger(now).shortfall(self.limits, shots, on_target):
-            raise OrelightError(shortfall)
+        if shortfall := self._counter.ledger(now).shortfall(
+            self.limits, shots * self.pulses + self._owed, on_target
+        ):
+            raise OrelightError(self._in_pulses(shortfall))
 
     def fire(self, now: float) -> None:
         """Request one shot at the open target. If this raises, nothing was requested."""
         target = self._counter.ledger(now).target
         assert target is not None
-        self.require(1, now, target.shots)
-        self._counter.charge(now)
+        self.require(1, now, target.spent)
+        self.settle(now)
+        self._counter.charge(now, self.pulses)
+        self._reserved = self.pulses
         if stall := self._stall.check():  # the wait for the disk is the likeliest place for one
             raise Doubt(stall)
         self._link.request(now, fire=True)
 
+    def account(self, accumulations: int | None, fired: bool) -> None:
+        """Learn a frame's pulses. `settle` then charges any that were not reserved."""
+        self._reported = max(accumulations or 1, 1 if fired else self._reported)
+        if fired and self._reported > self._reserved:
+            self._owed += self._reported - self._reserved
+            self._publisher.event(
+                EventCode.PULSES_UNRESERVED,
+                f"a frame took {self._reported} pulses, and {self._reserved} had been charged. "
+                "Set laser.pulses_per_frame, or have the instrument say so beforehand",
+            )
+
+    def settle(self, now: float) -> None:
+        if self._owed:
+            self._counter.charge(now, self._owed, shots=0)
+            self._owed = 0
+
     def problem(self, now: float) -> str | None:
         """Why no shot could be fired even if the laser were armed."""
-        return self._counter.fault or self._counter.ledger(now).shortfall(self.limits, 1)
+        shortfall = self._counter.ledger(now).shortfall(self.limits, self.pulses)
+        return self._counter.fault or (shortfall and self._in_pulses(shortfall))
 
     def budget(self, now: float) -> Budget | None:
         if self._counter.fault:
             return None
-        ledger = self._counter.ledger(now)
-        on_target = ledger.target.shots if ledger.target else 0
-        return Budget(on_target, ledger.today, ledger.lifetime, self.limits)
+        spent = self._counter.ledger(now).spent()
+        return Budget(spent.target, spent.today, spent.lifetime, self.limits, self.pulses)
+
+    def _in_pulses(self, shortfall: str) -> str:
+        return (
+            f"a frame takes {self.pulses} shots, and {shortfall}" if self.pulses > 1 else shortfall
+        )

@@ -1,5 +1,7 @@
 """The arithmetic of the laser's budgets: no I/O, and no clock.
 
+Each budget counts laser pulses, of which one frame may take several.
+
 The day is 24 hours of the daemon's own running time. It does not use the calendar, so
 neither setting the clock nor rebooting renews the daily budget early.
 """
@@ -18,6 +20,8 @@ MAX_COUNTED = 4_000_000_000
 HOUR_S = 3600.0
 _HOURS = 25  # the current, partial hour and the 24 whole hours before it
 
+_BY_NAME = ", counting every command for this name. Give a new spot a new name"
+
 ShotCount = Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNTED)]
 
 
@@ -25,13 +29,16 @@ class LaserLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The laser's budgets, as the config sets them."""
 
     per_target: Annotated[
-        int, msgspec.Meta(ge=1, le=MAX_SHOTS), about("At one target", "shots")
+        int, msgspec.Meta(ge=1, le=MAX_SHOTS), about("At one name, over all commands", "shots")
     ] = 100
     per_day: Annotated[ShotCount, about("In 24 hours of running time", "shots")] = 5_000
     lifetime: Annotated[ShotCount, about("In the laser's life", "shots")] = 1_000_000
     max_rate_hz: Annotated[
         float, msgspec.Meta(ge=1e-4), about("The highest rate of fire", "Hz")
     ] = 10.0
+    pulses_per_frame: Annotated[
+        int, msgspec.Meta(ge=1, le=MAX_SHOTS), about("The least that a frame is charged", "shots")
+    ] = 1
     idle_s: Annotated[Seconds, about("Arming lapses after this long with no task", "s")] = 600.0
     stall_s: Annotated[Seconds, about("A loop that stands still for longer disarms", "s")] = 2.0
 
@@ -41,14 +48,30 @@ class LaserLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return Policy(**msgspec.structs.asdict(policy) | {"max_shots": max_shots})
 
 
+class Spent(msgspec.Struct, frozen=True):
+    """The laser pulses that have been charged."""
+
+    target: Annotated[int, about("Spent on the target's name, over all commands", "shots", ge=0)]
+    today: Annotated[int, about("Spent in the last day of running time", "shots", ge=0)]
+    lifetime: Annotated[int, about("Spent in the laser's life", "shots", ge=0)]
+
+
 class OpenTarget(msgspec.Struct, frozen=True, array_like=True):
-    """A target that has no result yet. One that is being recorded has a label."""
+    """A target that has no result yet. One that is being recorded has a label.
+
+    shots: the frames requested for it. pulses: all that its name has had, in any command.
+    """
 
     id: str
     name: str
     label: str | None = None
     shots: int = 0
     brief: Brief = Brief()
+    pulses: int = 0
+
+    @property
+    def spent(self) -> int:
+        return max(self.pulses, self.shots)  # format 1 began without `pulses`
 
 
 class Ledger(msgspec.Struct, frozen=True, array_like=True):
@@ -58,6 +81,7 @@ class Ledger(msgspec.Struct, frozen=True, array_like=True):
     hours: tuple[int, ...] = (0,)
     into_hour_s: float = 0.0
     target: OpenTarget | None = None
+    pulses_per_frame: int = 1  # as last charged, for an instrument that does not say beforehand
 
     @property
     def today(self) -> int:
@@ -68,23 +92,30 @@ class Ledger(msgspec.Struct, frozen=True, array_like=True):
         hours = (0,) * min(int(passed), _HOURS) + self.hours
         return replace(self, hours=hours[:_HOURS], into_hour_s=into_hour_s)
 
-    def charged(self) -> "Ledger":
-        """One more shot, against all three budgets at once."""
+    def charged(self, pulses: int = 1, shots: int = 1) -> "Ledger":
+        """More pulses, against all three budgets. With no `shots`, they are the last frame's."""
         assert self.target is not None
         return Ledger(
-            self.lifetime + 1,
-            (self.hours[0] + 1, *self.hours[1:]),
+            self.lifetime + pulses,
+            (self.hours[0] + pulses, *self.hours[1:]),
             self.into_hour_s,
-            replace(self.target, shots=self.target.shots + 1),
+            replace(
+                self.target, shots=self.target.shots + shots, pulses=self.target.spent + pulses
+            ),
+            pulses if shots else self.pulses_per_frame + pulses,
         )
+
+    def spent(self) -> Spent:
+        return Spent(self.target.spent if self.target else 0, self.today, self.lifetime)
 
     def shortfall(self, limits: LaserLimits, shots: int, on_target: int = 0) -> str | None:
         """Why there is no room for `shots` more, at a target that has had `on_target`."""
         spending = {"lifetime": self.lifetime, "per_day": self.today, "per_target": on_target}
         for key, spent in spending.items():
             limit = getattr(limits, key)
+            source = f"(laser.{key})" + (_BY_NAME if key == "per_target" and spent else "")
             if spent >= limit:
-                return f"the budget of {limit:,} shots is spent (laser.{key})"
+                return f"the budget of {limit:,} shots is spent {source}"
             if spent + shots > limit:
-                return f"the budget has room for only {limit - spent:,} shots (laser.{key})"
+                return f"the budget has room for only {limit - spent:,} shots {source}"
         return None

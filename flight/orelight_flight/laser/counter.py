@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
-from orelight_flight.laser.budget import MAX_COUNTED, Ledger, OpenTarget
+from orelight_flight.laser.budget import MAX_COUNTED, Ledger, OpenTarget, Spent
 from orelight_flight.state.files import StateError, pack, sync_data, unpack
 
 # One sector, rewritten in place: it needs no free space, and a disk writes it whole or not at all.
@@ -24,12 +24,26 @@ class ShotCounter:
 
     def _load(self, now: float) -> None:
         self.fault: str | None = None
-        self._ledger, self._saved_at = Ledger(), now
+        self._ledger, self._saved_at, self._at_least = Ledger(), now, 0
         try:
             self._on_disk = [self._read()]
             self._ledger = unpack(self._on_disk[0], Ledger, self._path)
         except StateError as error:
             self.fault = f"the shot counter {error}. {_REMEDY}"
+
+    def compare(self, logged: Spent | None) -> None:
+        """An older copy of the file is sound in itself, and only the log can give it away."""
+        if logged is None:
+            return
+        remedy = f"orelight ctl new-counter {logged.lifetime} --today {logged.today}"
+        if self.fault:
+            self.fault += f". By the log, it is at least: {remedy}"
+        elif self._ledger.lifetime < logged.lifetime:
+            self.fault = (
+                f"the shot counter {self._path} is out of date: it has {self._ledger.lifetime:,} "
+                f"shots, and the log {logged.lifetime:,}. State the true count: {remedy}"
+            )
+            self._ledger, self._at_least = Ledger(), logged.lifetime
 
     def create(self, lifetime: int, today: int, now: float) -> None:
         """Start a count where there is none. A sound one is never replaced."""
@@ -38,6 +52,11 @@ class ShotCounter:
         if self.check() is None:
             raise OrelightError(
                 f"the shot counter is sound, at {self._ledger.lifetime:,} shots, and stays as it is"
+            )
+        if lifetime < self._at_least and self._path.exists():
+            raise OrelightError(
+                f"the log shows {self._at_least:,} shots, so the count cannot be lower. "
+                f"For a new laser, first delete {self._path}"
             )
         with atomic_write(self._path) as file:
             file.write(pack(Ledger(lifetime, (today,)), _SECTOR))
@@ -56,9 +75,9 @@ class ShotCounter:
                 self.fault = f"the shot counter {error}. {_REMEDY}"
         return self.fault
 
-    def charge(self, now: float) -> None:
+    def charge(self, now: float, pulses: int = 1, shots: int = 1) -> None:
         """Record a shot as spent before it is fired, so that a crash can only overcount."""
-        self._save(self.ledger(now).charged(), now)
+        self._save(self.ledger(now).charged(pulses, shots), now)
 
     def set_target(self, target: OpenTarget | None, now: float) -> None:
         """No sync is needed: the target's first charge syncs, and the log records its end."""

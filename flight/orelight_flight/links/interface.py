@@ -12,6 +12,7 @@ from orelight.arrays import Floats
 from orelight.fields import about
 
 Counts = NDArray[Any]
+Housekeeping = dict[str, float | int | bool | str]
 Waitable = zmq.Socket[bytes] | int
 
 
@@ -20,12 +21,21 @@ class Connected:
     """An instrument is ready, and no request from before this moment can still fire.
 
     `wavelength_nm` is ascending float64. `fires` and `darks` say which requests it takes.
+    `pulses` is how many the laser gives for one frame, if the instrument says.
     """
 
     name: str
     wavelength_nm: Floats
     fires: bool = True
     darks: bool = False
+    pulses: int | None = None
+
+
+@dataclass(frozen=True)
+class PulsesChanged:
+    """From now on, one frame takes this many laser pulses."""
+
+    pulses: int
 
 
 @dataclass(frozen=True)
@@ -44,16 +54,28 @@ class Captured:
     acquisition: Acquisition = field(default_factory=Acquisition)
     target: str | None = None
     last: bool = False
+    housekeeping: Housekeeping = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Lost:
-    """The request will give no frame. It may have fired, but it can no longer begin to."""
+    """The request will give no frame. It may have fired, but it can no longer begin to.
+
+    refused: the instrument itself answered that it would not, or could not, take the frame.
+    """
+
+    reason: str
+    refused: bool = False
+
+
+@dataclass(frozen=True)
+class Faulted:
+    """The instrument reports a fault, or cannot be understood. It comes before any `Lost`."""
 
     reason: str
 
 
-LinkEvent = Connected | Disconnected | Captured | Lost
+LinkEvent = Connected | PulsesChanged | Disconnected | Captured | Lost | Faulted
 
 
 class LinkHealth(msgspec.Struct):
@@ -87,7 +109,7 @@ class Link(Protocol):
         """Do what is due, and say what happened."""
 
     def request(self, now: float, *, fire: bool) -> None:
-        """Ask for one frame, with at most one laser pulse if `fire` and with none otherwise.
+        """Ask for one frame, with the laser if `fire` and without it otherwise.
 
         Called only while connected, with no other request open. Exactly one `Captured` or `Lost`
         answers it, within a bounded time, and before any `Disconnected`.

@@ -25,9 +25,12 @@ class PacketLink:
             message = self._codec.unpack(packet)
             if isinstance(message, wire.Answer):
                 requester.receive(message, now)
+            elif isinstance(message, wire.Unreadable):
+                requester.reject(message, self._diagnosis())
         requester.line_busy(self._port.heard_at)
         if requester.overdue(now) or (requester.connected and self._port.trouble):
-            requester.drop(self._diagnosis())
+            requester.drop(self._diagnosis(), fault=self._codec.complaint is not None)
+            self._codec.complaint = None
             self._port.reset()
         requester.tick(now)
         self._flush()
@@ -52,6 +55,6 @@ class PacketLink:
         self._requester.outbox.clear()
 
     def _diagnosis(self) -> str:
-        if (version := self._codec.foreign_version) is not None:
-            return f"the instrument speaks protocol {version}, and this daemon {wire.VERSION}"
-        return self._port.trouble or "the instrument does not answer"
+        if self._codec.complaint:
+            return f"the instrument's answer cannot be read: {self._codec.complaint}"
+        return self._port.trouble or f"the instrument does not answer at {self._port.address}"

@@ -4,6 +4,7 @@ import secrets
 import zlib
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from orelight_flight.links import wire
@@ -11,9 +12,11 @@ from orelight_flight.links.interface import (
     Captured,
     Connected,
     Disconnected,
+    Faulted,
     LinkEvent,
     LinkHealth,
     Lost,
+    PulsesChanged,
 )
 from orelight_flight.peer_clock import PeerClock
 
@@ -25,6 +28,7 @@ _MAX_IDLE_S = 1.0
 class _OpenRequest:
     fire: bool
     deadline_ms: int
+    pulses: int | None
 
 
 class Requester:
@@ -37,12 +41,16 @@ class Requester:
         self.events: list[LinkEvent] = []
         self._axis = b""
         self._open: _OpenRequest | None = None
+        self._abandoned: tuple[int, int] | None = (
+            None  # the session and id of an unanswered request
+        )
         self._start_over()
 
     def _start_over(self) -> None:
         self._nonce = secrets.randbits(63)
         self._welcome: wire.Welcome | None = None
         self._clock = PeerClock()
+        self._pulses: int | None = None
         self._id = self._taken = 0
         self._send_at = 0.0
         self._give_up_at: float | None = None
@@ -54,7 +62,8 @@ class Requester:
     def request(self, now: float, *, fire: bool) -> None:
         assert self.connected and self._open is None
         self._id += 1
-        self._open = _OpenRequest(fire, max(0, int(1000 * (self._clock.at(now) + self._timeout_s))))
+        deadline_ms = max(0, int(1000 * (self._clock.at(now) + self._timeout_s)))
+        self._open = _OpenRequest(fire, deadline_ms, self._pulses if fire else None)
         self._expect_answer(now)
         self._send(now)
 
@@ -84,8 +93,12 @@ class Requester:
             # The receipt goes at the next tick, by when the daemon has logged the frame.
             self._taken, self._send_at = self._id, now
 
-    def drop(self, reason: str) -> None:
+    def drop(self, reason: str, fault: bool = False) -> None:
         """End the session. The next hello makes the instrument refuse all that was sent in it."""
+        if self._open and self._welcome:
+            self._abandoned = self._welcome.session, self._id
+            if fault:
+                self.events.append(Faulted(reason))
         self._lose(reason)
         self.events.append(Disconnected(reason))
         self._start_over()
@@ -95,7 +108,7 @@ class Requester:
             self._on_welcome(answer, now)
             return
         if self._welcome is None or answer.session != self._welcome.session:
-            self._health.stale += 1
+            self._on_stale(answer)
             return
         if isinstance(answer, wire.Refusal) and answer.cause == "session":
             self.drop("the instrument restarted, or another daemon is using it")
@@ -104,12 +117,46 @@ class Requester:
         if isinstance(answer, wire.FrameMessage):
             self._on_frame(answer)
         elif isinstance(answer, wire.Refusal):
-            if answer.id == self._id:
-                self._lose(f"the instrument refused it: {answer.detail or answer.cause}")
+            self._on_refusal(answer)
         elif not self.connected:
+            self._pulses = answer.pulses
             self._connect(self._welcome)
+        elif self._open is None:
+            self._on_pulses(answer.pulses)
         if self._open is None:
             self._expect_answer(now)
+
+    def reject(self, answer: wire.Unreadable, reason: str) -> None:
+        """Asking again would only spend more shots, so an unreadable frame is a fault at once."""
+        if not self.connected or self._welcome is None:
+            self.events.append(Disconnected(reason))
+            return
+        ours = answer.session == self._welcome.session or not isinstance(answer.session, int)
+        awaited = self._open and (answer.id == self._id or not isinstance(answer.id, int))
+        if ours and answer.type in ("frame", "refusal") and (awaited or self._listen):
+            self._fail(reason)
+
+    def _on_stale(self, answer: wire.Answer) -> None:
+        """A fault still counts if the instrument took longer than the timeout to report it."""
+        self._health.stale += 1
+        if not isinstance(answer, wire.Refusal) or answer.cause != "failed":
+            return
+        if (answer.session, answer.id) == self._abandoned:
+            self._abandoned = None
+            self.events.append(Faulted(_explain(answer)))
+
+    def _on_refusal(self, refusal: wire.Refusal) -> None:
+        if self._open is None or refusal.id != self._id:
+            return
+        if refusal.cause in ("failed", "unsupported"):
+            self.events.append(Faulted(_explain(refusal)))
+        self._on_pulses(refusal.pulses)
+        self._lose(_explain(refusal), refused=True)
+
+    def _on_pulses(self, pulses: int | None) -> None:
+        if pulses and pulses != self._pulses:
+            self._pulses = pulses
+            self.events.append(PulsesChanged(pulses))
 
     def _on_welcome(self, welcome: wire.Welcome, now: float) -> None:
         if welcome.nonce != self._nonce or self._welcome is not None:
@@ -126,7 +173,9 @@ class Requester:
         self.connected = True
         self._health.connections += 1
         wavelength_nm = np.frombuffer(self._axis, "<f8")
-        self.events.append(Connected(welcome.name, wavelength_nm, welcome.fires, welcome.darks))
+        self.events.append(
+            Connected(welcome.name, wavelength_nm, welcome.fires, welcome.darks, self._pulses)
+        )
 
     def _on_frame(self, frame: wire.FrameMessage) -> None:
         wanted = frame.id > self._id if self._listen else self._open and frame.id == self._id
@@ -134,18 +183,32 @@ class Requester:
             self._health.stale += 1
         elif len(frame.counts) != len(self._axis) // 8 * np.dtype(frame.dtype).itemsize:
             self._health.damaged += 1
-            self._lose("the frame does not have one count for each wavelength")
+            self._fail("the frame's `counts` do not hold one value for each wavelength")
         else:
-            self._id, self._open = frame.id, None
-            self._health.frames += 1
-            counts = wire.unpack_counts(frame.dtype, frame.counts)
-            self.events.append(Captured(counts, frame.acquisition, frame.target, frame.last))
+            self._take(frame)
 
-    def _lose(self, reason: str) -> None:
+    def _take(self, frame: wire.FrameMessage) -> None:
+        try:
+            acquisition, housekeeping = wire.unpack_acquisition(frame.acquisition)
+        except msgspec.ValidationError as error:
+            self._health.damaged += 1
+            flaw = str(error).replace("`$.", "`acquisition.")
+            self._fail(f"the instrument's answer cannot be read: {flaw}")
+            return
+        self._id, self._open = frame.id, None
+        self._health.frames += 1
+        counts = wire.unpack_counts(frame.dtype, frame.counts)
+        self.events.append(Captured(counts, acquisition, frame.target, frame.last, housekeeping))
+
+    def _fail(self, reason: str) -> None:
+        self.events.append(Faulted(reason))
+        self._lose(reason)
+
+    def _lose(self, reason: str, refused: bool = False) -> None:
         if self._open is not None:
             self._open = None
             self._health.lost += 1
-            self.events.append(Lost(reason))
+            self.events.append(Lost(reason, refused))
 
     def _expect_answer(self, now: float) -> None:
         """Allow, beyond the timeout, for a frame of float64 to cross the line twice."""
@@ -162,6 +225,14 @@ class Requester:
         else:
             self.outbox.append(
                 wire.Acquire(
-                    self._welcome.session, self._id, self._open.fire, self._open.deadline_ms
+                    self._welcome.session,
+                    self._id,
+                    self._open.fire,
+                    self._open.deadline_ms,
+                    self._open.pulses,
                 )
             )
+
+
+def _explain(refusal: wire.Refusal) -> str:
+    return f"the instrument refused the request: {refusal.detail or refusal.cause}"

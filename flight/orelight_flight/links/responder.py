@@ -2,9 +2,10 @@
 
 import secrets
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
@@ -21,7 +22,9 @@ class Spectrometer:
     wavelength_nm: one wavelength a pixel, ascending.
     fire: fires one shot and returns its counts. None if the instrument fires on its own.
     dark: returns counts without firing, if the instrument can.
-    acquisition: sent with each frame. Assign to it when a setting changes.
+    acquisition: sent with each frame. Assign to it when a setting changes. Its `accumulations`
+        are the laser pulses of one `fire`, and the daemon charges them all.
+    housekeeping: readings to log with each frame, such as the laser's energy. `fire` may set them.
     """
 
     wavelength_nm: ArrayLike
@@ -29,6 +32,7 @@ class Spectrometer:
     dark: Callable[[], ArrayLike] | None = None
     acquisition: Acquisition = field(default_factory=Acquisition)
     name: str = "spectrometer"
+    housekeeping: Mapping[str, object] = field(default_factory=dict)
 
 
 class Responder:
@@ -51,6 +55,10 @@ class Responder:
     def _last_id(self) -> int:
         return self._last.id if self._last else 0
 
+    @property
+    def _pulses(self) -> int:
+        return int(self._spectrometer.acquisition.accumulations or 1)
+
     def answer(self, request: wire.Request, now: float) -> wire.Answer | None:
         clock_ms = int(1000 * now)
         if isinstance(request, wire.Hello):
@@ -59,7 +67,7 @@ class Responder:
             return wire.Refusal(request.session, clock_ms, 0, "session")
         if isinstance(request, wire.Ping):
             self._taken = request.session, request.taken
-            return wire.Pong(request.session, clock_ms)
+            return wire.Pong(request.session, clock_ms, self._pulses)
         if request.id > self._last_id:
             self._last = self._acquire(request, clock_ms)
         return self._last if request.id == self._last_id else None
@@ -100,6 +108,9 @@ class Responder:
             return wire.Refusal(*heading, "expired")
         if take is None or (self._hello and self._hello.listen):
             return wire.Refusal(*heading, "unsupported")
+        if request.pulses and self._pulses > request.pulses:
+            detail = f"a frame now takes {self._pulses} pulses, and fewer were reserved"
+            return wire.Refusal(*heading, "pulses", detail, self._pulses)
         try:
             return self._frame(*heading, take())
         except Exception as error:  # the vendor's driver may raise anything; the daemon logs it
@@ -110,5 +121,12 @@ class Responder:
         values, pixels = np.asarray(counts), len(self._axis) // 8
         if values.shape != (pixels,):
             raise OrelightError(f"a frame must have shape ({pixels},), not {values.shape}")
-        acquisition = self._spectrometer.acquisition
+        spectrometer = self._spectrometer
+        acquisition = msgspec.to_builtins(dict(spectrometer.housekeeping), enc_hook=_plain)
+        acquisition |= msgspec.to_builtins(spectrometer.acquisition, enc_hook=_plain)
         return wire.FrameMessage(session, clock_ms, id, *wire.pack_counts(values), acquisition)
+
+
+def _plain(value: object) -> object:
+    """Drivers often give their readings as numpy's numbers."""
+    return value.item() if isinstance(value, np.generic) else str(value)

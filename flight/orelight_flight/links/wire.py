@@ -4,19 +4,23 @@ docs/protocol.md specifies them. On serial, SLIP (RFC 1055) frames each packet. 
 occurs inside a packet, so after any damage the next delimiter resynchronises the line.
 """
 
+import math
 import struct
 import zlib
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 
 from orelight.acquisition import Acquisition
-from orelight_flight.links.interface import Counts, LinkHealth
+from orelight.policy import MAX_SHOTS
+from orelight_flight.links.interface import Counts, Housekeeping, LinkHealth
 
 VERSION = 1
 MAX_PIXELS = 250_000
 MAX_TEXT = 500
+MAX_HOUSEKEEPING = 32  # keys
+_MAX_HOUSEKEEPING_TEXT = 64
 MAX_PACKET_BYTES = 8 * MAX_PIXELS + 4096
 
 _HEAD = struct.Struct("<BH")  # version, sequence
@@ -24,8 +28,9 @@ _CRC_BYTES = 4
 
 Unsigned = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 Text = Annotated[str, msgspec.Meta(max_length=MAX_TEXT)]
+Pulses = Annotated[int, msgspec.Meta(ge=1, le=MAX_SHOTS)]
 CountType = Literal["u2", "u4", "i4", "f4", "f8"]
-Cause = Literal["session", "expired", "unsupported", "failed"]
+Cause = Literal["session", "expired", "unsupported", "failed", "pulses"]
 _COUNT_TYPES: dict[str, CountType] = {"u2": "u2", "u4": "u4", "i4": "i4", "f4": "f4"}
 
 
@@ -49,6 +54,7 @@ class Acquire(_Message, frozen=True):
     id: Unsigned
     fire: bool
     deadline_ms: Unsigned
+    pulses: Pulses | None = None  # the most that it may fire
 
 
 class _Answer(_Message, frozen=True):
@@ -65,14 +71,14 @@ class Welcome(_Answer, frozen=True):
 
 
 class Pong(_Answer, frozen=True):
-    pass
+    pulses: Pulses | None = None
 
 
 class FrameMessage(_Answer, frozen=True, tag="frame"):
     id: Unsigned
     dtype: CountType
     counts: bytes
-    acquisition: Acquisition = Acquisition()
+    acquisition: dict[str, Any] = {}
     target: Text | None = None
     last: bool = False
 
@@ -81,12 +87,22 @@ class Refusal(_Answer, frozen=True):
     id: Unsigned
     cause: Cause
     detail: Text = ""
+    pulses: Pulses | None = None
+
+
+class Unreadable(msgspec.Struct, frozen=True):
+    """An intact answer that breaks the protocol, with as much of it as could be read."""
+
+    type: Literal["welcome", "pong", "frame", "refusal"]
+    session: Any = None
+    id: Any = None
 
 
 Request = Hello | Ping | Acquire
 Answer = Welcome | Pong | FrameMessage | Refusal
 Message = Request | Answer
 
+_UNDECODABLE = (ValueError, TypeError, msgspec.DecodeError, RecursionError)
 _ENCODER = msgspec.msgpack.Encoder()
 _DECODER: msgspec.msgpack.Decoder[Message] = msgspec.msgpack.Decoder(Message)
 
@@ -101,6 +117,23 @@ def unpack_counts(dtype: CountType, data: bytes) -> Counts:
     return np.frombuffer(data, f"<{dtype}")
 
 
+def unpack_acquisition(keys: dict[str, Any]) -> tuple[Acquisition, Housekeeping]:
+    """The settings that we know, and the other keys. This raises ValidationError."""
+    known = {key: keys[key] for key in Acquisition.__struct_fields__ if key in keys}
+    acquisition = msgspec.convert(known, Acquisition)
+    if not 0 <= (acquisition.accumulations or 0) <= MAX_SHOTS:
+        raise msgspec.ValidationError(f"Expected 1 to {MAX_SHOTS} - at `$.accumulations`")
+    others = [key for key in keys if key not in known][:MAX_HOUSEKEEPING]
+    return acquisition, {key[:_MAX_HOUSEKEEPING_TEXT]: _reading(keys[key]) for key in others}
+
+
+def _reading(value: object) -> float | int | str:
+    """Anything but a finite number becomes short text, which every log and report can hold."""
+    if isinstance(value, int | float) and math.isfinite(value):
+        return value
+    return str(value)[:_MAX_HOUSEKEEPING_TEXT]
+
+
 def is_axis(data: bytes) -> bool:
     if not 16 <= len(data) <= 8 * MAX_PIXELS or len(data) % 8:
         return False
@@ -109,13 +142,16 @@ def is_axis(data: bytes) -> bool:
 
 
 class Codec:
-    """One end's packing and unpacking. It counts, in `health`, all that it discards."""
+    """One end's packing and unpacking. It counts, in `health`, all that it discards.
+
+    complaint: what was wrong with the latest packet whose checksum was sound, if anything was.
+    """
 
     def __init__(self, health: LinkHealth) -> None:
         self._health = health
         self._sent = 0
         self._heard: int | None = None
-        self.foreign_version: int | None = None
+        self.complaint: str | None = None
 
     def pack(self, message: Message) -> bytes:
         self._sent = (self._sent + 1) % 2**16
@@ -123,18 +159,24 @@ class Codec:
         crc = zlib.crc32(body, zlib.crc32(head))
         return b"".join((head, body, crc.to_bytes(_CRC_BYTES, "little")))
 
-    def unpack(self, packet: bytes) -> Message | None:
+    def unpack(self, packet: bytes) -> Message | Unreadable | None:
         content, crc = memoryview(packet)[:-_CRC_BYTES], packet[-_CRC_BYTES:]
         if len(content) < _HEAD.size or zlib.crc32(content) != int.from_bytes(crc, "little"):
             return self._discard(packet)
         version, sequence = _HEAD.unpack_from(content)
-        self.foreign_version = None if version == VERSION else version
         if version != VERSION:
+            self.complaint = f"it speaks protocol {version}, and this daemon {VERSION}"
             return self._discard(packet)
         try:
             message = _DECODER.decode(content[_HEAD.size :])
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            return self._discard(packet)
+        except _UNDECODABLE as error:
+            self.complaint = str(error).replace("`$.", "`")[:200]
+            self._discard(packet)
+            try:
+                return msgspec.msgpack.decode(content[_HEAD.size :], type=Unreadable)
+            except _UNDECODABLE:
+                return None
+        self.complaint = None
         if self._heard is not None and (sequence - self._heard) % 2**16 > 1:
             self._health.gaps += 1
         self._heard = sequence

@@ -104,7 +104,7 @@ def read_steps(steps: str) -> Iterator[Step]:
         match letter:
             case "f":
                 yield Step("frame", shot := shot + 1, frames := frames + 1)
-            case "l":
+            case "l" | "r":
                 yield Step("lost", shot := shot + 1, frames)
             case "m":
                 yield Step("move", shot, frames := 0)

@@ -1,8 +1,5 @@
 """What an operator has changed by command, and a restart must not undo: policy and dark frame."""
 
-from pathlib import Path
-from typing import TypeVar
-
 import msgspec
 
 from orelight.acquisition import Acquisition
@@ -18,7 +15,6 @@ from orelight_flight.events import EventCode
 from orelight_flight.log.records import SetupRecord
 from orelight_flight.state.files import StateError, read_state, write_state
 
-T = TypeVar("T")
 Changes = dict[str, int | float | None]
 
 
@@ -30,24 +26,40 @@ class Dark(msgspec.Struct, frozen=True):
 
 
 class Settings:
-    def __init__(self, config: Config, publisher: Publisher) -> None:
-        self._config, self._publisher = config, publisher
+    """fault: why the operator's policy is unknown. It blocks arming until the policy is set."""
+
+    def __init__(self, config: Config, had_policy: bool, publisher: Publisher) -> None:
+        self._config = config
         self._policy_path, self._dark_path = config.state / "policy", config.state / "dark"
-        self.dark = self._read(self._dark_path, Dark)
-        self._changes: Changes = self._read(self._policy_path, Changes) or {}
+        self.dark: Dark | None = None
+        self.fault: str | None = None
         try:
+            self.dark = read_state(self._dark_path, Dark)
+        except StateError as error:
+            publisher.event(EventCode.STATE_DAMAGED, f"{error}, and is ignored")
+        try:
+            changes = read_state(self._policy_path, Changes)
+            if changes is None and had_policy:
+                raise StateError(f"{self._policy_path} is missing")
+            self._changes: Changes = changes or {}
             self.policy = self._apply(self._changes)
         except OrelightError as error:
-            publisher.event(EventCode.STATE_DAMAGED, f"the config's policy is in force: {error}")
             self._changes, self.policy = {}, self._apply({})
+            self.fault = (
+                f"the policy that was set by command cannot be used: {error}. Give it again with "
+                "`orelight ctl set`, or accept the config's: orelight ctl set --reset"
+            )
+            publisher.event(EventCode.STATE_DAMAGED, self.fault)
 
     def set_policy(self, command: SetPolicy) -> None:
+        if not (command.changes or command.reset):  # a look at the policy settles nothing
+            return
         changes = command.changes if command.reset else self._changes | command.changes
         policy = self._apply(changes)
         if policy.max_shots < (command.changes.get("max_shots") or 0):
             raise OrelightError(f"max_shots cannot exceed laser.per_target, {policy.max_shots}")
         write_state(self._policy_path, changes)
-        self._changes, self.policy = changes, policy
+        self._changes, self.policy, self.fault = changes, policy, None
 
     def use_axis(self, wavelength_nm: Floats) -> None:
         self._wavelength_nm = wavelength_nm
@@ -85,10 +97,3 @@ class Settings:
         except msgspec.ValidationError as error:
             raise OrelightError(str(error).replace("`$.", "`")) from error
         return self._config.laser.cap(policy)
-
-    def _read(self, path: Path, kind: type[T]) -> T | None:
-        try:
-            return read_state(path, kind)
-        except StateError as error:
-            self._publisher.event(EventCode.STATE_DAMAGED, f"{error}, and is ignored")
-            return None

@@ -11,7 +11,15 @@ from orelight.errors import AxisError, OrelightError
 from orelight.model import load
 from orelight_flight.client import Client
 from orelight_flight.config import Config
-from orelight_flight.links.interface import Captured, Connected, Disconnected, Link, LinkEvent
+from orelight_flight.links.interface import (
+    Connected,
+    Disconnected,
+    Faulted,
+    Link,
+    LinkEvent,
+    Lost,
+    PulsesChanged,
+)
 from orelight_flight.state.files import locked
 from orelight_flight.telemetry import LinkStatus
 from orelight_ground.hil.rehearsal import Latency
@@ -71,7 +79,7 @@ def _probe(link: Link, config: Config) -> LinkCheck:
     for _ in range(_DARK_FRAMES if instrument.darks and not listen_only else 0):
         link.request(started := time.monotonic(), fire=False)
         answer = _next_event(link)
-        if not isinstance(answer, Captured | Connected):
+        if isinstance(answer, Lost | Faulted | Disconnected):
             problems.append(f"a dark frame was lost: {answer.reason}")
             break
         times_s.append(time.monotonic() - started)
@@ -82,7 +90,9 @@ def _probe(link: Link, config: Config) -> LinkCheck:
 
 def _next_event(link: Link) -> LinkEvent:
     """This returns, because a link reports even silence as an event within its timeout."""
-    while not (events := link.poll(time.monotonic())):
+    while not (
+        events := [e for e in link.poll(time.monotonic()) if not isinstance(e, PulsesChanged)]
+    ):
         wait_s = min(max(link.wake_at() - time.monotonic(), 0), 1)
         if waitables := link.waitables():
             zmq.zmq_poll([(each, zmq.POLLIN) for each in waitables], round(1000 * wait_s))

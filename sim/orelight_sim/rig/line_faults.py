@@ -5,6 +5,10 @@ import random
 import time
 import zlib
 from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
 
 from orelight_flight.links.interface import Waitable
 from orelight_flight.links.ports import Port
@@ -12,6 +16,17 @@ from orelight_flight.links.wire import MAX_PACKET_BYTES, VERSION
 
 _WEIGHTS = {"mangle": 30, "drop": 15, "repeat": 20, "late": 15, "stale": 10, "malformed": 10}
 _OVERSIZED_SHARE = 0.01  # of the faults; each is megabytes
+
+
+def _sealed(content: bytes) -> bytes:
+    return content + zlib.crc32(content).to_bytes(4, "little")
+
+
+def rewritten(packet: bytes, rewrite: Callable[[dict[str, Any]], object]) -> bytes:
+    """An intact packet whose message `rewrite` has changed in place, as flawed firmware might."""
+    message = msgspec.msgpack.decode(packet[3:-4])
+    rewrite(message)
+    return _sealed(packet[:3] + msgspec.msgpack.encode(message))
 
 
 class LineFaults:
@@ -37,8 +52,7 @@ class LineFaults:
 
     def malformed(self) -> bytes:
         """A sound checksum round nonsense, which only the decoder can refuse."""
-        content = bytes([VERSION, 0, 0]) + self.random.randbytes(self.random.randrange(40))
-        return content + zlib.crc32(content).to_bytes(4, "little")
+        return _sealed(bytes([VERSION, 0, 0]) + self.random.randbytes(self.random.randrange(40)))
 
 
 class _Direction:

@@ -103,7 +103,9 @@ class AvaSpecLink:
         self.health.connections += 1
         name = f"AvaSpec {', '.join(unit.name for unit in spectrometer.units)}{self._caveat}"
         obeys = not self._setup.external_trigger
-        self._events.append(Connected(name, spectrometer.wavelength_nm, fires=obeys, darks=obeys))
+        self._events.append(
+            Connected(name, spectrometer.wavelength_nm, fires=obeys, darks=obeys, pulses=1)
+        )
         return spectrometer
 
     def _obey(self, spectrometer: UnitGroup) -> Procedure[None]:
