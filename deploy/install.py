@@ -261,6 +261,8 @@ def main() -> None:
         as_user = f"sudo -u {USER} " if installation.on_system else ""
         orelight = installation.path("/usr/local/bin/orelight")
         print(f"check the board with: {as_user}{orelight} selftest {installation.config}")
+        if installation.on_system:
+            print(f"admit each operator with: sudo usermod -aG {USER} NAME")
 
 
 if __name__ == "__main__":

@@ -20,11 +20,12 @@ import zmq
 
 from orelight.errors import OrelightError
 from orelight_flight import commands
+from orelight_flight.addresses import COMMAND_ADDRESS, advice
 from orelight_flight.brief import Position
 from orelight_flight.commands import Command, CommandOutcome, CommandPacket, Reply
 from orelight_flight.lease_keeper import LeaseKeeper
 from orelight_flight.peer_clock import PeerClock
-from orelight_flight.sockets import COMMAND_ADDRESS, Sockets
+from orelight_flight.sockets import Sockets
 from orelight_flight.telemetry import (
     VERSION,
     DarkReport,
@@ -308,7 +309,7 @@ class Client:
         self._commands = self._connect()
         raise NoAnswer(
             f"no answer from {self._address} in {self._timeout_s:g} s. "
-            "Is orelightd running there, with the same keys?"
+            f"Is orelightd running there, with the same keys?{advice(self._address)}"
         )
 
     def _decode(self, data: bytes, kind: type[T]) -> T:

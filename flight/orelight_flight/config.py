@@ -10,10 +10,11 @@ import msgspec
 from orelight.axis.correction import load_correction
 from orelight.errors import OrelightError
 from orelight.policy import Policy
+from orelight_flight.addresses import COMMAND_ADDRESS
 from orelight_flight.laser.budget import LaserLimits
 from orelight_flight.links.interface import Seconds
 from orelight_flight.links.kinds import AnyLinkTable, ZmqTable
-from orelight_flight.sockets import COMMAND_ADDRESS, check_address, read_keys
+from orelight_flight.sockets import check_address, read_keys
 
 Megabytes = Annotated[float, msgspec.Meta(ge=1, le=1e9)]
 

@@ -13,7 +13,7 @@ import zmq
 from msgspec.structs import asdict
 
 from orelight.errors import OrelightError
-from orelight_flight.commands import MAX_CHUNK_BYTES, NewCounter
+from orelight_flight.commands import NewCounter
 from orelight_flight.config import Config
 from orelight_flight.control.dispatcher import Dispatcher
 from orelight_flight.control.executive import Executive
@@ -25,6 +25,7 @@ from orelight_flight.control.sequencer import Sequencer, Timing
 from orelight_flight.control.status import Housekeeping
 from orelight_flight.downlink.outbox import Outbox
 from orelight_flight.events import EventCode
+from orelight_flight.host_sockets import HostSockets
 from orelight_flight.laser.arming import Laser
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.laser.stall import StallDetector
@@ -39,7 +40,7 @@ from orelight_flight.links.interface import (
 from orelight_flight.log.records import CommandRecord
 from orelight_flight.log.writer import LogWriter
 from orelight_flight.process import Supervisor, release_spare_memory
-from orelight_flight.sockets import Sockets, drain
+from orelight_flight.sockets import Sockets
 from orelight_flight.state.files import locked
 from orelight_flight.state.history import History
 from orelight_flight.state.model_store import ModelStore
@@ -79,14 +80,11 @@ class Daemon:
 
         table = config.commands
         sockets = stack.enter_context(closing(Sockets(table.keys, me="daemon", peer="operator")))
-        self._commands = sockets.bind(zmq.ROUTER, table.address, 2 * MAX_CHUNK_BYTES, 64)
-        self._telemetry = sockets.bind(zmq.XPUB, table.telemetry_address, 4096, 500)
-        self._telemetry.xpub_verbose = True
-        self._telemetry.linger = 200  # so that the last verdict gets out
+        self._hosts = hosts = HostSockets(sockets, table)
 
         self._log = log = LogWriter(config.state / "log", config.log)
         stack.callback(self._close_log)
-        self._publisher = publisher = Publisher(run_id, self._telemetry.send, log)
+        self._publisher = publisher = Publisher(run_id, hosts.telemetry.publish, log)
         limits = ", ".join(f"{key} {value}" for key, value in asdict(config.laser).items())
         publisher.event(EventCode.STARTED, f"disarmed, with laser limits {limits}")
         if not log.quota_fits():
@@ -122,7 +120,7 @@ class Daemon:
         if results.suspended and (results.suspended.label or self._listen_only):
             executive.give_up_suspended(now)  # only a commanded identification can resume
 
-        address = self._telemetry.getsockopt_string(zmq.LAST_ENDPOINT)
+        address = hosts.telemetry_address
         parts = executive, sequencer, laser, models, settings, results, log
         self._status = status = Housekeeping(config, now, address, link.health, *parts).status
         uploads = Uploads(config.state / "uploads", models)
@@ -135,7 +133,7 @@ class Daemon:
         self._running_time_at, self._recheck_at = now + _RUNNING_TIME_S, now + config.recheck_s
 
     def loop(self, ready: Callable[[str], None]) -> None:
-        ready(self._commands.getsockopt_string(zmq.LAST_ENDPOINT))
+        ready(self._hosts.command_address)
         self._supervisor.notify("READY=1")
         while not self._stopping:
             self._guard.check_stall(time.monotonic())
@@ -170,12 +168,13 @@ class Daemon:
 
     def _serve_commands(self) -> bool:
         """False if more are waiting."""
+        commands = self._hosts.commands
         for _ in range(_MAX_COMMANDS_PER_PASS):
-            if not (messages := drain(self._commands, 1)):
-                return True
-            *route, data = messages[0]
-            self._commands.send_multipart([*route, self._dispatcher.answer(data)])
-        return not self._commands.poll(0)
+            if not (message := commands.receive()):
+                break
+            *route, data = message
+            commands.reply(route, self._dispatcher.answer(data))
+        return not self._hosts.has_commands()
 
     def _do_housekeeping(self, now: float) -> None:
         self._results.retry(now)
@@ -183,7 +182,7 @@ class Daemon:
             text = f"the quota deleted the oldest frames: {', '.join(deleted)}"
             self._publisher.event(EventCode.FRAMES_DELETED, text)
             deleted.clear()
-        if drain(self._telemetry, 16):  # a new subscriber learns at once that it is connected
+        if self._hosts.has_new_subscriber():  # a new subscriber learns at once that it is connected
             self._publisher.publish(self._status(now))
         if now >= self._recheck_at and self._sequencer.task is None:
             self._recheck_at = now + self._config.recheck_s
@@ -193,6 +192,8 @@ class Daemon:
         self._housekeeping_at = now + _HOUSEKEEPING_S
         if not self._listen_only:
             self._laser.check_counter()
+        if self._laser.armed and (trouble := self._hosts.trouble()):
+            self._executive.trip(trouble, now)
         try:
             self._log.sync()
             if now >= self._running_time_at and not self._counter.fault:
@@ -204,7 +205,9 @@ class Daemon:
         release_spare_memory()
 
     def _wait(self) -> None:
+        hosts = self._hosts.commands, self._hosts.telemetry
         wake_at = min(
+            0 if any(each.has_backlog for each in hosts) else math.inf,
             self._link.wake_at(),
             self._sequencer.wake_at,
             self._laser.leases.wake_at,
@@ -213,7 +216,7 @@ class Daemon:
             self._housekeeping_at,
             self._supervisor.feed_at,
         )
-        inputs = [self._commands, self._telemetry, self._signals.fileno(), *self._link.waitables()]
+        inputs = [*(each.socket for each in hosts), self._signals.fileno(), *self._link.waitables()]
         timeout_ms = math.ceil(1000 * max(wake_at - time.monotonic(), 0))
         self._stall.allow(timeout_ms / 1000)
         ready = zmq.zmq_poll([(each, zmq.POLLIN) for each in inputs], timeout_ms)

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from orelight.errors import OrelightError
+from orelight_flight.addresses import INSTRUMENT_ADDRESS
 from orelight_flight.links import wire
 from orelight_flight.links.interface import LinkHealth
 from orelight_flight.links.ports import Port, RouterPort, SerialPort
 from orelight_flight.links.responder import Responder, Spectrometer
-from orelight_flight.sockets import INSTRUMENT_ADDRESS
 
 __all__ = ["Server", "Spectrometer", "open_port", "serve"]
 

@@ -12,9 +12,9 @@ import zmq
 from zmq.utils import z85
 
 from orelight.errors import OrelightError
+from orelight_flight import addresses
 
-INSTRUMENT_ADDRESS = "tcp://127.0.0.1:7460"
-COMMAND_ADDRESS = "tcp://127.0.0.1:7461"
+MAX_PARTS = 8  # of one message: its content, and the route by which it came
 
 Role = Literal["daemon", "operator", "instrument"]
 
@@ -80,29 +80,46 @@ class Sockets:
     """The sockets between one role and another. With keys, each end accepts only the other."""
 
     def __init__(self, keys: Path | None, *, me: Role, peer: Role) -> None:
-        self._folder = keys
-        self._keys = read_keys(keys, me=me, peer=peer) if keys else None
+        self._roles = {"me": me, "peer": peer}
+        self._folder: Path | None = None
+        self._keys: Keys | None = None
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
-        if self._keys:
-            handler: zmq.Socket[bytes] = zmq.Socket(self._context, zmq.REP)  # its thread closes it
-            handler.linger = 0
-            handler.bind("inproc://zeromq.zap.01")
-            Thread(target=_admit_only, args=(self._keys.peer, handler), daemon=True).start()
+        if keys:
+            self._use_keys(keys)
+
+    def is_keyed(self, address: str) -> bool:
+        if self._keys is None and address in addresses.KEYED_ADDRESSES:
+            folder = addresses.USER_FOLDER / "keys"
+            if not folder.exists():
+                make_keys(folder)
+            self._use_keys(folder)
+        return self._keys is not None
 
     def bind(self, kind: int, address: str, max_bytes: int, queue: int) -> zmq.Socket[bytes]:
         socket = self._open(kind, address, max_bytes, queue)
         if self._keys:
             socket.curve_server = True
         try:
-            socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
-        except zmq.ZMQError as error:
+            self.listen(socket, address)
+        except OrelightError:
             socket.close()
-            raise OrelightError(
-                f"cannot listen on {address}: {zmq.strerror(error.errno or 0)}"
-            ) from error
+            raise
         return socket
 
+    def listen(self, socket: zmq.Socket[bytes], address: str) -> None:
+        try:
+            addresses.secure_folder(address)
+            with addresses.claimed(address):
+                socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
+        except (OSError, zmq.ZMQError) as error:
+            in_use = isinstance(error, BlockingIOError) or error.errno == zmq.EADDRINUSE
+            cause = zmq.strerror(error.errno) if error.errno else error.strerror
+            if in_use:
+                cause = "it is already in use. Stop the other program, or state another address"
+            raise OrelightError(f"cannot listen on {address}: {cause}") from error
+
     def connect(self, kind: int, address: str, max_bytes: int, queue: int) -> zmq.Socket[bytes]:
+        addresses.secure_folder(address)
         socket = self._open(kind, address, max_bytes, queue)
         if self._keys:
             socket.curve_serverkey = self._keys.peer
@@ -116,14 +133,22 @@ class Sockets:
     def close(self) -> None:
         self._context.destroy()
 
+    def _use_keys(self, folder: Path) -> None:
+        self._folder, self._keys = folder, read_keys(folder, **self._roles)
+        handler: zmq.Socket[bytes] = zmq.Socket(self._context, zmq.REP)  # its thread closes it
+        handler.linger = 0
+        handler.bind("inproc://zeromq.zap.01")
+        Thread(target=_admit_only, args=(self._keys.peer, handler), daemon=True).start()
+
     def _open(self, kind: int, address: str, max_bytes: int, queue: int) -> zmq.Socket[bytes]:
+        keyed = self.is_keyed(address)
         check_address(address, self._folder)
         socket = self._context.socket(kind)
         socket.linger = 0  # a request that outlived its socket could be delivered at any time
         socket.maxmsgsize = max_bytes
         socket.sndhwm = socket.rcvhwm = queue
         socket.ipv6 = "[" in address
-        if self._keys:
+        if keyed and self._keys:
             socket.curve_publickey, socket.curve_secretkey = self._keys.public, self._keys.secret
         return socket
 
@@ -144,6 +169,13 @@ def _admit_only(peer: bytes, handler: zmq.Socket[bytes]) -> None:
 def drain(socket: zmq.Socket[bytes], limit: int) -> list[list[bytes]]:
     """The messages that are waiting, each as its parts. `limit` bounds the time spent."""
     messages: list[list[bytes]] = []
-    while len(messages) < limit and int(socket.get(zmq.EVENTS)) & _READABLE:
-        messages.append(socket.recv_multipart())
+    for _ in range(limit):
+        if not int(socket.get(zmq.EVENTS)) & _READABLE:
+            break
+        parts = [socket.recv()]
+        while socket.get(zmq.RCVMORE):
+            parts[MAX_PARTS:] = []  # the parts of an overlong message are not gathered
+            parts.append(socket.recv())
+        if len(parts) <= MAX_PARTS:
+            messages.append(parts)
     return messages

@@ -2,13 +2,15 @@
 
 import io
 import os
+import signal
 import sys
-from importlib.metadata import version
 from importlib.util import find_spec
-
-from cyclopts import App, Parameter
+from typing import TYPE_CHECKING
 
 from orelight.errors import OrelightError
+
+if TYPE_CHECKING:
+    from cyclopts import App
 
 # Each name is a module in `commands`, whose `command` is a function or a cyclopts App.
 COMMANDS = {
@@ -38,7 +40,11 @@ _EXTRAS = {
 }
 
 
-def build() -> App:
+def build() -> "App":
+    from importlib.metadata import version
+
+    from cyclopts import App, Parameter
+
     app = App(
         name="orelight",
         help="Mineral identification from laser-induced breakdown spectra.",
@@ -56,9 +62,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot carry every label
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        build()()
-    except KeyboardInterrupt:
-        sys.exit(130)
+        _run()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (OrelightError, OSError, ImportError) as error:
@@ -66,6 +70,25 @@ def main() -> None:
 
         note("error: " + _explain(error).replace("\n", "\n       "))
         sys.exit(1)
+
+
+def _run() -> None:
+    """After Ctrl-C the exit is quiet, though a library that was loading may raise any error."""
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        build()()
+    except (KeyboardInterrupt, Exception) as error:
+        if interrupted or isinstance(error, KeyboardInterrupt):
+            sys.exit(130)
+        raise
 
 
 def _explain(error: Exception) -> str:

@@ -18,7 +18,7 @@ def test_the_defaults_are_local_and_limited_and_paths_start_at_the_config(tmp_pa
     config = load(tmp_path, 'model = "rocks.orelight"')
     assert (config.state, config.model) == (tmp_path / "state", str(tmp_path / "rocks.orelight"))
     addresses = config.link.address, config.commands.address, config.commands.telemetry_address
-    assert all(address.startswith("tcp://127.0.0.1:") for address in addresses)
+    assert all(address.startswith("ipc://") for address in addresses)
     assert config.laser.max_rate_hz == 10
 
 

@@ -3,6 +3,10 @@
 import json
 import os
 import signal
+import subprocess
+import sys
+
+import pytest
 
 
 def csv(wavelength_nm, counts):
@@ -58,3 +62,26 @@ def test_a_watched_folder_is_an_instrument(bench, background, toy_model, tmp_pat
     report = bench.until(lambda status: status.last).last
     assert (report.target, report.verdict.shots) == ("rock.csv", 1)
     assert report.verdict.label == toy_model.classify(bench.frames[0]).label
+
+
+@pytest.mark.parametrize("program", ["orelight_flight", "orelight_ground"])
+def test_ctrl_c_during_start_up_is_quiet(program):
+    """A compiled library turns an exception during its import into an ImportError."""
+    script = f"""
+import runpy, signal, sys
+def hook(event, arguments):
+    if event == "import" and arguments[0].startswith("numpy"):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise ImportError("initialization failed") from None
+sys.addaudithook(hook)
+runpy.run_module({program!r}, run_name="__main__")
+"""
+    arguments = (
+        ["absent.toml"] if program == "orelight_flight" else ["classify", "minerals", "a.csv"]
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (130, "")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from orelight.errors import OrelightError
 from orelight_flight.links import wire
-from orelight_flight.links.interface import Captured, Connected, LinkHealth, Lost
+from orelight_flight.links.interface import Captured, Connected, Faulted, LinkHealth, Lost
 from orelight_flight.links.requester import Requester
 from orelight_flight.links.responder import Responder, Spectrometer
 
@@ -142,7 +142,7 @@ def test_a_daemon_that_said_it_only_listens_cannot_fire():
     ends = Ends(listen=True)
     ends.settle()
     ends.daemon.request(ends.now, fire=True)
-    assert isinstance(*ends.settle(), Lost)
+    assert [*map(type, ends.settle())] == [Faulted, Lost]
     assert ends.pulses == 0
 
 
@@ -150,7 +150,7 @@ def test_a_frame_of_the_wrong_length_is_lost_rather_than_classified(ends):
     ends.daemon.request(ends.now, fire=True)
     [request] = ends.sent()
     ends.daemon.receive(wire.FrameMessage(request.session, 0, request.id, "u2", b"1234"), ends.now)
-    assert isinstance(*ends.news(), Lost)
+    assert [*map(type, ends.news())] == [Faulted, Lost]
 
 
 def test_the_axis_crosses_the_line_only_once(ends):

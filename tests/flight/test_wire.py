@@ -70,13 +70,13 @@ fields = st.dictionaries(
 def test_nonsense_under_a_sound_checksum_is_counted_and_never_raises(body):
     health = LinkHealth()
     message = wire.Codec(health).unpack(sealed(b"\x01\x00\x00" + body))
-    assert (message is None) == (health.damaged == 1)
+    assert (not isinstance(message, wire.Message)) == (health.damaged == 1)
 
 
 def test_another_version_is_refused_and_remembered():
     codec = wire.Codec(LinkHealth())
     assert codec.unpack(sealed(b"\x02" + codec.pack(FRAME)[1:-4])) is None
-    assert codec.foreign_version == 2
+    assert "protocol 2" in codec.complaint
 
 
 def test_a_missing_packet_shows_as_a_gap():

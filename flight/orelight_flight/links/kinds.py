@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from orelight.errors import OrelightError
+from orelight_flight.addresses import INSTRUMENT_ADDRESS
 from orelight_flight.links.avaspec.tables import AvaSpecSerialTable, AvaSpecUsbTable
 from orelight_flight.links.interface import Baud, Link, LinkHealth, LinkTable
 from orelight_flight.links.packet_link import PacketLink
 from orelight_flight.links.ports import DealerPort, SerialPort
-from orelight_flight.sockets import INSTRUMENT_ADDRESS, check_address, read_keys
+from orelight_flight.sockets import check_address, read_keys
 
 
 class ZmqTable(LinkTable, frozen=True, tag="zmq"):

@@ -128,6 +128,9 @@ class Requester:
 
     def reject(self, answer: wire.Unreadable, reason: str) -> None:
         """Asking again would only spend more shots, so an unreadable frame is a fault at once."""
+        if (answer.session, answer.id) == self._abandoned:
+            self._abandoned = None
+            self.events.append(Faulted(reason))
         if not self.connected or self._welcome is None:
             self.events.append(Disconnected(reason))
             return

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from orelight.errors import OrelightError
-from orelight_flight.sockets import INSTRUMENT_ADDRESS
+from orelight_flight.addresses import INSTRUMENT_ADDRESS
 from orelight_ground.commands.options import FileOptions
 from orelight_ground.text.terminal import note
 

@@ -13,8 +13,15 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from orelight.errors import OrelightError
+from orelight_flight.addresses import MAX_FOLDER_BYTES
 
 KILLED = 9  # SIGKILL, and also the status with which Windows ends a process for os.kill(pid, 9)
+
+
+def private_address(folder: Path, name: str) -> str:
+    """In the rig's own folder. Where no socket can be put there, the system picks a port."""
+    fits = os.name == "posix" and len(bytes(folder)) <= MAX_FOLDER_BYTES
+    return f"ipc://{folder / name}" if fits else "tcp://127.0.0.1:*"
 
 
 class ChildGone(Exception):

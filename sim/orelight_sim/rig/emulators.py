@@ -9,6 +9,7 @@ from orelight_flight.links.ports import Port, RouterPort
 from orelight_flight.serve import Server, Spectrometer
 from orelight_sim.rig import LinkKind
 from orelight_sim.rig.avaspec.emulator import AvaSpecEmulator
+from orelight_sim.rig.child import private_address
 from orelight_sim.rig.line_faults import FaultyPort, LineFaults
 from orelight_sim.rig.pseudo_terminal import Cable, CablePort
 
@@ -57,7 +58,7 @@ class PacketEmulator:
 
 
 def _zmq(spectrometer: Spectrometer, folder: Path, faults: LineFaults) -> Emulator:
-    port = RouterPort("tcp://127.0.0.1:*", None)  # the system picks the port, so none can collide
+    port = RouterPort(private_address(folder, "instrument"), None)
     return PacketEmulator(spectrometer, port, faults, {"kind": "zmq", "address": port.address})
 
 

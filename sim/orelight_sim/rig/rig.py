@@ -17,7 +17,7 @@ from orelight_flight.laser.budget import MAX_COUNTED
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.telemetry import MoveRequest, Status, Telemetry, VerdictReport
 from orelight_sim.rig import LinkKind
-from orelight_sim.rig.child import KILLED, Child, ChildGone
+from orelight_sim.rig.child import KILLED, Child, ChildGone, private_address
 from orelight_sim.rig.instrument_process import TALLY, TALLY_FILE
 from orelight_sim.rig.line_faults import LineFaults
 from orelight_sim.rig.sources import Source
@@ -159,7 +159,7 @@ class Rig:
         return follow
 
     def _start_instrument(self) -> None:
-        """It comes up at a new address, so the daemon starts afresh as well."""
+        """It may come up at a new address, so the daemon starts afresh as well."""
         self._instrument_life.close()
         self.instrument = Child("orelight_sim.rig.instrument_process", self.folder)
         self._instrument_life.callback(self.instrument.close)
@@ -182,7 +182,7 @@ class Rig:
             "laser.lifetime": MAX_COUNTED,
             "laser.max_rate_hz": math.inf,
             "laser.stall_s": _TIMEOUT_S,  # a busy machine must not spoil a rehearsal
-            "commands.address": "tcp://127.0.0.1:*",
+            "commands.address": private_address(self.folder, "commands"),
             "log.frames_quota_mb": 500,
             "log.min_free_mb": 5,
             **self.config,

@@ -7,9 +7,10 @@ from typing import Annotated, TypeVar
 
 from cyclopts import Parameter, validators
 
+from orelight_flight.addresses import COMMAND_ADDRESS
 from orelight_flight.client import Client, NoAnswer, Restarted
 from orelight_flight.commands import MAX_CHUNK_BYTES
-from orelight_flight.sockets import COMMAND_ADDRESS, make_keys
+from orelight_flight.sockets import make_keys
 from orelight_ground.text.terminal import note, say, table
 
 
