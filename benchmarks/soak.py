@@ -1,6 +1,6 @@
 """Soak the real daemon in faults, and check its promises against the instrument's own tally.
 
-python benchmarks/soak.py MODEL LIBRARY [--shots 100000] [--kills 200] [--seed 0]
+python -m benchmarks.soak MODEL LIBRARY [--shots 100000] [--kills 200] [--seed 0]
 """
 
 import argparse
@@ -17,6 +17,7 @@ import numpy as np
 import psutil
 
 import orelight
+from benchmarks.drills import Drills
 from orelight_flight.client import NoAnswer, Refused, Restarted
 from orelight_flight.log.reader import open_log
 from orelight_flight.log.replay import replay
@@ -62,8 +63,14 @@ def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets
     ):
         reports, spans, charged = [], [], 0
         gentle = cycle([kind for kind in faults.kinds if kind not in FATAL])
+        drills = Drills(rig, result.require)
+        any_drill, calm_drill = cycle(drills.restarting + drills.gentle), cycle(drills.gentle)
         while charged < shots or rig.kills < kills:
             calm = rig.kills >= kills and charged > (1 - CALM_SHARE) * shots
+            if len(reports) % targets_per_fault == targets_per_fault // 2:
+                drill = next(calm_drill if charged > (1 - CALM_SHARE) * shots else any_drill)
+                completed = drills.run(drill)
+                result.figures[drills.name] += completed
             if rig.kills < min(kills, kills * charged / ((1 - CALM_SHARE) * shots)):
                 if draw.random() < 0.25:
                     update(rig, twins, draw.randint(1, UPDATE_STEPS), "kill", result)
@@ -109,13 +116,14 @@ def update(rig, twins, step, failure, result):
 def audit(rig, reports, spans, status, result):
     tally, log = rig.tally(), open_log(rig.state)
     charged = sum(report.verdict.shots for report in reports)
-    result.require(len(tally) <= charged <= status.budget.lifetime, "no uncounted shot")
+    recorded = sum(recording.shots for recording in log.recordings())
+    result.require(len(tally) <= charged + recorded <= status.budget.lifetime, "no uncounted shot")
     result.require(list(log.verdicts()) == reports, "each reported verdict is logged, once")
     span_of = {report.target_id: span for report, span in zip(reports, spans, strict=True)}
     for report, (first, last) in zip(reports, spans, strict=True):
         framed = report.steps.count("f")
         result.require(framed <= last - first <= report.verdict.shots, "no double shot")
-    for target_id, frames in log.targets():
+    for target_id, frames in log.targets(span_of):
         fired = iter(tally[slice(*span_of[target_id])])
         intact = all(zlib.crc32(frame.record.counts) in fired for frame in frames.values())
         result.require(intact, "each frame is one that its target gave, intact and in order")
@@ -128,6 +136,7 @@ def audit(rig, reports, spans, status, result):
             "targets": len(reports),
             "interrupted": sum(report.verdict.outcome == "interrupted" for report in reports),
             "shots in verdicts": charged,
+            "shots in drills": recorded,
             "shots in the counter": status.budget.lifetime,
             "shots fired": len(tally),
             "frames classified": sum(report.steps.count("f") for report in reports),

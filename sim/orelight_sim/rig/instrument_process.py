@@ -6,6 +6,9 @@ import threading
 import zlib
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from orelight.errors import OrelightError
 from orelight_flight.links.interface import Counts
 from orelight_flight.links.wire import pack_counts
 from orelight_flight.serve import Spectrometer
@@ -28,10 +31,11 @@ class EmulatedInstrument:
         self._started = threading.Event()
         self._outage: Outage | None = None
         self._lock = threading.Lock()
+        self._interlock_open = self._lamp_on = False
 
     def start(self, source: Source, link: LinkKind, faults: LineFaults) -> dict[str, object]:
-        self._source = source
-        spectrometer = Spectrometer(
+        self._source, self._faults = source, faults
+        self._spectrometer = spectrometer = Spectrometer(
             source.wavelength_nm, self._fire, self._dark, source.acquisition, f"emulator ({link})"
         )
         self._emulator = EMULATORS[link](spectrometer, self._folder, faults)
@@ -52,12 +56,30 @@ class EmulatedInstrument:
         """At the worst moment: after the next pulse, and before its frame is sent."""
         self._outage = outage
 
+    def open_interlock(self, is_open: bool) -> None:
+        self._interlock_open = is_open
+
+    def spoil_frames(self, flaw: dict[str, object]) -> None:
+        """Send each frame with these keys in place of its own, until given none."""
+        self._faults.flaw = flaw
+
+    def accumulate(self, pulses: int | None) -> None:
+        """Say that each frame takes this many pulses, or with None, what the source says."""
+        usual = self._source.acquisition
+        self._spectrometer.acquisition = replace(usual, accumulations=pulses) if pulses else usual
+
+    def light_darks(self, lit: bool) -> None:
+        """Let the target's light into the dark frames."""
+        self._lamp_on = lit
+
     def serve(self) -> None:
         self._started.wait()
         while True:
             self._emulator.poll(0.02)
 
     def _fire(self) -> Counts:
+        if self._interlock_open:
+            raise OrelightError("the interlock is open")
         with self._lock:
             counts = self._source.fire()
         self._tally.write(TALLY.pack(zlib.crc32(pack_counts(counts)[1])))
@@ -68,7 +90,7 @@ class EmulatedInstrument:
 
     def _dark(self) -> Counts:
         with self._lock:
-            return self._source.dark()
+            return self._source.fire() if self._lamp_on else self._source.dark()
 
 
 def main(folder: Path) -> None:

@@ -35,6 +35,7 @@ class LineFaults:
     def __init__(self, seed: int, rate: float, timeout_s: float) -> None:
         self.random = random.Random(seed)
         self.rate, self.timeout_s = rate, timeout_s
+        self.flaw: dict[str, object] = {}  # keys that replace those of each frame
 
     def strikes(self) -> bool:
         return self.rate > 0 and self.random.random() < self.rate
@@ -93,7 +94,7 @@ class FaultyPort:
     """An instrument's port behind a bad line. Nothing passes until `silent_until`."""
 
     def __init__(self, port: Port, faults: LineFaults) -> None:
-        self._port = port
+        self._port, self._faults = port, faults
         self._in, self._out = _Direction(faults, False), _Direction(faults, True)
         self.byte_s, self.heard_at, self.trouble = port.byte_s, port.heard_at, port.trouble
         self.address = port.address
@@ -103,6 +104,8 @@ class FaultyPort:
         return self._port.waitables()
 
     def send(self, packet: bytes) -> None:
+        if flaw := self._faults.flaw:
+            packet = rewritten(packet, lambda keys: keys["type"] == "frame" and keys.update(flaw))
         self._pass_on(self._out.spoil(packet))
 
     def receive(self) -> list[bytes]:
