@@ -79,8 +79,9 @@ class Server:
             ):
                 continue  # it was cancelled while it waited
             answer = self._responder.answer(request, time.monotonic())
-            if isinstance(answer, wire.FrameMessage):
+            if isinstance(request, wire.Acquire):
                 # Repeats that came during a slow shot would each cost a whole frame on the line.
+                # Reading on also finds the daemon, if it has had to connect again.
                 waiting = [*self._backlog, *self._receive()]
                 self._backlog = deque(other for other in waiting if other != request)
             if answer is not None:

@@ -1,5 +1,6 @@
 """The laser stops at the first sign of trouble in the instrument, and each pulse is charged."""
 
+import time
 from contextlib import suppress
 
 import numpy as np
@@ -37,6 +38,7 @@ def test_a_fault_that_is_reported_after_the_timeout_still_latches(bench):
     bench.start({"link.timeout_s": 0.5}).arm()
     bench.daemon.send(Record("label", "specimen", 9))
     bench.until(lambda status: status.link.trouble)
+    time.sleep(0.1)  # for its new connection
     bench.release.set()
     bench.until(lambda status: not status.link.trouble)
     assert "overheated" in bench.until(lambda status: status.last).fault

@@ -92,7 +92,7 @@ def test_a_long_recording_is_picked_up_after_a_crash_in_little_memory(tmp_path):
     writer = LogWriter(tmp_path, LogTable(frames_quota_mb=24, min_free_mb=1))
     log_frames(writer, "earlier", [1, 2, 3])
     log_frames(writer, "long", [*range(2, 50), *range(51, 100)])
-    results = Results(writer, ShotCounter(tmp_path / "counter", 0), Mock(), 0)
+    results = Results(writer, ShotCounter(tmp_path / "counter", 0), Mock(), Mock(), 0)
     tracemalloc.start()
     task = results.restore(OpenTarget("long", "specimen", "label", 100), None, Policy(), None)
     peak_bytes = tracemalloc.get_traced_memory()[1]

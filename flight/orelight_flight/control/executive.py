@@ -282,9 +282,9 @@ class Executive:
         return setup, unsuited
 
     def _interrupt(self, reason: str, now: float) -> None:
-        self._sequencer.interrupt(reason)
-        if self._sequencer.in_flight:
+        if self._sequencer.in_flight and not self._sequencer.interruption:
             self._link.cancel(now)
+        self._sequencer.interrupt(reason)
 
     def _on_other_instrument(self, change: str, now: float) -> None:
         """Whoever armed the laser had another instrument in mind."""

@@ -103,7 +103,8 @@ class RouterPort(_ZmqPort):
     def receive(self) -> list[bytes]:
         messages = drain(self._socket, _QUEUED_PACKETS)
         if messages:
-            self._peer = messages[-1][0]
+            # What waited is read in turns from each connection, and the newest has the highest id.
+            self._peer = max(parts[0] for parts in messages)
         return [parts[-1] for parts in messages]
 
     def reset(self) -> None:

@@ -151,10 +151,13 @@ class Rig:
         def follow(message: Telemetry) -> None:
             if watch:
                 watch(message)
-            if isinstance(message, MoveRequest):
-                self._operator.answer_move(self.instrument.call("move"), message.target_id)
-            elif isinstance(message, Status) and not self.instrument.alive():
-                raise ChildGone
+            try:
+                if isinstance(message, MoveRequest):
+                    self._operator.answer_move(self.instrument.call("move"), message.target_id)
+                elif isinstance(message, Status) and not self.instrument.alive():
+                    raise ChildGone
+            except ChildGone:  # at any other error, the client would abort the target
+                raise NoAnswer("the instrument has died") from None
 
         return follow
 
