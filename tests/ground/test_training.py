@@ -203,3 +203,18 @@ def test_lines_that_no_class_has_make_a_target_unknown(quick):
     spiked = toy_frames("alpha", 5, 9)
     spiked[0, 333] += 30_000
     assert model.classify(spiked).outcome == "identified"
+
+
+def test_many_classes_keep_the_size_limit_or_say_why_not(quick):
+    rng = np.random.default_rng(0)
+    lines = np.exp(-2 * (WAVELENGTH_NM - rng.uniform(305, 495, (70, 8, 1))) ** 2).sum(axis=1)
+    counts = 5000 * np.repeat(lines, 6, axis=0) + toy_frames(None, 420)
+    library = Library.from_arrays(counts, WAVELENGTH_NM, np.arange(420) // 6, np.arange(420) // 2)
+    recipe = replace(quick, selection=Selection([150], 30, classes_per_tree=20), max_kilobytes=65)
+    training = train(library, recipe)
+    assert len(training.model.data) <= 65_000
+    assert training.model.provenance.validation_accuracy > 0.98
+    assert not training.warnings
+    (warning,) = train(library, replace(recipe, max_kilobytes=20)).warnings
+    assert "over the recipe's max_kilobytes of 20" in warning
+    assert "mean spectra of its 70 classes take" in warning

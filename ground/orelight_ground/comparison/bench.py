@@ -61,7 +61,7 @@ def set_up(library: Library, mixture: tuple[str, str] | None, seed: int) -> Benc
         warnings.append(f"never tested, because each has one usable frame: {', '.join(lone)}")
 
     counts = usable.counts()
-    grouped, grouping = grouped_splits(labels, usable.groups, seed)
+    grouped, grouping = grouped_splits(labels, usable.groups, seed, usable.named)
     if mixture:
         pair = mixtures.named_pair(mixture, classes)
     else:

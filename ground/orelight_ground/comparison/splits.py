@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from orelight.arrays import Ints, Names
+from orelight.arrays import Ints, Mask, Names
 from orelight_ground.training.folds import NEVER_HELD_OUT, grouped_folds
 
 Kind = Literal["random", "grouped"]
@@ -35,12 +35,14 @@ def random_splits(labels: Ints, test_share: float, count: int, seed: int) -> lis
     return splits
 
 
-def grouped_splits(labels: Ints, groups: Names, seed: int) -> tuple[list[Split], str]:
+def grouped_splits(
+    labels: Ints, groups: Names, seed: int, named: Mask | None = None
+) -> tuple[list[Split], str]:
     """Splits that test each frame once, the latest block of time first, and how they were made."""
     specimens = [len(set(groups[labels == label])) for label in np.unique(labels)]
     # With more splits than a class has specimens, each split would miss some classes.
     usual = np.median([count for count in specimens if count > 1] or [_MAX_GROUPED])
-    folds = grouped_folds(labels, groups, min(int(usual), _MAX_GROUPED), seed)
+    folds = grouped_folds(labels, groups, min(int(usual), _MAX_GROUPED), seed, named)
     return _each_fold("grouped", np.arange(len(labels)), folds.of_frame)[::-1], folds.description
 
 

@@ -26,6 +26,7 @@ class Library:
     wavelength_nm: Floats  # float64, strictly ascending
     labels: Names
     groups: Names  # the specimen or run; no group holds two classes
+    named: Mask  # whether the specimen was named; if not, the group is the frame's file
     simulated: Mask
     sources: Names  # "quartz/07.csv", or "train.npz#12" for a file's twelfth frame
     acquisition: Acquisition
@@ -62,6 +63,7 @@ class Library:
             wavelength_nm=axis_nm[pixels],
             labels=names,
             groups=distinct_groups(names, specimens),
+            named=np.ones(len(names), dtype=bool),
             simulated=np.broadcast_to(simulated, len(names)).astype(bool),
             sources=frame_sources("frame ", len(names)),
             acquisition=acquisition or Acquisition(),
@@ -94,6 +96,7 @@ class Library:
             self,
             labels=self.labels[chosen],
             groups=self.groups[chosen],
+            named=self.named[chosen],
             simulated=self.simulated[chosen],
             sources=self.sources[chosen],
             rows=self.rows[chosen],

@@ -58,6 +58,7 @@ def load_library(
         wavelength_nm=wavelength_nm,
         labels=labels,
         groups=distinct_groups(labels, _specimens(parts, notice)),
+        named=np.concatenate([part.specimens != "" for part in parts]),
         simulated=np.concatenate([part.simulated for part in parts]),
         sources=np.concatenate([_sources(part) for part in parts]),
         acquisition=acquisition,
@@ -139,8 +140,8 @@ def _specimens(parts: list[Part], notice: Callable[[str], None]) -> Names:
     files = Counter(part.entry.label for part in unnamed if part.entry.label)
     if max(files.values(), default=0) > 1:
         notice(
-            "each file with no specimen is taken as a specimen of its own. If several are of one "
-            "sample, validation will flatter: use CLASS/SPECIMEN/FILE or a manifest"
+            "some files name no specimen, so validation takes those of a class as one run, in the "
+            "order of their names. If they are of several, use CLASS/SPECIMEN/FILE or a manifest"
         )
     names = Counter(part.entry.path.name for part in unnamed)
     specimens = []

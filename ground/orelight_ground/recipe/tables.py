@@ -45,6 +45,7 @@ class Selection(Section, frozen=True):
     features: Annotated[list[Count], Meta(min_length=1)]
     trees: Count = 100
     frames_per_tree: Count | None = None
+    classes_per_tree: Annotated[int, Meta(ge=2)] | None = None
 
 
 class Logistic(Section, frozen=True):

@@ -22,6 +22,8 @@ from orelight.policy import Policy
 from orelight_ground.recipe.tables import Verdicts
 from orelight_ground.training.classifiers import Classifier
 from orelight_ground.training.examples import Examples
+from orelight_ground.training.support import TARGET_SHOTS
+from orelight_ground.training.twins import Twins, shared_with_confused
 from orelight_ground.training.validation import FOREST_FLOOR, HeldOut, smoothed_log_loss
 
 ERROR_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
@@ -29,7 +31,7 @@ _CONFIDENCE = 0.9  # with which the held-out targets must show that an error rat
 _MIN_TARGETS = 45  # fewer cannot show 5% at that confidence, even with no error
 _TOO_SMALL = "the library was too small to calibrate"
 _POOLED_FRAMES = 6
-_TWIN = 0.08  # a class that takes this much of the probability of another is its twin
+_MAX_CONFUSED = 8  # entries in a row of the stored confusion matrix
 _MAX_SEQUENCES = 3000
 _DEFAULT = Policy()
 
@@ -43,11 +45,20 @@ class Trial:
 
 
 def calibrate(
-    held: HeldOut, examples: Examples, shot: Ints, groups: Names, settings: Verdicts
+    held: HeldOut,
+    examples: Examples,
+    shot: Ints,
+    groups: Names,
+    targets: int,
+    twins: Twins,
+    settings: Verdicts,
 ) -> tuple[Thresholds, list[Trial]]:
-    """`shot` is each usable frame's place in the library, and `groups` its specimen."""
+    """`shot` is each usable frame's place in its run, and `groups` its specimen.
+
+    `targets` counts the independent ones among the held-out frames.
+    """
     classes = len(examples.means.peaks)
-    sequences, targets = _sequences(held, shot[held.rows], groups[held.rows])
+    sequences = _sequences(held, shot[held.rows], groups[held.rows])
     distances = np.array(
         [
             held.classifiers[f].geometry.distances(e).min()
@@ -58,14 +69,17 @@ def calibrate(
     sequences = [frames for frames in sequences if held.labels[frames[0]] < classes]
     single = softmax(pooling.evidence(held.probabilities) * pooling.gain(1), axis=1)[:, :classes]
     confusion = _confusion(single, held.labels, classes)
+    sharing = twins.sharing
+    if settings.twin_doubt:
+        sharing = shared_with_confused(confusion, settings.twin_doubt) @ sharing
     thresholds = Thresholds(
         pooling,
         operating_points=[],
         novelty_limits=[],
         decoy_limit=settings.decoy_limit,
         patience=int(np.clip(round(1.5 / pooling.correlation), 3, 6)),
-        confusion=confusion,
-        twins=_twins(confusion, settings.twin_doubt) if settings.twin_doubt else None,
+        confusion=_sparse(confusion @ twins.sharing),
+        twins=sharing if sharing.diagonal().min() < 1 else None,
         unexplained_limit=_unexplained_limit(held.unexplained[held.labels < classes], settings),
     )
     novelty_limits = _novelty_limits(held, examples, sequences, thresholds, settings.known_share)
@@ -86,7 +100,7 @@ def calibrate(
     ]
     caveat = None
     if targets < _MIN_TARGETS:
-        caveat = f"{_TOO_SMALL} ({targets} held-out targets of the {_MIN_TARGETS} needed)"
+        caveat = f"{_TOO_SMALL} ({targets} independent targets of the {_MIN_TARGETS} needed)"
     points = _operating_points(
         labels, runs, thresholds.patience, targets, cautious=caveat is not None
     )
@@ -103,18 +117,16 @@ def uncalibrated(classes: int, settings: Verdicts) -> Thresholds:
     return Thresholds(Pooling(), [], [0.5], settings.decoy_limit, 3, confusion, caveat)
 
 
-def _sequences(held: HeldOut, shot: Ints, groups: Names) -> tuple[list[Ints], int]:
-    """The usable frames of overlapping targets, and how many targets would not overlap."""
+def _sequences(held: HeldOut, shot: Ints, groups: Names) -> list[Ints]:
+    """The usable frames of overlapping targets."""
     run_of = np.unique(groups, return_inverse=True)[1] * (held.folds.max() + 1) + held.folds
     order = np.lexsort((shot, run_of))
     sequences: list[Ints] = []
-    targets = 0
     for run in np.split(order, np.flatnonzero(np.diff(run_of[order])) + 1):
-        ends = np.searchsorted(shot[run], shot[run] + _DEFAULT.max_shots)
+        ends = np.searchsorted(shot[run], shot[run] + TARGET_SHOTS)
         sequences += [run[start:end] for start, end in enumerate(ends)]
-        targets += len(np.unique((shot[run] - shot[run[0]]) // _DEFAULT.max_shots))
     picks = np.linspace(0, len(sequences) - 1, min(len(sequences), _MAX_SEQUENCES)).astype(int)
-    return [sequences[pick] for pick in picks], targets
+    return [sequences[pick] for pick in picks]
 
 
 def _fit_pooling(held: HeldOut, sequences: list[Ints], distances: Floats) -> Pooling:
@@ -187,12 +199,12 @@ def _confusion(probabilities: Floats, labels: Ints, classes: int) -> Floats:
     return rows
 
 
-def _twins(confusion: Floats, doubt: float) -> Floats:
-    """What barely parts two classes in a simulation may not part them at all in a real plasma."""
-    confused = np.where(confusion > _TWIN, confusion, 0) + 1e-9 * np.eye(len(confusion))
-    confused /= confused.sum(axis=1, keepdims=True)
-    twins: Floats = (doubt * confused + (1 - doubt) * np.eye(len(confused))).astype(np.float32)
-    return twins
+def _sparse(confusion: Floats) -> Floats:
+    """Without each row's smallest entries, which would grow with the square of the classes."""
+    ranks = np.argsort(-confusion, axis=1, kind="stable").argsort(axis=1)
+    kept = np.where(ranks < _MAX_CONFUSED, confusion, 0)
+    rows: Floats = kept / kept.sum(axis=1, keepdims=True)
+    return rows
 
 
 def _unmixer(examples: Examples, classifier: Classifier) -> Unmixer:
@@ -241,7 +253,8 @@ def _operating_points(
             identified[at, column], ahead[at, column] = rule.outcome(last) == "identified", mass
     wrong = identified & (ahead > 0)
 
-    # Overlapping trials make the rates smooth, but only whole targets count as evidence for them.
+    # Overlapping trials make the rates smooth, but only independent targets are evidence for them.
+    targets = max(targets, 1)
     count, errors = identified.mean(axis=0) * targets, wrong.mean(axis=0) * targets
     bound = betaincinv(errors + 1, np.maximum(count - errors, 1e-9), _CONFIDENCE)
     points = []

@@ -5,6 +5,9 @@ from typing import Literal, NamedTuple
 from orelight_ground.recipe import Recipe
 from orelight_ground.training.discriminant import MAX_QDA_CLASSES
 
+# Beyond this, LDA stands in for penalised regression, whose fit costs frames x classes a step.
+_MAX_PENALISED_CLASSES = 64
+
 
 class Candidate(NamedTuple):
     kind: Literal["logistic", "forest"]
@@ -45,11 +48,15 @@ def candidates(recipe: Recipe, bins: int, classes: int) -> list[Candidate]:
     found = []
     if logistic := recipe.logistic:
         shrinkages: list[float | None] = [*logistic.shrinkage] or [None]
-        cs = [*([None] if logistic.closed_form and logistic.shrinkage else []), *logistic.c]
+        cs: list[float | None] = [None] if logistic.closed_form and logistic.shrinkage else []
+        if not cs or classes <= _MAX_PENALISED_CLASSES:
+            cs += logistic.c
         found = [Candidate("logistic", n, s, c) for n in sizes for s in shrinkages for c in cs]
         if logistic.class_shapes and classes <= MAX_QDA_CLASSES:
             found += [
                 Candidate("logistic", n, s, qda=True) for n in sizes for s in logistic.shrinkage
             ]
-    found += [Candidate("forest", sizes[0])] if recipe.forest else []
+    # A tree with fewer leaves than there are classes cannot name them all.
+    if recipe.forest and (not found or classes <= (recipe.forest.max_leaves or classes)):
+        found.append(Candidate("forest", sizes[0]))
     return [each._replace(units=recipe.network.units) if recipe.network else each for each in found]

@@ -12,6 +12,7 @@ from orelight.arrays import Floats, Ints
 from orelight.decision.novelty import Geometry
 
 MAX_QDA_CLASSES = 40  # its weights grow with the cube of the number of classes
+_MAX_DIMENSIONS = 40  # of the embedding, or a bundle would grow with the square of the classes
 DEGREES_OF_FREEDOM = 10.0  # heavy tails, because faint frames lie far from every class
 _OWN_SHARE = 0.9  # of a large class's covariance; the rest is the one that all classes share
 
@@ -31,12 +32,12 @@ class Whitener:
         )
 
     def projection(self, shrinkage: float) -> Floats:
-        """Features x (classes - 1)."""
+        """Features x the discriminants: one fewer than the classes, up to a limit."""
         variances = (1 - shrinkage) * self._variances + shrinkage * self._typical
         whitening = self._axes / np.sqrt(variances)
         means = (self._means - self._means.mean(axis=0)) @ whitening
-        directions = np.linalg.svd(means, full_matrices=False)[2][: len(means) - 1]
-        return rounded(whitening @ directions.T)
+        directions = np.linalg.svd(means, full_matrices=False)[2]
+        return rounded(whitening @ directions[: min(len(means) - 1, _MAX_DIMENSIONS)].T)
 
 
 def rounded(matrix: Floats) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orelight.arrays import Ints, Names
+from orelight.arrays import Ints, Mask, Names
 
 NEVER_HELD_OUT = -1
 _MAX_HELD_OUT = 0.8
@@ -16,18 +16,29 @@ class Folds:
     description: str
 
 
-def grouped_folds(labels: Ints | Names, groups: Names, count: int, seed: int) -> Folds:
-    """Frames must be in firing order. Every class keeps some frames in every training fold."""
+def grouped_folds(
+    labels: Ints | Names, groups: Names, count: int, seed: int, named: Mask | None = None
+) -> Folds:
+    """Frames must be in firing order. Every class keeps some frames in every training fold.
+
+    Groups that are not `named` are files, which may be of one run, so neighbours stay together.
+    """
     rng = np.random.default_rng(seed)
     of_frame = np.full(len(labels), NEVER_HELD_OUT)
     by_specimen = by_time = turn = 0
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
-        specimens, specimen_of = np.unique(groups[rows], return_inverse=True)
-        if len(specimens) > 1:
-            by_specimen += 1
-            of_frame[rows] = (rng.permutation(len(specimens))[specimen_of] + turn) % count
-            turn += len(specimens)
+        _, firsts, specimen_of = np.unique(groups[rows], return_index=True, return_inverse=True)
+        if len(firsts) > 1:
+            if named is None or named[rows].all():
+                of_frame[rows] = (rng.permutation(len(firsts))[specimen_of] + turn) % count
+                turn += len(firsts)
+            else:
+                of_frame[rows] = firsts.argsort().argsort()[specimen_of] * count // len(firsts)
+            if named is None or named[rows].any():
+                by_specimen += 1
+            else:
+                by_time += 1
             # Holding out a specimen that is most of its class would leave too little to train on.
             dominant = np.bincount(specimen_of)[specimen_of] > _MAX_HELD_OUT * len(rows)
             of_frame[rows[dominant]] = NEVER_HELD_OUT

@@ -27,7 +27,7 @@ def settle_resolution(library: Library, recipe: Recipe, seed: int) -> Recipe:
         return recipe
     labels = np.unique(library.labels, return_inverse=True)[1]
     some = library.take(thinned(np.arange(len(library)), labels, _TRIAL_FRAMES))
-    held = grouped_folds(some.labels, some.groups, 3, seed).of_frame == 0
+    held = grouped_folds(some.labels, some.groups, 3, seed, some.named).of_frame == 0
     needed = max(_MIN_GAINED * held.sum(), _SIGNIFICANT**2)
     wrong = _wrong(some, held, recipe, seed)
     if wrong.sum() < needed:

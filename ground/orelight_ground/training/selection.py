@@ -1,5 +1,6 @@
 """What is learnt from training frames before a classifier: scaling, SMOTE and feature selection."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +9,10 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 
-from orelight.arrays import Floats, Ints
+from orelight.arrays import Floats, Ints, Mask
 from orelight_ground.recipe.tables import Selection
+
+_DEALS = 3
 
 
 @contextmanager
@@ -52,16 +55,31 @@ class TrainingFold:
         Importance is the mean decrease in impurity. Columns that no tree used come last, ordered
         by how near they lie to important ones.
         """
-        forest = RandomForestClassifier(
-            settings.trees,
-            max_samples=min(settings.frames_per_tree or len(self.labels), len(self.labels)),
-            n_jobs=-1,
-            random_state=self._seed,
-        )
-        importance = forest.fit(self.table[:, among], self.labels).feature_importances_
+        table, importances = self.table[:, among], []
+        subsets = self._class_subsets(settings)
+        for number, rows in enumerate(subsets):
+            labels = self.labels[rows]
+            forest = RandomForestClassifier(
+                max(settings.trees // len(subsets), 1),
+                max_samples=min(settings.frames_per_tree or len(labels), len(labels)),
+                n_jobs=-1,
+                random_state=(self._seed + number) % 2**32,
+            )
+            importances.append(forest.fit(table[rows], labels).feature_importances_)
+        importance = np.mean(importances, axis=0)
         nearby = np.convolve(importance, np.hanning(9), "same")
         best = np.lexsort((-nearby, -importance))[: max(settings.features)]
         return np.arange(len(self.centre))[among][best], importance[best]
+
+    def _class_subsets(self, settings: Selection) -> list[Mask | slice]:
+        """The rows of each forest. The classes are dealt afresh a few times, to meet new rivals."""
+        classes = np.unique(self.labels)
+        hands = math.ceil(len(classes) / (settings.classes_per_tree or len(classes)))
+        if hands == 1:
+            return [slice(None)]
+        rng = np.random.default_rng(self._seed)
+        deals = (np.array_split(rng.permutation(classes), hands) for _ in range(_DEALS))
+        return [np.isin(self.labels, hand) for deal in deals for hand in deal]
 
 
 @quietly()

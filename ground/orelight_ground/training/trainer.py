@@ -1,7 +1,7 @@
 """The steps of training, in order."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 import numpy as np
@@ -17,12 +17,14 @@ from orelight_ground.recipe import Recipe
 from orelight_ground.text.terminal import Progress
 from orelight_ground.training.calibrating import Trial, calibrate, uncalibrated
 from orelight_ground.training.candidates import candidates
-from orelight_ground.training.choice import choose
+from orelight_ground.training.choice import choose, why_too_large
 from orelight_ground.training.classifiers import Fitter
 from orelight_ground.training.examples import make_examples
 from orelight_ground.training.folds import grouped_folds
 from orelight_ground.training.resolution import settle_resolution
 from orelight_ground.training.screening import screen
+from orelight_ground.training.support import Support, count_support, runs, shot_numbers
+from orelight_ground.training.twins import find_twins
 from orelight_ground.training.validation import HeldOut, validate
 
 MAX_CLASSES = 500
@@ -38,6 +40,7 @@ class Training:
     rows: Ints  # the usable rows; `HeldOut.rows` index these
     validation: list[HeldOut]  # the chosen first; empty if nothing could be held out
     trials: list[Trial]  # the best candidate's held-out targets
+    support: Support
     warnings: list[str]
 
 
@@ -67,18 +70,26 @@ def _train(library: Library, recipe: Recipe, seed: int, progress: Progress) -> T
     examples = make_examples(screened, labels, len(classes), recipe, seed)
     offered = candidates(recipe, len(examples.selectable), len(number))
     count = recipe.verdicts.folds or (3 if len(rows) >= 300 else 5)
-    folds = grouped_folds(labels, groups, count, seed)
+    folds = grouped_folds(labels, groups, count, seed, library.named[rows])
     scored = _scored(labels, simulated)
     results = validate(examples, folds, scored, offered, len(classes), recipe, seed, progress)
 
     progress("Fitting the best candidate, and exporting it to ONNX")
     fitter = Fitter(examples, np.arange(len(rows)), len(classes), recipe, seed)
     chosen = choose(fitter, examples, results, offered, recipe.max_kilobytes)
+    examples = replace(examples, means=chosen.means)
     results.sort(key=lambda result: result.candidate != chosen.candidate)
 
     progress("Calibrating the stopping rule")
+    run_of = runs(library)
+    shots, held = shot_numbers(run_of)[rows], results[0].rows if results else np.arange(0)
+    support = count_support(labels, run_of[rows], shots, held, len(classes))
     if results:
-        thresholds, trials = calibrate(results[0], examples, rows, groups, recipe.verdicts)
+        twins = find_twins(results[0], examples, support)
+        thresholds, trials = calibrate(
+            results[0], examples, shots, groups, int(support.targets.sum()), twins, recipe.verdicts
+        )
+        warnings += twins.warnings(classes)
     else:
         thresholds, trials = uncalibrated(len(classes), recipe.verdicts), []
     if thresholds.caveat:
@@ -109,15 +120,15 @@ def _train(library: Library, recipe: Recipe, seed: int, progress: Progress) -> T
             measured_frames=int((~simulated).sum()),
             simulated_frames=int(simulated.sum()),
             validation=folds.description + ("" if scored.all() else ", on the measured frames"),
-            validation_accuracy=results[0].accuracy if results else None,
+            validation_accuracy=results[0].shown_accuracy(support.validated) if results else None,
             held_out=results[0].tally(classes) if results else {},
         ),
         self_test=None,
     )
     model = Model.sealed(bundle, seed)
     if recipe.max_kilobytes and len(model.data) > 1000 * recipe.max_kilobytes:
-        warnings.append(f"no candidate fits the recipe's max_kilobytes of {recipe.max_kilobytes}.")
-    return Training(model, library, screened.set_aside, rows, results, trials, warnings)
+        warnings.append(why_too_large(model, recipe.max_kilobytes))
+    return Training(model, library, screened.set_aside, rows, results, trials, support, warnings)
 
 
 def _usable_classes(

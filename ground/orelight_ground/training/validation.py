@@ -35,6 +35,12 @@ class HeldOut:
     accuracy: float
     loss: float  # the Brier score plus the error rate, which ranks the candidates
 
+    def shown_accuracy(self, validated: Mask) -> float | None:
+        """The accuracy that has been shown: a class that is not `validated` counts as wrong."""
+        shown = np.isin(self.labels, np.flatnonzero(validated))
+        right = self.probabilities[shown].argmax(axis=1) == self.labels[shown]
+        return float(right.mean() * validated.mean()) if shown.any() else None
+
     def tally(self, classes: list[str]) -> dict[str, tuple[int, int]]:
         """How many of each class's held-out frames were labelled rightly, and of how many."""
         right = self.probabilities[:, : len(classes)].argmax(axis=1) == self.labels

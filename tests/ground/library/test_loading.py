@@ -39,12 +39,13 @@ def test_a_folder_gives_classes_specimens_and_firing_order(tmp_path):
     assert not notices
 
 
-def test_files_with_no_specimen_are_said_to_be_taken_as_their_own(tmp_path):
+def test_files_with_no_specimen_are_marked_as_perhaps_one_run(tmp_path):
     save(tmp_path / "galena/a.csv", COUNTS[:2])
     save(tmp_path / "galena/b.csv", COUNTS[2])
     library, notices = load(tmp_path)
     assert library.groups.tolist() == ["a.csv", "a.csv", "b.csv"]
-    assert "specimen of its own" in notices
+    assert not library.named.any()
+    assert "as one run" in notices
 
 
 def test_stray_files_do_no_harm(tmp_path):
