@@ -7,7 +7,7 @@ the last has come. So any peer could fill the daemon's memory, unless the daemon
 _GREETING = (b"\xff" + bytes(7) + b"\x01\x7f" + b"\x03\x00" + b"NULL").ljust(64, b"\0")
 _MECHANISM = slice(12, 32)
 _MORE, _LONG, _COMMAND = 1, 2, 4
-_PING = b"\x04PING"
+_READY, _PING = b"\x05READY", b"\x04PING"
 
 
 class Breach(Exception):
@@ -16,7 +16,7 @@ class Breach(Exception):
 
 def opening(socket_type: bytes) -> bytes:
     """The greeting and the READY command. Neither depends on the peer's."""
-    ready = b"\x05READY\x0bSocket-Type" + len(socket_type).to_bytes(4, "big") + socket_type
+    ready = _READY + b"\x0bSocket-Type" + len(socket_type).to_bytes(4, "big") + socket_type
     return _GREETING + _frame(ready, _COMMAND)
 
 
@@ -31,14 +31,18 @@ def _frame(body: bytes, flags: int) -> bytes:
 
 
 class Decoder:
-    """One connection's incoming bytes. `pong` is the answer owed to a heartbeat, if any."""
+    """One connection's incoming bytes.
+
+    ready: whether the peer's handshake is done, so that messages may be sent to it.
+    pong: the answer that is owed to a heartbeat, if any.
+    """
 
     def __init__(self, max_bytes: int, max_parts: int) -> None:
         self._max_bytes, self._max_parts = max_bytes, max_parts
         self._buffer = bytearray()
         self._greeted = False
         self._parts: list[bytes] = []
-        self.pong = b""
+        self.ready, self.pong = False, b""
 
     def feed(self, data: bytes) -> list[list[bytes]]:
         """The messages that `data` completes. An overlong one raises Breach at its header."""
@@ -51,6 +55,8 @@ class Decoder:
                 if not flags & _MORE:
                     messages.append(self._parts)
                     self._parts = []
+            elif body.startswith(_READY):
+                self.ready = True
             elif body.startswith(_PING):  # then two bytes of time to live, and a context to echo
                 self.pong = _frame(b"\x04PONG" + body[len(_PING) + 2 :][:16], _COMMAND)
         return messages
@@ -77,6 +83,6 @@ class Decoder:
             raise Breach("the message is too large")
         if len(buffer) < start + size:
             return None
-        body = bytes(buffer[start : start + size])
+        body = bytes(memoryview(buffer)[start : start + size])
         del buffer[: start + size]
         return flags, body

@@ -124,6 +124,20 @@ def test_firmware_that_tells_its_pulses_only_afterwards_is_charged_them_all(benc
         daemon.record("label", "specimen", 2)
 
 
+@pytest.mark.parametrize(("lost", "words"), [("frame", "in a row"), ("all", "link was down")])
+def test_a_silent_instrument_latches(bench, lost, words):
+    def lose(message):
+        if bench.fired and lost in (message["type"], "all"):
+            message["session"] = 0
+
+    bench.serve(rewrite=lose)
+    daemon = bench.start({"link.timeout_s": 0.2, "link.outage_s": 30 if lost == "frame" else 0.1})
+    daemon.arm()
+    assert words in daemon.identify("rock").interruption
+    assert words in daemon.status().fault
+    assert not daemon.status().armed
+
+
 def test_another_instrument_on_the_link_disarms(bench):
     daemon = bench.start({"link.timeout_s": 0.5})
     bench.hold(Record("label", "specimen", 9), shot=1)

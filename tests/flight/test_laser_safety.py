@@ -151,6 +151,7 @@ def test_when_writes_fail_firing_stops_and_the_verdict_waits_for_the_disk(bench)
     resource.prlimit(bench.process.pid, resource.RLIMIT_FSIZE, (0, unlimited[1]))
     bench.release.set()
     assert bench.until(lambda status: status.activity == "awaiting_disk").last is None
+    assert "disk" in daemon.status().fault
     daemon.disarm()
     with pytest.raises(Refused, match="disk"):
         daemon.arm()

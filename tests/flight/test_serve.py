@@ -12,8 +12,8 @@ from unittest.mock import Mock
 import numpy as np
 
 from orelight_flight.links.interface import Captured, Connected, LinkHealth
+from orelight_flight.links.local_port import LocalPort
 from orelight_flight.links.packet_link import PacketLink
-from orelight_flight.links.ports import DealerPort
 from orelight_flight.links.wire import Codec
 from orelight_flight.serve import Server, Spectrometer, open_port
 from orelight_flight.sockets import make_keys
@@ -58,7 +58,7 @@ def next_event(link, server):
 
 def test_a_request_that_is_cancelled_while_the_instrument_is_busy_does_not_fire():
     health, fire, port = LinkHealth(), Mock(), open_port("tcp://127.0.0.1:*")
-    link = PacketLink(DealerPort(port.address, None), health, timeout_s=60, listen=False)
+    link = PacketLink(LocalPort(port.address), health, timeout_s=60, listen=False)
     with Server(Spectrometer([1, 2, 3], fire), port) as server, closing(link):
         assert isinstance(next_event(link, server), Connected)
         link.request(time.monotonic(), fire=True)
@@ -67,6 +67,7 @@ def test_a_request_that_is_cancelled_while_the_instrument_is_busy_does_not_fire(
             waiting += port.receive()
         link.cancel(time.monotonic())
         while len(waiting) < 2:
+            link.poll(time.monotonic())
             waiting += port.receive()
         port.receive = Mock(side_effect=chain([waiting], iter(port.receive, None)))
         assert "expired" in next_event(link, server).reason
@@ -75,7 +76,7 @@ def test_a_request_that_is_cancelled_while_the_instrument_is_busy_does_not_fire(
 
 def test_a_request_that_is_cancelled_during_an_outage_is_never_delivered(bench):
     address = f"ipc://{bench.stack.enter_context(tempfile.TemporaryDirectory())}/pc"
-    link = PacketLink(port := DealerPort(address, None), LinkHealth(), timeout_s=60, listen=False)
+    link = PacketLink(port := LocalPort(address), LinkHealth(), timeout_s=60, listen=False)
     with closing(link):
         with Server(Spectrometer([1, 2, 3], Mock()), open_port(address)) as server:
             assert isinstance(next_event(link, server), Connected)
@@ -84,6 +85,7 @@ def test_a_request_that_is_cancelled_during_an_outage_is_never_delivered(bench):
         link.cancel(time.monotonic())
         with closing(open_port(address)) as instrument:
             while not (packets := instrument.receive()):
+                link.poll(time.monotonic())
                 time.sleep(0.01)
     assert Codec(LinkHealth()).unpack(packets[0]).deadline_ms == 0
 

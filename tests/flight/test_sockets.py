@@ -122,6 +122,21 @@ def test_a_message_of_many_parts_is_not_held_in_memory(bench):
     assert peak_mb(bench.process) < before_mb + 10
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_nor_is_one_from_the_instrument(bench, folder):
+    with zmq.Context() as context, context.socket(zmq.ROUTER) as instrument:
+        instrument.linger, instrument.rcvtimeo = 0, 30_000
+        instrument.bind(address := f"ipc://{folder}/i")
+        bench.start({"link.address": address}, linked=False)
+        before_mb = peak_mb(bench.process)
+        instrument.send_multipart(
+            [first := instrument.recv_multipart()[0], *[bytes(60_000)] * 2000]
+        )
+        while instrument.recv_multipart()[0] == first:  # until it has hung up and come back
+            pass
+    assert peak_mb(bench.process) < before_mb + 10
+
+
 def test_a_req_socket_with_heartbeats_is_a_host_too(bench):
     bench.start()
     with zmq.Context() as context, context.socket(zmq.REQ) as host:

@@ -1,15 +1,19 @@
 """The `Link` to an instrument that speaks our own protocol, over any port."""
 
+import math
+
 from orelight_flight.links import wire
 from orelight_flight.links.interface import LinkEvent, LinkHealth, Waitable
 from orelight_flight.links.ports import Port
 from orelight_flight.links.requester import Requester
 
+_BLIND_S = 0.1
+
 
 class PacketLink:
     def __init__(self, port: Port, health: LinkHealth, timeout_s: float, listen: bool) -> None:
         self.health = health
-        self._port = port
+        self._port, self._polled_at = port, 0.0
         self._codec = wire.Codec(health)
         self._requester = Requester(timeout_s, port.byte_s, listen, health)
 
@@ -17,10 +21,11 @@ class PacketLink:
         return self._port.waitables()
 
     def wake_at(self) -> float:
-        return self._requester.wake_at()
+        blind = not (self._port.waitables() or self._port.trouble)  # as while it tries to connect
+        return min(self._requester.wake_at(), self._polled_at + _BLIND_S if blind else math.inf)
 
     def poll(self, now: float) -> list[LinkEvent]:
-        requester = self._requester
+        requester, self._polled_at = self._requester, now
         for packet in self._port.receive():
             message = self._codec.unpack(packet)
             if isinstance(message, wire.Answer):

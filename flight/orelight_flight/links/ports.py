@@ -58,7 +58,7 @@ class _ZmqPort:
 
 
 class DealerPort(_ZmqPort):
-    """The daemon's end on ZeroMQ."""
+    """The daemon's end on ZeroMQ, with keys."""
 
     def __init__(self, address: str, keys: Path | None) -> None:
         self.address = address
