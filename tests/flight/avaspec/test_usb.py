@@ -2,10 +2,12 @@
 
 import errno
 import json
+import tempfile
 import threading
 import time
 from collections import defaultdict
-from contextlib import closing
+from contextlib import ExitStack, closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,7 +18,10 @@ import usb.core
 
 from orelight.acquisition import Acquisition
 from orelight.errors import OrelightError
+from orelight_flight.client import Client
+from orelight_flight.commands import Record
 from orelight_flight.config import load_config
+from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.links.avaspec.tables import AvaSpecUsbTable
 from orelight_flight.links.interface import Captured, Connected, Disconnected, Lost
 from orelight_flight.log.reader import open_log
@@ -24,8 +29,9 @@ from orelight_flight.serve import Spectrometer
 from orelight_sim.rig.avaspec import usb_bus
 from orelight_sim.rig.avaspec.emulator import AvaSpecEmulator
 from orelight_sim.rig.avaspec.rack import units_for
+from orelight_sim.rig.child import Child
 from orelight_sim.rig.line_faults import LineFaults
-from orelight_sim.rig.rig import Rig
+from orelight_sim.rig.rig import Rig, config_text
 from orelight_sim.rig.sources import Replay
 from orelight_sim.spectrometer.instrument import load_instrument
 from tests.toy import WAVELENGTH_NM, toy_frames
@@ -214,6 +220,38 @@ def test_the_delay_is_the_time_after_the_pulse_and_by_default_suits_avantes():
         rig.config |= {"link.integration_delay_us": 201, "link.laser_delay_us": 200}
         rig.restart_daemon()
         assert acquisition().delay_ns == 2280
+
+
+def test_a_unit_that_fails_a_measurement_stops_the_laser_until_a_new_arm():
+    def fire():
+        emulator.rack.units[0].fail()
+        return LIGHT
+
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        folder = Path(name)
+        spectrometer = Spectrometer(AVANTES_NM, fire, lambda: 0 * LIGHT)
+        emulator = AvaSpecEmulator(spectrometer, folder, LineFaults(0, 0, timeout_s=1))
+        stack.callback(emulator.close)
+        (folder / "state").mkdir()
+        ShotCounter(folder / "state" / "counter", 0).create(0, 0, 0)
+        process = stack.enter_context(closing(Child("orelight_sim.rig.daemon_process", folder)))
+        keys = {f"link.{key}": value for key, value in emulator.link_table.items()}
+        keys |= {"state": "state", "commands.address": "tcp://127.0.0.1:*"}
+        daemon = stack.enter_context(Client(process.call("start", config_text(keys))))
+
+        def until(condition):
+            give_up_at = time.monotonic() + 60
+            while not condition(status := daemon.status()):
+                assert time.monotonic() < give_up_at, status
+                emulator.poll(0.001)
+            return status
+
+        until(lambda status: not status.link.trouble)
+        daemon.arm()
+        daemon.send(Record("a", "b", 5))
+        status = until(lambda status: status.last and not status.link.trouble)
+        assert (status.armed, emulator.rack.pulses.total()) == (False, 1)
+        assert "the measurement failed" in status.fault
 
 
 def hil(cli, *arguments):

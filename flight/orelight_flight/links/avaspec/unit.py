@@ -17,6 +17,10 @@ class Fault(Exception):
     """The units are no longer in a known state, so the connection must start afresh."""
 
 
+class UnitError(Fault):
+    """A unit reports an error, or cannot be understood, as opposed to being silent or absent."""
+
+
 class Unit:
     """Replies carry no dependable sequence number, so each must come exactly in its turn."""
 
@@ -48,12 +52,12 @@ class Unit:
             if message.id == id:
                 return message.payload
             if message.id == Id.REFUSED:
-                raise Fault(f"{self.name} refused: {messages.refusal_text(message.payload)}")
+                raise UnitError(f"{self.name} refused: {messages.refusal_text(message.payload)}")
             if message.id == Id.FAILED:
-                raise Fault(f"{self.name} reports that the measurement failed")
+                raise UnitError(f"{self.name} reports that the measurement failed")
             self._health.stale += 1
             if not (after_stop and message.id == Id.SCAN):
-                raise Fault(f"{self.name} sent message {message.id:#04x} out of turn")
+                raise UnitError(f"{self.name} sent message {message.id:#04x} out of turn")
             self.send(Id.ACKNOWLEDGE)
         return None
 
@@ -69,7 +73,7 @@ class Unit:
             yield
         except Malformed as error:
             self._health.damaged += 1
-            raise Fault(f"{self.name}: {error}") from None
+            raise UnitError(f"{self.name}: {error}") from None
 
     def _check_port(self) -> None:
         if self.port.trouble:
