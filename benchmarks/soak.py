@@ -18,6 +18,7 @@ import psutil
 
 import orelight
 from benchmarks.drills import Drills
+from benchmarks.log_audit import audit_records
 from orelight_flight.client import NoAnswer, Refused, Restarted
 from orelight_flight.log.reader import open_log
 from orelight_flight.log.replay import replay
@@ -91,6 +92,7 @@ def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets
                     result.resident_mb.append(resident / 1e6)
         status = rig.ready()
         audit(rig, reports, spans, status, result)
+        audit_records(rig, next(stops).target, seed, result)
         result.figures.update(faults.injected)
     return result
 
