@@ -4,10 +4,17 @@ from typing import Annotated
 
 import msgspec
 
+from orelight.errors import OrelightError
 from orelight.fields import about
 from orelight.policy import MAX_SHOTS
 
-_Finite = Annotated[float, msgspec.Meta(ge=-1e15, le=1e15)]
+_LARGEST = 1e15
+_Finite = Annotated[float, msgspec.Meta(ge=-_LARGEST, le=_LARGEST)]
+
+
+def check_finite(name: str, value: float | None) -> None:
+    if value is not None and not abs(value) <= _LARGEST:
+        raise OrelightError(f"{name} must be a number within ±{_LARGEST:g}, not {value}")
 
 
 class Position(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -16,6 +23,10 @@ class Position(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     x: Annotated[_Finite, about("The first coordinate, in the host's unit")]
     y: Annotated[_Finite, about("The second coordinate, in the host's unit")]
     z: Annotated[_Finite | None, about("The third, such as range, in the host's unit")] = None
+
+    def __post_init__(self) -> None:
+        for value in (self.x, self.y, self.z):
+            check_finite("each part of a position", value)
 
 
 Place = Annotated[Position | None, about("Where the host says that the laser points")]

@@ -176,9 +176,7 @@ class Client:
         """
         if position is not None and not isinstance(position, Position):
             if len(position) not in (2, 3):
-                raise OrelightError(
-                    f"a position is x, y and perhaps z, not {len(position)} numbers"
-                )
+                raise OrelightError("a position is two or three numbers: x, y and perhaps z")
             position = Position(*map(float, position))
         command = commands.Identify(target, position, host_time_s, max_shots, one_spot)
         return self._perform(command, VerdictReport, watch)

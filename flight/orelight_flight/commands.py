@@ -8,7 +8,7 @@ import msgspec
 from orelight.errors import OrelightError
 from orelight.fields import about
 from orelight.policy import MAX_SHOTS
-from orelight_flight.brief import HostTime, Place, ShotLimit
+from orelight_flight.brief import HostTime, Place, ShotLimit, check_finite
 from orelight_flight.laser.budget import MAX_COUNTED
 from orelight_flight.telemetry import VERSION, Run, Status, Version
 
@@ -75,6 +75,9 @@ class Identify(_Command, frozen=True, omit_defaults=True):
 
     def __post_init__(self) -> None:
         check_name(self.target)
+        check_finite("host_time_s", self.host_time_s)
+        if self.max_shots is not None and not 1 <= self.max_shots <= MAX_SHOTS:
+            raise OrelightError(f"max_shots must be from 1 to {MAX_SHOTS:,}, not {self.max_shots}")
 
 
 class Record(_Command, frozen=True):

@@ -39,7 +39,7 @@ def test_a_position_a_time_and_a_shot_limit_follow_a_target_even_through_a_crash
     daemon = bench.start({"policy.max_shots": 3, "policy.dust_shots": 1})
     daemon.arm()
     for wrong in ({"position": (1, np.nan)}, {"host_time_s": np.inf}, {"max_shots": 1}):
-        with pytest.raises(Refused, match=next(iter(wrong))):
+        with pytest.raises(OrelightError, match=next(iter(wrong))):
             daemon.identify("rock", **wrong)
     report = daemon.identify("a", position=np.array([1, -2]), max_shots=np.int64(50))
     assert (report.position, report.verdict.shots) == (Position(1, -2), 3)

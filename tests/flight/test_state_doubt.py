@@ -7,6 +7,7 @@ import pytest
 
 from orelight_flight.client import Refused
 from orelight_flight.commands import NewCounter, Record
+from orelight_flight.laser.budget import Spent
 from orelight_flight.state import history
 
 
@@ -65,7 +66,7 @@ def test_an_older_counter_blocks_arming_until_the_count_is_settled(bench):
         daemon.send(NewCounter(2))
     daemon.send(NewCounter(6))
     daemon.arm()
-    assert daemon.record("label", "c", 1).spent.lifetime == 7
+    assert daemon.record("label", "c", 1).spent == Spent(target=1, today=6, lifetime=7)
 
     bench.kill()
     path.write_bytes(older)

@@ -7,10 +7,12 @@ import subprocess
 import sys
 
 import pytest
+from msgspec.structs import replace
 from rich.console import Console
 
 from orelight.acquisition import Acquisition
 from orelight_ground.text.live_view import LiveView, trace
+from orelight_ground.text.telemetry import status_lines
 from orelight_sim.rig.rig import Rig
 from orelight_sim.rig.sources import Replay
 from tests.toy import WAVELENGTH_NM, toy_frames
@@ -66,6 +68,17 @@ def test_everything_fits_and_silence_is_shown(rig):
         assert len(drawn(view, width, height).splitlines()) == height
     view.update(None, now=10)
     assert "NO CONTACT with the rover for 10 s" in drawn(view, 80, 24)
+
+
+def test_chemistry_and_a_latched_fault_are_shown(rig):
+    report = rig.measure("ore", toy_frames("beta", 20)).report
+    oxides = {"SiO2": 3.2, "FeOT": 96.5, "MgO": 0.3}
+    report = replace(report, verdict=replace(report.verdict, oxides=oxides, group="iron oxide"))
+    status = replace(rig.client.status(), last=report, armed=False, fault="the interlock is open")
+    screen = drawn(LiveView("the rover", status, now=0), 80, 24)
+    assert "DISARMED BY A FAULT" in screen and "ore: identified" in screen
+    for shown in (screen, "".join(status_lines(status))):
+        assert "iron oxide" in shown and "FeOT 96" in shown
 
 
 def test_a_narrow_line_is_never_lost_between_the_dots():

@@ -24,7 +24,8 @@ class ShotCounter:
 
     def _load(self, now: float) -> None:
         self.fault: str | None = None
-        self._ledger, self._saved_at, self._at_least = Ledger(), now, 0
+        self._at_least: Spent | None = None  # by the log, if the file is out of date
+        self._ledger, self._saved_at = Ledger(), now
         try:
             self._on_disk = [self._read()]
             self._ledger = unpack(self._on_disk[0], Ledger, self._path)
@@ -43,7 +44,7 @@ class ShotCounter:
                 f"the shot counter {self._path} is out of date: it has {self._ledger.lifetime:,} "
                 f"shots, and the log {logged.lifetime:,}. State the true count: {remedy}"
             )
-            self._ledger, self._at_least = Ledger(), logged.lifetime
+            self._ledger, self._at_least = Ledger(), logged
 
     def create(self, lifetime: int, today: int, now: float) -> None:
         """Start a count where there is none. A sound one is never replaced."""
@@ -53,11 +54,13 @@ class ShotCounter:
             raise OrelightError(
                 f"the shot counter is sound, at {self._ledger.lifetime:,} shots, and stays as it is"
             )
-        if lifetime < self._at_least and self._path.exists():
-            raise OrelightError(
-                f"the log shows {self._at_least:,} shots, so the count cannot be lower. "
-                f"For a new laser, first delete {self._path}"
-            )
+        if (least := self._at_least) and self._path.exists():
+            today = max(today, least.today)
+            if lifetime < least.lifetime:
+                raise OrelightError(
+                    f"the log shows {least.lifetime:,} shots, so the count cannot be lower. "
+                    f"For a new laser, first delete {self._path}"
+                )
         with atomic_write(self._path) as file:
             file.write(pack(Ledger(lifetime, (today,)), _SECTOR))
         self._load(now)

@@ -11,7 +11,7 @@ from rich.panel import Panel
 from rich.text import Text
 
 from orelight_flight.telemetry import ShotReport, Status, Telemetry, VerdictReport
-from orelight_ground.text.telemetry import telemetry_line
+from orelight_ground.text.telemetry import telemetry_lines
 from orelight_ground.text.terminal import plain
 
 _SILENCE_S = 3.0  # the daemon reports every second
@@ -46,13 +46,14 @@ class LiveView:
             self._pictured = message if message.preview else self._pictured
         else:
             outcome = message.verdict.outcome if isinstance(message, VerdictReport) else ""
-            self._recent.append(_line(telemetry_line(message), _OUTCOME_STYLES.get(outcome, "")))
+            style = _OUTCOME_STYLES.get(outcome, "")
+            self._recent += [_line(words, style) for words in telemetry_lines(message)]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width, height = options.max_width, options.height or console.height
         heading = self._heading()
         spare = max(height - len(heading) - _MIDDLE_ROWS - 5, 8)
-        recent_rows = max(spare // 3, 3)
+        recent_rows = max(spare // 3, 4)
         half = max(width // 2 - 4, 8)
         middle, lower, screen = Layout(size=_MIDDLE_ROWS), Layout(size=5), Layout()
         middle.split_row(self._leading(half), self._entropy(half))
@@ -71,7 +72,8 @@ class LiveView:
         if silent_s > _SILENCE_S:
             words = f" NO CONTACT with {self._address} for {silent_s:.0f} s: all below is stale "
             return [_line(words, "bold white on red")]
-        state = "LISTENING" if status.link.listen_only else "ARMED" if status.armed else "DISARMED"
+        state = "ARMED" if status.armed else "DISARMED BY A FAULT" if status.fault else "DISARMED"
+        state = "LISTENING" if status.link.listen_only else state
         line = _line(f" {state} ", "bold white on red" if status.armed else "bold reverse")
         doing = status.activity.replace("_", " ") + (f": {status.target}" if status.target else "")
         line = Text.assemble(line, _line(f"  {doing}  ·  model {status.model or 'none'}"))

@@ -16,7 +16,7 @@ from orelight_flight.telemetry import (
     Status,
     VerdictReport,
 )
-from orelight_ground.text.verdicts import counted, describe
+from orelight_ground.text.verdicts import chemistry, counted, describe
 
 
 def verdict_line(verdict: Verdict) -> str:
@@ -48,6 +48,12 @@ def telemetry_line(message: Event | ShotReport | MoveRequest | Result) -> str:
     return f"{line}; interrupted: {message.interruption}" if message.interruption else line
 
 
+def telemetry_lines(message: Event | ShotReport | MoveRequest | Result) -> list[str]:
+    """The message's line and, under a verdict, its chemistry."""
+    found = isinstance(message, VerdictReport) and chemistry(message.verdict)
+    return [telemetry_line(message), *([f"  {found}"] if found else [])]
+
+
 def position_text(position: Position) -> str:
     coordinates = msgspec.structs.astuple(position)
     return f"({', '.join(f'{value:.10g}' for value in coordinates if value is not None)})"
@@ -72,6 +78,7 @@ def status_lines(status: Status) -> list[str]:
         "dark": status.dark_frames and f"the mean of {status.dark_frames} frames",
         "disk": f"{status.free_mb:,.0f} MB free",
         "last": status.last and telemetry_line(status.last),
+        "chemistry": isinstance(status.last, VerdictReport) and chemistry(status.last.verdict),
     }
     shown = [*rows.items(), *(("PROBLEM", problem) for problem in status.problems)]
     return [f"{title:10} {text}" for title, text in shown if text]
@@ -93,11 +100,11 @@ def _laser_text(status: Status) -> str:
     state = "ARMED" if status.armed else "disarmed"
     if (budget := status.budget) is None:
         return f"{state}, with no shot counter"
-    limits = budget.limits
+    limits, pulses = budget.limits, budget.pulses_per_frame
     return (
         f"{state}; {budget.today:,} of {limits.per_day:,} shots today, "
         f"{budget.lifetime:,} of {limits.lifetime:,} for life"
-    )
+    ) + (f"; {pulses} a frame" if pulses > 1 else "")
 
 
 def link_text(link: LinkStatus) -> str:

@@ -23,6 +23,14 @@ def describe(verdict: Verdict) -> str:
     return listed(names, _MAX_NAMES)
 
 
+def chemistry(verdict: Verdict) -> str:
+    """The group and the main constituents, or nothing if the verdict has neither."""
+    amounts, unit = (verdict.oxides, "wt%") if verdict.oxides else (verdict.elements or {}, "at%")
+    ranked = sorted(amounts.items(), key=lambda item: -item[1])
+    main = ", ".join(f"{name} {amount:.0f}" for name, amount in ranked if amount >= 1)
+    return ": ".join(filter(None, [verdict.group, main and f"{main} {unit}"]))
+
+
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 

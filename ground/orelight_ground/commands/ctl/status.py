@@ -8,7 +8,7 @@ from orelight.errors import OrelightError
 from orelight_flight.client import NoAnswer
 from orelight_flight.telemetry import Status
 from orelight_ground.commands.ctl.connection import LOCAL, Connection
-from orelight_ground.text.telemetry import status_lines, telemetry_line
+from orelight_ground.text.telemetry import status_lines, telemetry_lines
 from orelight_ground.text.terminal import emit, say, warn
 
 
@@ -41,7 +41,7 @@ def tail(*, json: bool = False, connection: Connection = LOCAL) -> None:
             if json:
                 emit(message)
             elif not isinstance(message, Status):
-                say(telemetry_line(message))
+                say("\n".join(telemetry_lines(message)))
 
 
 _FRAME_S = 0.1

@@ -14,7 +14,7 @@ from orelight_flight.client import Client
 from orelight_flight.commands import ClearDark
 from orelight_flight.telemetry import MoveRequest, Result, ShotReport, Telemetry, VerdictReport
 from orelight_ground.commands.ctl.connection import LOCAL, Connection
-from orelight_ground.text.telemetry import telemetry_line
+from orelight_ground.text.telemetry import telemetry_line, telemetry_lines
 from orelight_ground.text.terminal import emit, note, say, warn
 
 
@@ -136,7 +136,7 @@ def _conclude(result: Result, json: bool) -> None:
     for warning in getattr(result, "warnings", []):
         warn(warning)
     if not json:
-        say(telemetry_line(result))
+        say("\n".join(telemetry_lines(result)))
     elif isinstance(result, VerdictReport):
         emit(
             {
