@@ -149,6 +149,11 @@ class Verdicts(Sequence[Verdict]):
     def usable_shots(self) -> Ints:
         return (self._rows >= 0).astype(int)
 
+    @property
+    def refusal(self) -> Objects:
+        """Why the quality check refused the frame, or None."""
+        return _objects([shot.refusal for shot in self._shots])
+
     @cached_property
     def saturated_shots(self) -> Ints:
         return np.array([shot.saturated for shot in self._shots], dtype=int)

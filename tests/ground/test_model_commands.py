@@ -43,6 +43,19 @@ def test_a_folder_of_csv_trains_by_an_edited_copy_of_a_recipe(cli, tmp_path):
     )
 
 
+def test_train_names_untested_classes_and_mislabelled_specimens(cli, quick_recipe, tmp_path):
+    library = toy_library(("alpha", "beta", "delta", "zeta"), specimens=10, shots=2)
+    library = library.take(np.r_[:42, 60:62])
+    library.labels[:2] = "beta"
+    path, page = save(library, tmp_path / "library.npz"), tmp_path / "report.html"
+    done = cli("train", path, "-o", tmp_path / "m", "--recipe", quick_recipe, "--report", page)
+    assert "Accuracy    47.5% of held-out single frames, counting the untested" in done.stdout
+    assert "on so few targets it could be 32%" in done.stdout
+    assert "2 of 4 classes had too few shots or specimens to hold out: delta, zeta" in done.stdout
+    assert "alpha-0 (beta, taken for alpha)" in done.stdout
+    assert "<td>alpha-0</td><td>beta</td>" in page.read_text()
+
+
 def test_a_failed_training_leaves_the_old_model(cli, tmp_path):
     model = tmp_path / "old.orelight"
     model.write_bytes(b"precious")

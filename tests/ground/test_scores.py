@@ -12,6 +12,7 @@ from orelight_ground.comparison.jobs import probabilities
 from orelight_ground.comparison.results import Attempt, Method
 from orelight_ground.comparison.splits import KINDS, Split
 from orelight_ground.evaluation import model_change
+from orelight_ground.evaluation.mistakes import Mistake
 from orelight_ground.evaluation.scores import evaluate
 from orelight_ground.library import Library
 from orelight_ground.recipe import load_recipe
@@ -49,9 +50,9 @@ def test_a_misfire_is_not_scored_but_refusing_a_usable_frame_is_wrong(
     score, toy_model, quick_recipe
 ):
     recipe = load_recipe(quick_recipe)
-    quality = replace(recipe.quality, min_line=200.0, min_glow=1e6)
+    quality = replace(recipe.quality, min_line=500.0, min_glow=1e6)
     strict = train(toy_library(), replace(recipe, quality=quality)).model
-    faint = toy_frames({"alpha": 0.1})
+    faint = toy_frames({"alpha": 0.35})
     assert (toy_model.classify(faint).label, strict.classify(faint).label) == ("alpha", None)
     library = all_alpha(toy_frames("alpha", 2), toy_frames("beta"), faint, toy_frames(None, 3))
 
@@ -68,3 +69,24 @@ def test_error_against_shots_leaves_out_the_dust_shots(toy_model, tmp_path):
     np.testing.assert_array_equal(result.errors_by_shots, [np.nan, np.nan, np.nan, 0, 0])
     write_evaluation_report(tmp_path / "report.html", ("model", "library"), library, result)
     assert "that many shots" in (tmp_path / "report.html").read_text()
+
+
+def test_an_unknown_verdict_is_never_right(toy_model):
+    laced = toy_frames({"alpha": 1, "zeta": 0.3}, 5)
+    result = evaluate(toy_model, all_alpha(laced))
+    for score in result.frame_score, result.target_score:
+        assert score.share("unknown") == score.most_probable_right == 1
+        assert score.accuracy == score.truth_in_candidates == 0
+    assert by_model_change([toy_model, toy_model], all_alpha(laced)) == [0, 0]
+
+
+def test_the_specimens_that_went_wrong_are_listed_worst_first(toy_model):
+    shots = {"sound": ["alpha"] * 3, "veined": ["alpha", "alpha", "beta"], "swapped": ["delta"] * 3}
+    counts = np.vstack([toy_frames(name) for names in shots.values() for name in names])
+    counts = np.vstack([counts, toy_frames("zeta", 3)])
+    labels, specimens = ["alpha"] * 9 + ["zeta"] * 3, np.repeat([*shots, "stranger"], 3)
+    result = evaluate(toy_model, Library.from_arrays(counts, WAVELENGTH_NM, labels, specimens))
+    assert result.mistakes == [
+        Mistake("swapped", "alpha", frames=3, wrong=3, taken_for="delta", wrongly_identified=1),
+        Mistake("veined", "alpha", frames=3, wrong=1, taken_for="beta", wrongly_identified=0),
+    ]

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 import orelight
 from orelight_ground.commands.options import PAGE, FileOptions, PolicyOptions, check_output
 from orelight_ground.text.terminal import emit, note, say, table, warn
-from orelight_ground.text.verdicts import percent
+from orelight_ground.text.verdicts import counted, listed, percent
 
 if TYPE_CHECKING:
     from orelight_ground.evaluation.scores import Evaluation
+
+_MAX_CLASSES = 30
+_MAX_SPECIMENS = 10
 
 
 def command(
@@ -45,9 +48,11 @@ def command(
     frames = load_library(library, reading=files.reading())
     for mismatch in frames.acquisition.mismatches(loaded.acquisition):
         warn(mismatch)
-    result = evaluate(loaded, frames, policy)
+    result = evaluate(loaded, frames, policy, by_shots=bool(report))
     if unseen := result.unseen_classes:
-        warn(f"counted as wrong, because the model has no such class: {', '.join(unseen)}")
+        warn(
+            f"counted as wrong, because the model has no such class: {listed(unseen, _MAX_CLASSES)}"
+        )
     if json:
         emit(
             {
@@ -55,7 +60,8 @@ def command(
                 "simulated": bool(frames.simulated.any()),
                 "frames": result.frame_score,
                 "targets": result.target_score,
-                "classes": result.class_scores(),
+                "classes": result.class_scores,
+                "mistakes": result.mistakes,
                 "unseen_classes": unseen,
             }
         )
@@ -67,18 +73,30 @@ def command(
 
 
 def _show(result: "Evaluation", origin: str) -> None:
-    table(*result.class_table())
+    from orelight_ground.evaluation.mistakes import mistakes_table
+
+    table(*result.class_table(_MAX_CLASSES))
+    if (others := len(result.class_scores) - _MAX_CLASSES) > 0:
+        say(f"and {counted(others, 'class')} at least as accurate: see --report or --json")
+    if result.mistakes:
+        say()
+        table(*mistakes_table(result.mistakes[:_MAX_SPECIMENS]))
+        if (others := len(result.mistakes) - _MAX_SPECIMENS) > 0:
+            say(f"and {counted(others, 'more specimen')} with a mistake: see --report or --json")
     say()
     scores = [result.frame_score, result.target_score]
+    specimens = counted(len(set(result.specimens.tolist())), f"{origin} specimen")
     table(
-        [f"On {origin} spectra", "Single frames", "Targets"],
+        [f"On {specimens}", "Single frames", "Targets"],
         [
             ["Count", *(f"{s.count:,}" for s in scores)],
             ["With a usable frame", *(f"{s.labelled:,}" for s in scores)],
-            ["  right label", *(percent(s.accuracy) for s in scores)],
-            ["  truth among the candidates", *(percent(s.truth_in_candidates) for s in scores)],
             ["  identified", *(percent(s.identified) for s in scores)],
             ["    of which wrongly", *(percent(s.wrongly_identified) for s in scores)],
+            ["  ambiguous", *(percent(s.share("ambiguous")) for s in scores)],
+            ["  unknown, which is never right", *(percent(s.share("unknown")) for s in scores)],
+            ["  right label", *(percent(s.accuracy) for s in scores)],
+            ["  truth among the candidates", *(percent(s.truth_in_candidates) for s in scores)],
             ["  mean shots", *(f"{s.mean_shots:.2f}" if s.mean_shots else "-" for s in scores)],
         ],
     )

@@ -10,10 +10,12 @@ from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
 from orelight_ground.commands.options import PAGE, FileOptions, check_output
 from orelight_ground.text.terminal import emit, note, plain, progress, say, warn
-from orelight_ground.text.verdicts import counted, percent
+from orelight_ground.text.verdicts import counted
 
 if TYPE_CHECKING:
-    from orelight_ground.training import Training
+    from orelight_ground.evaluation.findings import Findings
+
+_MAX_SPECIMENS = 5
 
 
 def command(
@@ -51,6 +53,7 @@ def command(
     """
     from orelight import load
     from orelight_ground.evaluation import model_change
+    from orelight_ground.evaluation.findings import Findings
     from orelight_ground.library import load_library
     from orelight_ground.readers import has_spectrum_suffix
     from orelight_ground.recipe import load_recipe
@@ -80,10 +83,11 @@ def command(
     for warning in training.warnings:
         warn(warning)
     change = model_change.compare(old, training.model, frames, test_set) if old else None
+    findings = Findings.of(training)
     if json:
-        emit(_summary(training, output) | ({"against": change} if change else {}))
+        emit(_summary(findings, output) | ({"against": change} if change else {}))
     else:
-        _show(training, output)
+        _show(findings, output)
     if change:
         if not json:
             model_change.show(change)
@@ -95,8 +99,8 @@ def command(
         note(f"Wrote {report}")
 
 
-def _summary(training: "Training", output: Path) -> dict[str, object]:
-    model = training.model
+def _summary(findings: "Findings", output: Path) -> dict[str, object]:
+    training, model = findings.training, findings.training.model
     return {
         "model": plain(output),
         "id": model.id,
@@ -107,11 +111,17 @@ def _summary(training: "Training", output: Path) -> dict[str, object]:
         "classifier": model.provenance.classifier,
         "validation": model.provenance.validation,
         "validation_accuracy": model.provenance.validation_accuracy,
+        "independent_targets": int(training.support.targets.sum()),
+        "untested_classes": findings.unvalidated,
+        "identified": findings.identified,
+        "wrongly_identified": findings.wrongly_identified,
+        "mistakes": findings.mistakes,
         "warnings": training.warnings,
     }
 
 
-def _show(training: "Training", output: Path) -> None:
+def _show(findings: "Findings", output: Path) -> None:
+    training = findings.training
     model, made = training.model, training.model.provenance
     simulated = f" ({made.simulated_frames:,} simulated)" if made.simulated_frames else ""
     causes = ", ".join(f"{why}: {n:,}" for why, n in Counter(training.set_aside.values()).items())
@@ -123,6 +133,11 @@ def _show(training: "Training", output: Path) -> None:
     )
     say(f"Classifier  {made.classifier}")
     say(f"Validation  {made.validation}")
-    if made.validation_accuracy is not None:
-        say(f"Accuracy    {percent(made.validation_accuracy)} of held-out single frames")
+    for heading, fact in findings.facts().items():
+        say(f"{heading:12}{fact}")
+    lost = [m for m in findings.mistakes if m.wrong > m.frames / 2]
+    for at, m in enumerate(lost[:_MAX_SPECIMENS]):
+        say(f"{'' if at else 'Went wrong':12}{m.specimen} ({m.truth}, taken for {m.taken_for})")
+    if others := lost[_MAX_SPECIMENS:]:
+        say(f"{'':12}and {counted(len(others), 'more specimen')}: see --report or --json")
     say(f"Wrote       {output} ({len(model.data) / 1000:.0f} KB, id {model.id})")

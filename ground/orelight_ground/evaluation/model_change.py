@@ -12,7 +12,7 @@ import numpy as np
 from orelight.errors import OrelightError
 from orelight.model import Model
 from orelight.verdict import fold_label
-from orelight_ground.evaluation.scores import grade
+from orelight_ground.evaluation.scores import answers, grade
 from orelight_ground.library import Library, load_library
 from orelight_ground.readers import Reading
 from orelight_ground.text.terminal import say, table, warn
@@ -20,6 +20,7 @@ from orelight_ground.text.verdicts import counted, percent
 
 UPLINK_BITS_A_SECOND = 1000
 _CHANCE = 0.05
+_MAX_ROWS = 40
 
 Count = tuple[int, int]  # frames labelled rightly, and frames
 Trend = Literal["worse", "worse, within chance", "dropped", "added", "better", "same", "not scored"]
@@ -98,13 +99,15 @@ def compare(old: Model, new: Model, library: Library, test: TestSet | None = Non
 def show(change: Change) -> None:
     say(f"\nSingle frames labelled rightly, against model {change.old_id}.")
     say(textwrap.fill(change.basis, 100) + "\n")
+    shown = change.classes
+    if len(shown) > _MAX_ROWS:
+        shown = [each for each in shown if each.trend not in ("same", "not scored")]
     table(
         ["class", "old", "of", "new", "of", "change"],
-        [
-            [each.name, *_cells(each.old), *_cells(each.new), _flag(each.trend)]
-            for each in change.classes
-        ],
+        [[each.name, *_cells(each.old), *_cells(each.new), _flag(each.trend)] for each in shown],
     )
+    if others := len(change.classes) - len(shown):
+        say(f"The same, or not scored: {counted(others, 'other class')}.")
     minutes, seconds = divmod(round(change.uplink_s), 60)
     say(f"\nUplink      {change.uplink_bytes:,} bytes: {minutes} min {seconds} s at 1 kbit/s")
 
@@ -118,7 +121,10 @@ def warn_of_losses(change: Change) -> None:
 def _score(models: Sequence[Model], frames: Library) -> list[dict[str, Count]]:
     """Each model's counts for those of its classes that have a scored frame."""
     truths = np.array([fold_label(name) for name in frames.labels.tolist()])
-    given = [[m.classify(x, frames.wavelength_nm).label for x in frames.frames()] for m in models]
+    given: list[list[str | None]] = [[] for _ in models]
+    for block in frames.blocks():
+        for model, own in zip(models, given, strict=True):
+            own += answers(model.classify_each(block, frames.wavelength_nm)).tolist()
     scored, rights = grade(truths, *([name and fold_label(name) for name in own] for own in given))
     totals = Counter(truths[scored].tolist())
     hits = [Counter(truths[right].tolist()) for right in rights]

@@ -1,22 +1,27 @@
 """Score a model on a labelled library: frame by frame, and target by target as it would fly."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from orelight.arrays import Floats, Mask, Names
+from orelight.arrays import Floats, Ints, Mask, Names, Objects
 from orelight.model import Model
 from orelight.policy import Policy
-from orelight.verdict import Verdict, fold_label
+from orelight.verdict import Outcome, Verdict, fold_label
+from orelight.verdicts import Verdicts
+from orelight_ground.evaluation.mistakes import Mistake, Table, find_mistakes
 from orelight_ground.library import Library
 from orelight_ground.text.verdicts import percent
 
+UNKNOWN = "(unknown)"
 
-def grade(truths: ArrayLike, *labels: Sequence[object]) -> tuple[Mask, Mask]:
+
+def grade(truths: ArrayLike, *labels: Sequence[object] | Objects) -> tuple[Mask, Mask]:
     """Which frames are scored, and a row for each model of those that it got right.
 
     Each of `labels` is one model's, with None where it refused the frame. A frame that every
@@ -30,15 +35,25 @@ def grade(truths: ArrayLike, *labels: Sequence[object]) -> tuple[Mask, Mask]:
 def accuracy(truths: ArrayLike, labels: Sequence[object]) -> float | None:
     """Of one model alone. None if it refused every frame."""
     scored, (right,) = grade(truths, labels)
-    return _mean(right[scored].tolist())
+    return _mean(right[scored])
+
+
+def answers(verdicts: Sequence[Verdict]) -> Objects:
+    """Each verdict's label, but None if it had no usable frame.
+
+    An `unknown` verdict denies that the target is of its most probable class, so it is `UNKNOWN`.
+    """
+    unknown = _column(verdicts, "outcome") == "unknown"
+    return np.where(unknown, UNKNOWN, _column(verdicts, "label"))
 
 
 class Score(msgspec.Struct, frozen=True):
-    """Shares are of the verdicts that have a label, and None where there is none to count."""
+    """Shares are of the verdicts with a usable frame, and None where there is none to count."""
 
     count: int
-    labelled: int
-    accuracy: float | None
+    labelled: int  # with a usable frame
+    accuracy: float | None  # `unknown` is never right
+    most_probable_right: float | None  # whatever the outcome
     identified: float | None
     wrongly_identified: float | None  # of those identified
     truth_in_candidates: float | None
@@ -47,19 +62,25 @@ class Score(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, verdicts: Sequence[Verdict], truths: Sequence[str] | Names) -> "Score":
-        pairs = [
-            (v, truth) for v, truth in zip(verdicts, truths, strict=True) if v.label is not None
-        ]
+        given, outcomes = answers(verdicts), _column(verdicts, "outcome")
+        usable, (right, probable) = grade(truths, given, _column(verdicts, "label"))
+        pairs = zip(truths, _column(verdicts, "candidates"), strict=True)
+        covered = np.array([truth in candidates for truth, candidates in pairs], dtype=bool)
+        identified = outcomes == "identified"
         return cls(
             count=len(verdicts),
-            labelled=len(pairs),
-            accuracy=accuracy(truths, [v.label for v in verdicts]),
-            identified=_mean([v.outcome == "identified" for v, _ in pairs]),
-            wrongly_identified=_mean([v.label != t for v, t in pairs if v.outcome == "identified"]),
-            truth_in_candidates=_mean([truth in v.candidates for v, truth in pairs]),
-            mean_shots=_mean([v.shots for v, _ in pairs]),
-            outcomes=dict(Counter(v.outcome for v in verdicts).most_common()),
+            labelled=int(usable.sum()),
+            accuracy=_mean(right[usable]),
+            most_probable_right=_mean(probable[usable]),
+            identified=_mean(identified[usable]),
+            wrongly_identified=_mean(~right[identified]),
+            truth_in_candidates=_mean((covered & (outcomes != "unknown"))[usable]),
+            mean_shots=_mean(_column(verdicts, "shots")[usable]),
+            outcomes=dict(Counter(outcomes.tolist()).most_common()),
         )
+
+    def share(self, outcome: Outcome) -> float | None:
+        return self.outcomes.get(outcome, 0) / self.labelled if self.labelled else None
 
 
 @dataclass(frozen=True)
@@ -68,8 +89,9 @@ class Evaluation:
 
     model: Model
     truths: Names
-    frames: list[Verdict]  # a frame each, in the library's order
-    target_truths: Names
+    specimens: Names
+    frames: Verdicts  # a frame each, in the library's order
+    target_rows: Ints  # each target's last frame
     targets: list[Verdict]
     errors_by_shots: Floats  # had every target stopped at 1, 2... shots; NaN while none has a label
 
@@ -77,59 +99,98 @@ class Evaluation:
     def unseen_classes(self) -> list[str]:
         return sorted(set(self.truths.tolist()) - set(self.model.classes))
 
-    @property
+    @cached_property
     def frame_score(self) -> Score:
         return Score.of(self.frames, self.truths)
 
-    @property
+    @cached_property
     def target_score(self) -> Score:
-        return Score.of(self.targets, self.target_truths)
+        return Score.of(self.targets, self.truths[self.target_rows])
 
+    @cached_property
     def class_scores(self) -> dict[str, Score]:
         """Single frames, by their true class."""
-        rows = {
-            name: np.flatnonzero(self.truths == name) for name in np.unique(self.truths).tolist()
-        }
-        return {
-            name: Score.of([self.frames[i] for i in at], self.truths[at])
-            for name, at in rows.items()
-        }
+        rows = {name: self.truths == name for name in np.unique(self.truths).tolist()}
+        return {name: Score.of(self.frames[at], self.truths[at]) for name, at in rows.items()}
 
-    def class_table(self) -> tuple[list[str], list[list[object]]]:
-        """The header and rows, which are the same on the terminal and in the report."""
+    @cached_property
+    def mistakes(self) -> list[Mistake]:
+        """`unknown` is no mistake for a class that the model lacks."""
+        given = answers(self.frames)
+        rightly_unknown = (given == UNKNOWN) & np.isin(self.truths, self.unseen_classes)
+        given = np.where(rightly_unknown, self.truths.astype(object), given)
+        usable = given != None  # noqa: E711
+        wrong_targets = Counter(
+            str(self.specimens[row])
+            for row, verdict in zip(self.target_rows, self.targets, strict=True)
+            if verdict.outcome == "identified" and verdict.label != self.truths[row]
+        )
+        return find_mistakes(
+            self.specimens[usable], self.truths[usable], given[usable], wrong_targets
+        )
+
+    def class_table(self, most: int | None = None) -> Table:
+        """The header and rows. Of more than `most` classes, it has the least accurate."""
+        scores = list(self.class_scores.items())
+        if most and len(scores) > most:
+            scores = sorted(scores, key=lambda pair: pair[1].accuracy or 0)[:most]
         rows: list[list[object]] = []
-        for name, s in self.class_scores().items():
-            shares = percent(s.accuracy), percent(s.identified)
-            rows.append([name, s.count, s.labelled, *shares, s.outcomes.get("unknown", 0)])
+        for name, s in scores:
+            shares = map(percent, (s.accuracy, s.identified, s.share("unknown")))
+            rows.append([name, f"{s.count:,}", f"{s.labelled:,}", *shares])
         return ["Class", "Frames", "Usable", "Accuracy", "Identified", "Unknown"], rows
 
 
-def evaluate(model: Model, library: Library, policy: Policy = Policy()) -> Evaluation:  # noqa: B008
-    """A target is `policy.max_shots` consecutive frames of a specimen, or all that it has."""
-    model.check_axis(library.wavelength_nm)
+def evaluate(
+    model: Model,
+    library: Library,
+    policy: Policy = Policy(),  # noqa: B008
+    *,
+    by_shots: bool = True,
+) -> Evaluation:
+    """A target is `policy.max_shots` consecutive frames of a specimen, or all that it has.
+
+    Each frame is read once. `errors_by_shots` takes most of the time, and is empty if not wanted.
+    """
+    nm = library.wavelength_nm
+    model.check_axis(nm)
     spelling = {fold_label(name): name for name in model.classes}
     truths = np.array([spelling.get(fold_label(name), name) for name in library.labels.tolist()])
     single = msgspec.structs.replace(policy, dust_shots=0)
-    sizes = Counter(library.groups.tolist())
-    unread = sizes.copy()
-    waiting: dict[str, list[Floats]] = {}
-    frames, targets, target_rows, by_shot = [], [], [], []
-    for row, frame in enumerate(library.frames()):
-        frames.append(model.classify(frame, library.wavelength_nm, single))
-        group = str(library.groups[row])
-        size = min(policy.max_shots, sizes[group])
-        unread[group] -= 1
-        if unread[group] < sizes[group] % size:  # too few are left to make a target
-            continue
-        waiting.setdefault(group, []).append(frame)
-        if len(waiting[group]) == size:
-            shots = waiting.pop(group)
-            targets.append(model.classify(shots, library.wavelength_nm, policy))
+    cutter = _TargetCutter(library.groups, policy.max_shots)
+    parts, targets, target_rows, by_shot = [], [], [], []
+    for block in library.blocks():
+        parts.append(model.classify_each(block, nm, single))
+        for row, shots in cutter.completed_by(block):
+            targets.append(model.classify(shots, nm, policy))
             target_rows.append(row)
-            by_shot.append(model.labels_by_shot(shots, library.wavelength_nm, policy))
-    target_truths = truths[target_rows]
-    errors = errors_by_shots(target_truths, by_shot)
-    return Evaluation(model, truths, frames, target_truths, targets, errors)
+            if by_shots:
+                by_shot.append(model.labels_by_shot(shots, nm, policy))
+    errors = errors_by_shots(truths[target_rows], by_shot) if by_shots else np.empty(0)
+    frames = Verdicts.concatenate(parts)
+    return Evaluation(model, truths, library.groups, frames, np.array(target_rows), targets, errors)
+
+
+class _TargetCutter:
+    """Gathers each specimen's frames into targets, as the blocks of a library go by."""
+
+    def __init__(self, specimens: Names, max_shots: int) -> None:
+        self._rows = enumerate(specimens.tolist())
+        self._frames = Counter(specimens.tolist())
+        self._unread = self._frames.copy()
+        self._max_shots = max_shots
+        self._waiting: defaultdict[str, list[Floats]] = defaultdict(list)
+
+    def completed_by(self, block: Floats) -> Iterator[tuple[int, list[Floats]]]:
+        """Each target's last row and its frames."""
+        for frame, (row, specimen) in zip(block, self._rows, strict=False):
+            size = min(self._max_shots, self._frames[specimen])
+            self._unread[specimen] -= 1
+            if self._unread[specimen] < self._frames[specimen] % size:
+                continue  # too few are left to make a target
+            self._waiting[specimen].append(frame.copy())  # a view would keep its block in memory
+            if len(self._waiting[specimen]) == size:
+                yield row, self._waiting.pop(specimen)
 
 
 def errors_by_shots(truths: ArrayLike, labels: Sequence[Sequence[object]]) -> Floats:
@@ -140,5 +201,12 @@ def errors_by_shots(truths: ArrayLike, labels: Sequence[Sequence[object]]) -> Fl
     return errors
 
 
-def _mean(values: Sequence[float]) -> float | None:
-    return sum(values) / len(values) if values else None
+def _column(verdicts: Sequence[Verdict], field: str) -> Objects:
+    if isinstance(verdicts, Verdicts):
+        column: Objects = getattr(verdicts, field)
+        return column
+    return np.fromiter((getattr(verdict, field) for verdict in verdicts), object, len(verdicts))
+
+
+def _mean(values: Mask | Objects) -> float | None:
+    return float(values.mean()) if len(values) else None

@@ -1,7 +1,7 @@
 """The reports of `orelight train` and `orelight evaluate`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,38 +9,47 @@ import numpy as np
 
 from orelight.model import Model
 from orelight_ground.comparison.grids import Setting
+from orelight_ground.evaluation.findings import Findings
+from orelight_ground.evaluation.mistakes import Mistake, mistakes_table
 from orelight_ground.evaluation.scores import Evaluation, errors_by_shots
 from orelight_ground.library import Library
 from orelight_ground.reports import heat_maps
 from orelight_ground.reports.library_sections import pca_figure, sample_rows, set_aside_section
 from orelight_ground.reports.mixture_section import model_mixture_section
 from orelight_ground.reports.page import Page, report
-from orelight_ground.reports.score_figures import scores_section
+from orelight_ground.reports.score_figures import confusion_section, curves_figure
 from orelight_ground.reports.selected_lines import LibraryLines
 from orelight_ground.reports.spectrum_plot import Selected
 from orelight_ground.reports.style import new_figure
-from orelight_ground.text.verdicts import percent
+from orelight_ground.text.verdicts import counted, listed, percent
 from orelight_ground.training import Training
+
+_MAX_NAMES = 30
+_SPECIMENS_SHOWN = 15
+_MAX_SPECIMENS = 1000
 
 
 def write_training_report(path: Path, model_name: str, training: Training) -> None:
-    model, library = training.model, training.library
+    model, library, findings = training.model, training.library, Findings.of(training)
+    validated = len(model.classes) - len(findings.unvalidated)
     with report(path, f"Training of {model_name}", _about(library)) as page:
         page.tiles(
             {
                 "of held-out single frames labelled rightly": percent(
                     model.provenance.validation_accuracy
                 ),
-                "classes": len(model.classes),
+                "classes validated": f"{validated} of {len(model.classes)}",
+                "independent targets held out": f"{training.support.targets.sum():,}",
                 "frames used": f"{len(training.rows):,}",
                 "to uplink": f"{len(model.data) / 1000:.0f} KB",
             }
         )
-        _model_facts(page, model)
+        _model_facts(page, model, findings.facts())
         for warning in training.warnings:
             page.warning(warning)
         if training.trials:
             _validation_section(page, training)
+            _mistakes_section(page, findings.mistakes)
             _candidates_section(page, training)
         _library_sections(
             page, model, library, training.set_aside, "training frames, which flatters"
@@ -62,18 +71,19 @@ def write_evaluation_report(
                 ),
                 f"of {targets.labelled:,} targets labelled rightly": percent(targets.accuracy),
                 f"of targets identified, {wrongly} of them wrongly": percent(targets.identified),
+                "of targets unknown, and so not right": percent(targets.share("unknown")),
                 "shots a target": f"{targets.mean_shots:.1f}" if targets.mean_shots else "-",
             }
         )
-        _model_facts(page, model)
+        _model_facts(page, model, {"Specimens": f"{len(set(library.groups.tolist())):,}"})
         if unseen := result.unseen_classes:
-            page.warning(f"Counted as wrong, because the model lacks them: {', '.join(unseen)}")
+            page.warning(
+                f"Counted as wrong, because the model lacks them: {listed(unseen, _MAX_NAMES)}"
+            )
         if frames.labelled:
             _test_section(page, result)
-        refused = [row for row, verdict in enumerate(result.frames) if verdict.label is None]
-        unusable = library.take(np.array(refused, dtype=int)).frames()
-        shots = (model.begin(library.wavelength_nm).add(frame) for frame in unusable)
-        set_aside = {row: str(shot.refusal) for row, shot in zip(refused, shots, strict=True)}
+            _mistakes_section(page, result.mistakes)
+        set_aside = {row: why for row, why in enumerate(result.frames.refusal) if why}
         _library_sections(page, model, library, set_aside, "this library's frames")
 
 
@@ -83,7 +93,7 @@ def _about(library: Library) -> str:
     return f"{len(library):,} {library.origin} frames of {pixels}"
 
 
-def _model_facts(page: Page, model: Model) -> None:
+def _model_facts(page: Page, model: Model, more: Mapping[str, str]) -> None:
     made = model.provenance
     page.facts(
         {
@@ -92,12 +102,18 @@ def _model_facts(page: Page, model: Model) -> None:
             "Trained on": f"{made.measured_frames:,} measured and "
             f"{made.simulated_frames:,} simulated frames",
             "Validation": made.validation,
+            **more,
         }
     )
 
 
 def _validation_section(page: Page, training: Training) -> None:
     page.section("Held-out frames")
+    if not training.support.validated.all():
+        page.warning(
+            "The frames of an untested class were held out from the same few shots that trained "
+            "the model, so its scores here flatter."
+        )
     page.text(
         f"These {len(training.trials):,} frames were each scored by a model that had not been "
         "trained on them. They also chose the classifier and calibrated it, so confirm the figures "
@@ -109,7 +125,23 @@ def _validation_section(page: Page, training: Training) -> None:
     first = np.array([trial.beliefs[0].probabilities for trial in trials])
     errors = errors_by_shots(truths, by_shot)
     caption = "A target whose usable shots ran out, or stopped helping, keeps its last label."
-    scores_section(page, (truths, first), training.model.classes, errors, caption)
+    confusion_section(page, (truths, first), training.model.classes)
+    curves_figure(page, (truths, first), errors, caption)
+
+
+def _mistakes_section(page: Page, mistakes: Sequence[Mistake]) -> None:
+    page.section("Specimens that went wrong")
+    if not mistakes:
+        page.text("Every usable frame of every specimen was right.")
+        return
+    page.text(
+        f"Frames of {counted(len(mistakes), 'specimen')} were not right; the worst come first. One "
+        "that is nearly always taken for the same class may be mislabelled, coated or impure."
+    )
+    page.table(*mistakes_table(mistakes[:_SPECIMENS_SHOWN]))
+    if others := mistakes[_SPECIMENS_SHOWN:_MAX_SPECIMENS]:
+        with page.folded(f"The next {len(others):,}"):
+            page.table(*mistakes_table(others))
 
 
 def _candidates_section(page: Page, training: Training) -> None:
@@ -132,11 +164,18 @@ def _candidates_section(page: Page, training: Training) -> None:
 def _test_section(page: Page, result: Evaluation) -> None:
     page.section("Scores")
     classes = [*result.model.classes, *result.unseen_classes]
-    usable = [(v, truth) for v, truth in zip(result.frames, result.truths, strict=True) if v.label]
-    truths = np.array([classes.index(truth) for _, truth in usable])
-    scores = np.array([[v.probabilities.get(name, 0.0) for name in classes] for v, _ in usable])
-    caption = "Error is what it would be had every target been given that many shots."
-    scores_section(page, (truths, scores), classes, result.errors_by_shots, caption)
+    number = {name: at for at, name in enumerate(classes)}
+    usable = result.frames.outcome != "no_signal"
+    frames = result.frames[usable]
+    truths = np.array([number[name] for name in result.truths[usable].tolist()])
+    scores = np.pad(np.nan_to_num(frames.probabilities), ((0, 0), (0, len(result.unseen_classes))))
+    caption = (
+        "Error is what it would be had every target been given that many shots. These three judge "
+        "the most probable class, even where the verdict is unknown."
+    )
+    unknown = frames.outcome == "unknown"
+    confusion_section(page, (truths, scores * ~unknown[:, None]), classes)
+    curves_figure(page, (truths, scores), result.errors_by_shots, caption)
     with page.folded("Single frames by class"):
         page.table(*result.class_table())
 
@@ -147,8 +186,9 @@ def _library_sections(
     usable = library.take(~np.isin(np.arange(len(library)), list(set_aside)))
     sample = usable.take(sample_rows(usable.labels))
     if len(sample):
-        page.section("Selected wavelengths")
-        LibraryLines(sample).show(page, Selected.by(model), "the model")
+        if len(model.selected_nm):
+            page.section("Selected wavelengths")
+            LibraryLines(sample).show(page, Selected.by(model), "the model")
         model_mixture_section(page, model, sample, whose)
     set_aside_section(page, library, set_aside)
     signals = [model.signal(frame, sample.wavelength_nm) for frame in sample.counts()]

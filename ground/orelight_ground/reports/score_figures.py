@@ -10,8 +10,10 @@ from sklearn.metrics import roc_curve
 
 from orelight.arrays import Floats, Ints
 from orelight_ground.comparison.metrics import confusion
+from orelight_ground.evaluation.scores import UNKNOWN
 from orelight_ground.reports.page import Page
 from orelight_ground.reports.style import BLUE, GREY, new_figure, panels, short
+from orelight_ground.text.verdicts import percent
 
 Scored = tuple[Ints, Floats]  # true classes, and a row of scores for each; zeros for no label
 CONFUSION_CAPTION = (
@@ -23,13 +25,16 @@ RELIABILITY_CAPTION = (
     "were right, with 90% intervals: below the diagonal is overconfident. ECE is the mean gap."
 )
 _MAX_NAMED = 45
+_MAX_CONFUSIONS = 20
 _FALSE_RATES = np.linspace(0, 1, 201) ** 2
 _CONFIDENCE_EDGES = (0.2, 0.4, 0.55, 0.7, 0.8, 0.9, 0.97)
 
 
-def draw_confusion(axes: Axes, matrix: Ints, classes: Sequence[str], title: str) -> None:
+def draw_confusion(
+    axes: Axes, matrix: Ints, classes: Sequence[str], title: str, no_label: str = "(refused)"
+) -> None:
     names = [short(name, 18) for name in classes]
-    said = [*names, "(refused)"] if matrix[:, -1].any() else names
+    said = [*names, no_label] if matrix[:, -1].any() else names
     matrix = matrix[:, : len(said)]
     shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
     axes.imshow(
@@ -93,13 +98,33 @@ def draw_reliability(axes: Axes, truths: Ints, scores: Floats, title: str) -> No
     _unit_square(axes, "probability given", "share right")
 
 
-def scores_section(
-    page: Page, scored: Scored, classes: Sequence[str], errors_by_shots: Floats, shots_caption: str
-) -> None:
-    """The figures for one model."""
-    figure = new_figure(min(3 + len(classes) / 5, 8), min(3.6 + len(classes) / 5, 8.6))
-    draw_confusion(figure.subplots(), confusion(*scored), classes, "Confusion")
-    page.figure(figure, CONFUSION_CAPTION.replace("matrices", "matrix"))
+def confusion_section(page: Page, scored: Scored, classes: Sequence[str]) -> None:
+    """One model's matrix, of the classes that occur. Too many to name get a table instead."""
+    matrix = confusion(*scored)
+    occur = np.flatnonzero(matrix.sum(axis=1) + matrix[:, :-1].sum(axis=0)).tolist()
+    matrix, names = matrix[np.ix_(occur, [*occur, -1])], [classes[at] for at in occur]
+    if len(names) <= _MAX_NAMED:
+        figure = new_figure(min(3 + len(names) / 5, 8), min(3.6 + len(names) / 5, 8.6))
+        draw_confusion(figure.subplots(), matrix, names, "Confusion", UNKNOWN)
+        page.figure(figure, CONFUSION_CAPTION.replace("matrices", "matrix"))
+        return
+    frames, given = matrix.sum(axis=1), [*names, UNKNOWN]
+    np.fill_diagonal(matrix, 0)
+    pairs = sorted(np.argwhere(matrix).tolist(), key=lambda pair: -matrix[pair[0], pair[1]])
+    page.text(
+        f"Confusion: {matrix.sum():,} of {frames.sum():,} frames were not given their own class. "
+        f"A matrix of {len(names)} classes cannot be read, so the commonest errors are listed."
+    )
+    rows = [
+        [names[true], given[said], matrix[true, said], percent(matrix[true, said] / frames[true])]
+        for true, said in pairs[:_MAX_CONFUSIONS]
+    ]
+    if rows:
+        page.table(["True class", "Taken for", "Frames", "Share of the class"], rows)
+
+
+def curves_figure(page: Page, scored: Scored, errors_by_shots: Floats, shots_caption: str) -> None:
+    """One model's ROC, reliability, and error against shots."""
     figure, (roc, reliability, shots) = panels(3, 3, 3.5)
     draw_roc(roc, [scored], "mean of classes")
     roc.set_title("ROC")

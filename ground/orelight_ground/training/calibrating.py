@@ -27,8 +27,8 @@ from orelight_ground.training.twins import Twins, shared_with_confused
 from orelight_ground.training.validation import FOREST_FLOOR, HeldOut, smoothed_log_loss
 
 ERROR_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
-_CONFIDENCE = 0.9  # with which the held-out targets must show that an error rate is kept
-_MIN_TARGETS = 45  # fewer cannot show 5% at that confidence, even with no error
+CONFIDENCE = 0.9  # with which the held-out targets must show that an error rate is kept
+MIN_TARGETS = 45  # fewer cannot show 5% at that confidence, even with no error
 _TOO_SMALL = "the library was too small to calibrate"
 _POOLED_FRAMES = 6
 _MAX_CONFUSED = 8  # entries in a row of the stored confusion matrix
@@ -99,8 +99,8 @@ def calibrate(
         for label, run in zip(labels, runs, strict=True)
     ]
     caveat = None
-    if targets < _MIN_TARGETS:
-        caveat = f"{_TOO_SMALL} ({targets} independent targets of the {_MIN_TARGETS} needed)"
+    if targets < MIN_TARGETS:
+        caveat = f"{_TOO_SMALL} ({targets} independent targets of the {MIN_TARGETS} needed)"
     points = _operating_points(
         labels, runs, thresholds.patience, targets, cautious=caveat is not None
     )
@@ -139,7 +139,7 @@ def _fit_pooling(held: HeldOut, sequences: list[Ints], distances: Floats) -> Poo
     typical = float(np.median(distances)) ** 2 or 1.0
     floor = FOREST_FLOOR if held.candidate.kind == "forest" else Pooling().floor
     evidence = Pooling(floor=floor).evidence(held.probabilities).astype(np.float32)[frames]
-    repeats = np.count_nonzero(lengths > 1) >= _MIN_TARGETS
+    repeats = np.count_nonzero(lengths > 1) >= MIN_TARGETS
 
     def pooling(settings: Floats) -> Pooling:
         sharpness, correlation, falloff = np.exp(settings).tolist()
@@ -256,7 +256,7 @@ def _operating_points(
     # Overlapping trials make the rates smooth, but only independent targets are evidence for them.
     targets = max(targets, 1)
     count, errors = identified.mean(axis=0) * targets, wrong.mean(axis=0) * targets
-    bound = betaincinv(errors + 1, np.maximum(count - errors, 1e-9), _CONFIDENCE)
+    bound = betaincinv(errors + 1, np.maximum(count - errors, 1e-9), CONFIDENCE)
     points = []
     for rate in ERROR_RATES:
         # Either the targets prove the rate, or they hold few errors and verdicts get a margin.

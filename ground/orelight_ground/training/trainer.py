@@ -121,7 +121,7 @@ def _train(library: Library, recipe: Recipe, seed: int, progress: Progress) -> T
             simulated_frames=int(simulated.sum()),
             validation=folds.description + ("" if scored.all() else ", on the measured frames"),
             validation_accuracy=results[0].shown_accuracy(support.validated) if results else None,
-            held_out=results[0].tally(classes) if results else {},
+            held_out=results[0].tally(classes, support.validated) if results else {},
         ),
         self_test=None,
     )

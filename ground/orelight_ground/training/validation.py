@@ -41,11 +41,11 @@ class HeldOut:
         right = self.probabilities[shown].argmax(axis=1) == self.labels[shown]
         return float(right.mean() * validated.mean()) if shown.any() else None
 
-    def tally(self, classes: list[str]) -> dict[str, tuple[int, int]]:
-        """How many of each class's held-out frames were labelled rightly, and of how many."""
+    def tally(self, classes: list[str], validated: Mask) -> dict[str, tuple[int, int]]:
+        """For each validated class, how many held-out frames were right, and of how many."""
         right = self.probabilities[:, : len(classes)].argmax(axis=1) == self.labels
-        own = {name: right[self.labels == at] for at, name in enumerate(classes)}
-        return {name: (int(hits.sum()), len(hits)) for name, hits in own.items() if len(hits)}
+        own = {name: right[self.labels == at] for at, name in enumerate(classes) if validated[at]}
+        return {name: (int(hits.sum()), len(hits)) for name, hits in own.items()}
 
 
 def validate(

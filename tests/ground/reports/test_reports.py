@@ -174,3 +174,12 @@ def test_the_deciding_lines_are_those_of_the_minerals_own_element():
         axis_nm, frame = instrument.wavelength_nm, frames[name]
         lines = deciding_lines(model, axis_nm, frame, model.signal(frame, axis_nm), name)
         assert lines[0][1].split()[0] == element
+
+
+def test_an_evaluation_on_many_classes_lists_its_confusions(toy_model, tmp_path):
+    counts, labels = toy_frames("alpha", 60), [f"stranger {number}" for number in range(60)]
+    library = Library.from_arrays(counts, WAVELENGTH_NM, labels)
+    write_evaluation_report(tmp_path / "r.html", ("m", "l"), library, evaluate(toy_model, library))
+    text = Read(tmp_path / "r.html").text
+    assert "60 of 60 frames were not given their own class" in text
+    assert "Frames of 60 specimens were not right" in text
