@@ -30,9 +30,11 @@ from orelight_flight.telemetry import (
     VERSION,
     DarkReport,
     Event,
+    PointRequest,
     RecordingReport,
     Result,
     Status,
+    SurveyReport,
     Telemetry,
     TelemetryPacket,
     VerdictReport,
@@ -186,6 +188,43 @@ class Client:
     ) -> RecordingReport:
         return self._perform(commands.Record(label, specimen, shots), RecordingReport, watch)
 
+    def survey(
+        self,
+        command: commands.Survey,
+        point: Callable[[PointRequest], bool] | None = None,
+        watch: Watcher | None = None,
+    ) -> SurveyReport:
+        """Run a survey, or resume the suspended one, and return its map.
+
+        `point` turns the laser to a request's position, and returns True once it is there, or
+        False if it is out of reach. Without it, another client must send each `AnswerPoint`.
+        """
+        with self._following(command) as target_id:
+            run, begun_s, asked = self._run, self._replied_s, set[int]()
+            while True:
+                if (message := self.receive(min(1.5, self._timeout_s))) is None:
+                    status = self.status()
+                    message = self.receive(0.1) or status  # the report may have come meanwhile
+                if self._run != run:
+                    raise Restarted("the daemon restarted. Arm it, and repeat this to resume")
+                if isinstance(message, Status) and message.uptime_s >= begun_s:
+                    if not message.survey or message.survey.target_id != target_id:
+                        raise NoAnswer("the survey's map was missed, but it is in the daemon's log")
+                    message = message.survey.request or message  # telemetry may have dropped it
+                if isinstance(message, PointRequest):
+                    if message.target_id != target_id or message.point in asked:
+                        continue
+                    asked.add(message.point)
+                if watch:
+                    watch(message)
+                if isinstance(message, SurveyReport) and message.target_id == target_id:
+                    return message
+                if isinstance(message, PointRequest) and point:
+                    if (pointed := point(message)) not in (True, False):
+                        raise OrelightError(f"`point` must return True or False, not {pointed!r}")
+                    with suppress(Refused):  # it was stopped meanwhile, and its report says why
+                        self.send(commands.AnswerPoint(target_id, message.point, bool(pointed)))
+
     def take_dark(self, frames: int = 10) -> DarkReport:
         return self._perform(commands.TakeDark(frames), DarkReport, None)
 
@@ -267,24 +306,33 @@ class Client:
                 raise NoAnswer("the result was missed, but it is in the daemon's log")
 
     def _perform(self, command: Command, kind: type[R], watch: Watcher | None) -> R:
+        with self._following(command) as target_id:
+            result = self.wait(target_id, watch)
+        assert isinstance(result, kind)
+        return result
+
+    @contextmanager
+    def _following(self, command: Command) -> Iterator[str]:
+        """Start a task, and hold its lease for the block."""
         if self._stream is None:
             self.subscribe()
         target_id = None
         try:
             target_id = str(self.send(command).target_id)
-            result = self.wait(target_id, watch)
+            yield target_id
         except (NoAnswer, Restarted):
             raise
         except BaseException as error:  # Ctrl-C, or an error in `watch`: nobody is following it now
             if target_id or not isinstance(error, OrelightError):
                 with suppress(OrelightError):
-                    self.abort()
+                    if isinstance(command, commands.Survey):  # an abort would forbid resuming it
+                        self.disarm("the host stopped following the survey")
+                    else:
+                        self.abort()
             raise
         finally:
             if target_id:
                 self._leases.drop("task")
-        assert isinstance(result, kind)
-        return result
 
     def _stop(self, command: commands.Stop) -> None:
         self._leases.drop("task")

@@ -10,9 +10,11 @@ from orelight.fields import about
 from orelight.policy import MAX_SHOTS
 from orelight_flight.brief import HostTime, Place, ShotLimit, check_finite
 from orelight_flight.laser.budget import MAX_COUNTED
+from orelight_flight.survey.plan import MAX_GRID_POINTS, GridField, PointsField, positions
 from orelight_flight.telemetry import VERSION, Run, Status, Version
 
 MAX_NAME_BYTES = 128
+MAX_SURVEY_NAME_BYTES = 120  # which leaves room for a point's number
 MAX_CHUNK_BYTES = 1 << 16
 MAX_UPLOAD_BYTES = 16_000_000
 MIN_DOWNLINK_BYTES, MAX_DOWNLINK_BYTES = 500, 16_000_000
@@ -53,7 +55,7 @@ class Disarm(_Command, frozen=True, omit_defaults=True):
 
 
 class Abort(_Command, frozen=True):
-    """End the current target as interrupted."""
+    """End the current target as interrupted, and any survey for good."""
 
 
 class Renew(_Command, frozen=True):
@@ -113,6 +115,55 @@ class AnswerMove(_Command, frozen=True):
 
     moved: Annotated[bool, about("Whether the laser points at a new spot")]
     target_id: Annotated[str | None, about("The request's. Null answers whichever is open")] = None
+
+
+class Survey(_Command, frozen=True, omit_defaults=True):
+    """Map some points within one budget, asking the host to point at each that is chosen.
+
+    The same command resumes a suspended survey.
+    """
+
+    name: Annotated[
+        str,
+        msgspec.Meta(extra_json_schema={"minLength": 1, "maxLength": MAX_SURVEY_NAME_BYTES}),
+        about("A name for the survey. Point 7 is the target NAME/7"),
+    ]
+    shots: Annotated[int, about("The budget for all its points", "shots", ge=1, le=MAX_COUNTED)]
+    grid: GridField = None
+    points: PointsField = []
+    wanted: Annotated[
+        list[str], msgspec.Meta(max_length=100), about("Classes to look at closely")
+    ] = []
+    max_points: Annotated[
+        int | None, about("The most to measure", "points", ge=1, le=MAX_GRID_POINTS)
+    ] = None
+    max_shots: ShotLimit = None
+    point_timeout_s: Annotated[
+        float,
+        about("The wait for each `AnswerPoint`, before disarming", "s", gt=0, le=MAX_VALIDITY_S),
+    ] = 60.0
+
+    def __post_init__(self) -> None:
+        for name in self.name, *self.wanted:
+            check_name(name)
+        if len(self.name.encode()) > MAX_SURVEY_NAME_BYTES:
+            raise OrelightError(f"a survey's name may have {MAX_SURVEY_NAME_BYTES} bytes at most")
+        limits = {"shots": MAX_COUNTED, "max_points": MAX_GRID_POINTS, "max_shots": MAX_SHOTS}
+        for key, most in limits.items():
+            if (value := getattr(self, key)) is not None and not 1 <= value <= most:
+                raise OrelightError(f"{key} must be from 1 to {most:,}, not {value}")
+        if not 0 < self.point_timeout_s <= MAX_VALIDITY_S:
+            raise OrelightError(f"the wait for a point must be from 0 to {MAX_VALIDITY_S:g} s")
+        positions(self.grid, self.points)
+
+
+class AnswerPoint(_Command, frozen=True, omit_defaults=True):
+    """The answer to a `PointRequest`. The daemon fires at a survey's point only after this."""
+
+    target_id: Annotated[str, about("The request's")]
+    point: Annotated[int, about("The request's", ge=0, lt=MAX_GRID_POINTS)]
+    pointed: Annotated[bool, about("Whether the laser points there. If not, the point is skipped")]
+    host_time_s: HostTime = None
 
 
 class SetPolicy(_Command, frozen=True):
@@ -202,7 +253,7 @@ class Chunk(msgspec.Struct, frozen=True, array_like=True):
 
 
 Stop = Disarm | Abort
-Firing = Identify | Record
+Firing = Identify | Record | Survey
 Command = (
     GetStatus
     | Arm
@@ -214,6 +265,8 @@ Command = (
     | TakeDark
     | ClearDark
     | AnswerMove
+    | Survey
+    | AnswerPoint
     | SetPolicy
     | Upload
     | Activate

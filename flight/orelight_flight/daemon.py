@@ -46,6 +46,7 @@ from orelight_flight.state.history import History
 from orelight_flight.state.model_store import ModelStore
 from orelight_flight.state.settings import Settings
 from orelight_flight.state.uploads import Uploads
+from orelight_flight.survey.surveyor import Surveyor
 
 _MAX_COMMANDS_PER_PASS = 32
 _HOUSEKEEPING_S = 1.0
@@ -119,14 +120,29 @@ class Daemon:
         self._listener = Listener(executive, sequencer, results, publisher)
         if results.suspended and (results.suspended.label or self._listen_only):
             executive.give_up_suspended(now)  # only a commanded identification can resume
+        self._surveyor = surveyor = Surveyor(
+            config.state / "survey", executive, laser, settings, results, log, publisher
+        )
+        surveyor.restore(now)
 
         address = hosts.telemetry_address
-        parts = executive, sequencer, laser, models, settings, results, log
+        parts = executive, surveyor, sequencer, laser, models, settings, results, log
         self._status = status = Housekeeping(config, now, address, link.health, *parts).status
         uploads = Uploads(config.state / "uploads", models)
         outbox = stack.enter_context(closing(Outbox(config.state / "downlinks", log.folder)))
         self._dispatcher = Dispatcher(
-            run_id, now, status, executive, laser, models, settings, uploads, outbox, log, publisher
+            run_id,
+            now,
+            status,
+            executive,
+            surveyor,
+            laser,
+            models,
+            settings,
+            uploads,
+            outbox,
+            log,
+            publisher,
         )
         self._supervisor = Supervisor()
         self._housekeeping_at = now
@@ -142,6 +158,7 @@ class Daemon:
             if self._serve_commands() and not self._stopping:
                 self._guard.check(time.monotonic())
                 self._executive.advance(time.monotonic())
+                self._surveyor.advance(time.monotonic())
             self._do_housekeeping(time.monotonic())
             self._supervisor.made_progress(time.monotonic())
             self._wait()
@@ -210,6 +227,7 @@ class Daemon:
             0 if any(each.has_backlog for each in hosts) else math.inf,
             self._link.wake_at(),
             self._sequencer.wake_at,
+            self._surveyor.wake_at,
             self._laser.leases.wake_at,
             self._laser.idle_at,
             self._results.retry_at,
@@ -233,6 +251,7 @@ class Daemon:
         if self._sequencer.in_flight:
             executive.on_lost(Lost("the daemon stopped before the frame came"), time.monotonic())
         executive.advance(time.monotonic())
+        self._surveyor.advance(time.monotonic())
         with suppress(OSError, OrelightError):
             self._counter.save_running_time(time.monotonic())
         self._publisher.event(EventCode.STOPPED, "by signal")

@@ -48,6 +48,10 @@ class EventCode(IntEnum):
 
     COMMAND_MALFORMED = 50, "warning", "A command could not be read"
 
+    SURVEY_BEGUN = 60, "info", "A survey has begun"
+    SURVEY_RESUMED = 61, "info", "A suspended survey goes on"
+    SURVEY_DROPPED = 62, "warning", "An abort or other firing ended a suspended survey for good"
+
 
 # A fault can repeat these without end, so each is limited to a few a minute.
 NOISY = frozenset(

@@ -8,13 +8,16 @@ from orelight.acquisition import Acquisition
 from orelight.fields import about
 from orelight.policy import Policy
 from orelight.verdict import Verdict
-from orelight_flight.brief import HostTime, Place, ShotLimit
+from orelight_flight.brief import HostTime, Place, Position, ShotLimit
 from orelight_flight.laser.budget import LaserLimits, Spent
 from orelight_flight.links.interface import Housekeeping, LinkHealth
+from orelight_flight.survey.plan import GridField, PointsField
 
 VERSION = 1  # of commands and telemetry together
 
-Activity = Literal["idle", "identifying", "awaiting_move", "recording", "dark", "awaiting_disk"]
+Activity = Literal[
+    "idle", "identifying", "awaiting_move", "recording", "dark", "awaiting_disk", "awaiting_point"
+]
 
 Run = Annotated[str, about("Names one run of the daemon, from its start to its end")]
 Version = Annotated[int, about("Of the commands and telemetry", ge=VERSION, le=VERSION)]
@@ -134,6 +137,49 @@ class DarkReport(_Message, frozen=True):
 Result = VerdictReport | RecordingReport | DarkReport
 
 
+class PointRequest(_Message, frozen=True):
+    """A survey asks the host to point the laser. Answer with `AnswerPoint` within `timeout_s`."""
+
+    target_id: TargetId
+    survey: Annotated[str, about("The survey's name")]
+    point: Annotated[int, about("The point's number in the grid or the list", ge=0)]
+    position: Annotated[Position, about("Where to point")]
+    timeout_s: Annotated[float, about("How long the daemon waits before it disarms", "s", gt=0)]
+
+
+class SurveyReport(_Message, frozen=True):
+    """The map at the end of a `Survey`. Each measured point has had a `VerdictReport` too."""
+
+    target_id: TargetId
+    survey_id: Annotated[str, about("The same in each report of a survey that was resumed")]
+    name: Annotated[str, about("The survey's name")]
+    time_ns: TimeNs
+    grid: GridField
+    points: PointsField
+    budget: Annotated[int, about("What the survey was allowed", "shots", ge=1)]
+    shots: Annotated[int, about("What it has spent", "shots", ge=0)]
+    classes: Annotated[list[str], about("The map's classes, with twins merged")]
+    index: Annotated[
+        list[int], about("Each point's place in `classes`. Empty if none was measured", ge=0)
+    ]
+    measured: Annotated[list[int], about("The measured points. All others are inferred", ge=0)]
+    skipped: Annotated[list[int], about("The points that the host could not reach", ge=0)]
+    interruption: Interruption = None
+    resumable: Annotated[bool, about("Whether the same command would resume it")] = False
+
+
+class SurveyStatus(msgspec.Struct, frozen=True):
+    """A survey that is running or suspended."""
+
+    name: Annotated[str, about("The survey's name")]
+    target_id: Annotated[str | None, about("The id of its task. Null while it is suspended")]
+    points: Annotated[int, about("All that it covers", "points", ge=1)]
+    measured: Annotated[int, about("Those that have a verdict", "points", ge=0)]
+    budget: Annotated[int, about("What it is allowed", "shots", ge=1)]
+    shots: Annotated[int, about("What its finished points have spent", "shots", ge=0)]
+    request: Annotated[PointRequest | None, about("The request that awaits its answer")]
+
+
 class Budget(Spent, frozen=True):
     """Shots spent, beside their limits."""
 
@@ -176,9 +222,10 @@ class Status(_Message, frozen=True):
     fault: Annotated[str | None, about("Why the daemon disarmed itself. It stays until `Arm`")] = (
         None
     )
+    survey: Annotated[SurveyStatus | None, about("The survey in hand, if there is one")] = None
 
 
-Telemetry = Event | ShotReport | MoveRequest | Result | Status
+Telemetry = Event | ShotReport | MoveRequest | PointRequest | Result | SurveyReport | Status
 
 
 class TelemetryPacket(msgspec.Struct, frozen=True):

@@ -69,7 +69,8 @@ class Outcrop:
         self._dust_level = NormalDist().inv_cdf(min(max(1 - dusty, 1e-12), 1 - 1e-12))
         rng = np.random.default_rng([seed, 2])
         minerals = _choose_minerals(targets.names, rng)
-        self._labels = [*minerals, _STRANGERS[rng.integers(len(_STRANGERS))]]
+        self.stranger = _STRANGERS[rng.integers(len(_STRANGERS))]
+        self._labels = [*minerals, self.stranger]
         self._specimens = [targets.specimen(name, rng) for name in self._labels]
 
         sides = np.maximum(np.array([width_mm, height_mm]) / coarseness, FIELD_MM)
@@ -146,28 +147,28 @@ class OutcropSource:
     def __init__(self, outcrop: Outcrop, instrument: Instrument, misfires: float = 0.02) -> None:
         self.outcrop = outcrop
         self._rng = np.random.default_rng(outcrop.seed)
-        self._simulator = Simulator(instrument, self._rng, Artefacts(dust=0, misfire=misfires))
+        self.simulator = Simulator(instrument, self._rng, Artefacts(dust=0, misfire=misfires))
         self.aim((0.0, 0.0))
 
     @property
     def wavelength_nm(self) -> Floats:
-        return self._simulator.instrument.wavelength_nm
+        return self.simulator.instrument.wavelength_nm
 
     @property
     def acquisition(self) -> Acquisition:
-        return self._simulator.instrument.acquisition
+        return self.simulator.instrument.acquisition
 
     def aim(self, target: Sequence[float]) -> None:
         x, y = target
         entropy = [self.outcrop.seed, *np.array([x, y], "<f8").view("<u8").tolist()]
         self._rng.bit_generator.state = np.random.default_rng(entropy).bit_generator.state
-        self._simulator.aim(self.outcrop.specimen(x, y, self._rng), self.outcrop.dust(x, y))
+        self.simulator.aim(self.outcrop.specimen(x, y, self._rng), self.outcrop.dust(x, y))
 
     def fire(self) -> Floats:
-        return self._simulator.fire()
+        return self.simulator.fire()
 
     def dark(self) -> Floats:
-        return self._simulator.dark()
+        return self.simulator.dark()
 
     def move(self) -> bool:
         return False

@@ -23,6 +23,7 @@ from orelight_flight.log.writer import LogWriter
 from orelight_flight.state.model_store import ModelStore
 from orelight_flight.state.settings import Settings
 from orelight_flight.state.uploads import Uploads
+from orelight_flight.survey.surveyor import Surveyor
 from orelight_flight.telemetry import VERSION, Status
 
 _MALFORMED = (ValueError, msgspec.DecodeError, RecursionError)
@@ -47,6 +48,7 @@ class Dispatcher:
     _started_at: float
     _status: Callable[[float], Status]
     _executive: Executive
+    _surveyor: Surveyor
     _laser: Laser
     _models: ModelStore
     _settings: Settings
@@ -130,6 +132,15 @@ class Dispatcher:
                 raise
 
     def _obey(self, command: Command, now: float) -> CommandOutcome:
+        fires_elsewhere = isinstance(command, commands.Identify | commands.Record)
+        if fires_elsewhere or isinstance(command, commands.TakeDark):
+            self._surveyor.require_none_running()
+        outcome = self._route(command, now)
+        if fires_elsewhere or isinstance(command, commands.Abort | commands.NewCounter):
+            self._surveyor.give_up()
+        return outcome
+
+    def _route(self, command: Command, now: float) -> CommandOutcome:
         executive, axis = self._executive, self._executive.wavelength_nm
         match command:
             case commands.GetStatus():
@@ -153,6 +164,10 @@ class Dispatcher:
                 self._settings.clear_dark()
             case commands.AnswerMove():
                 executive.answer_move(command, now)
+            case commands.Survey():
+                return CommandOutcome(target_id=self._surveyor.begin(command, now))
+            case commands.AnswerPoint():
+                self._surveyor.answer(command, now)
             case commands.SetPolicy():
                 self._settings.set_policy(command)
             case commands.Upload():

@@ -51,6 +51,14 @@ NO_MODEL = "there is no usable model. Send one: orelight ctl upload MODEL --acti
 
 
 @dataclasses.dataclass
+class Hold:
+    """A survey's claim on the executive. It lasts between the survey's targets too."""
+
+    name: str
+    interruption: str | None = None
+
+
+@dataclasses.dataclass
 class Executive:
     """A method that starts a task returns the task's id, or raises OrelightError to refuse."""
 
@@ -70,6 +78,7 @@ class Executive:
         self.instrument: Connected | None = None  # the one last seen
         self.trouble: str | None = "the instrument has not answered yet"  # None while connected
         self.warnings: list[str] = []  # about the latest frame
+        self.hold: Hold | None = None
         self._acquisition = Acquisition()
         self._listen_only, path = self._config.link.listen_only, self._config.calibration
         self._correction = load_correction(path) if path else None
@@ -81,8 +90,23 @@ class Executive:
     @property
     def busy(self) -> bool:
         """Whether work is in hand that a lease on the task covers, and that keeps arming alive."""
+        if self.hold:
+            return not self.hold.interruption
         fires = isinstance(self._sequencer.task, IdentifyTask | Recording)
         return fires and not self._sequencer.interruption
+
+    @property
+    def occupied(self) -> bool:
+        """Whether a task has yet to end, or its result to be written."""
+        return bool(self._sequencer.task or self._results.unwritten)
+
+    def require_ready(self) -> Model:
+        """Raise OrelightError unless a commanded identification could start now."""
+        if self._listen_only:
+            raise OrelightError("this daemon only listens, so it cannot choose where to fire")
+        wavelength_nm, model = self._require_idle().wavelength_nm, self._require_model()
+        model.check_axis(wavelength_nm)
+        return model
 
     def arm(self, now: float) -> None:
         if self._listen_only:
@@ -282,6 +306,8 @@ class Executive:
         return setup, unsuited
 
     def _interrupt(self, reason: str, now: float) -> None:
+        if self.hold:
+            self.hold.interruption = self.hold.interruption or reason
         if self._sequencer.in_flight and not self._sequencer.interruption:
             self._link.cancel(now)
         self._sequencer.interrupt(reason)

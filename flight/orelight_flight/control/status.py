@@ -14,6 +14,7 @@ from orelight_flight.links.interface import LinkHealth
 from orelight_flight.log.writer import LogWriter
 from orelight_flight.state.model_store import ModelStore
 from orelight_flight.state.settings import Settings
+from orelight_flight.survey.surveyor import Surveyor
 from orelight_flight.telemetry import Activity, LinkStatus, Status
 
 
@@ -24,6 +25,7 @@ class Housekeeping:
     _telemetry_address: str
     _health: LinkHealth
     _executive: Executive
+    _surveyor: Surveyor
     _sequencer: Sequencer
     _laser: Laser
     _models: ModelStore
@@ -64,12 +66,14 @@ class Housekeeping:
             last=results.last,
             telemetry_address=self._telemetry_address,
             fault=self._laser.fault,
+            survey=self._surveyor.status(),
         )
 
     def _activity(self) -> Activity:
         task = self._sequencer.task
         if task is None:
-            return "awaiting_disk" if self._results.unwritten else "idle"
+            at_rest: Activity = "awaiting_point" if self._executive.hold else "idle"
+            return "awaiting_disk" if self._results.unwritten else at_rest
         if isinstance(task, Recording):
             return "recording"
         if isinstance(task, DarkSeries):

@@ -14,7 +14,7 @@ from orelight.errors import OrelightError
 from orelight_flight.commands import Hex
 from orelight_flight.downlink.abridging import restored
 from orelight_flight.downlink.codec import Packed
-from orelight_flight.telemetry import RecordingReport, VerdictReport
+from orelight_flight.telemetry import RecordingReport, SurveyReport, VerdictReport
 
 FORMAT = 1
 MAGIC = b"ORELDOWN"
@@ -47,21 +47,25 @@ class Contents(_Record, frozen=True, tag=0):
 
 
 class Verdicts(_Record, frozen=True, tag=1):
-    """`recordings` are those whose frames follow."""
+    """`recordings` are those whose frames follow. `survey` is a map, also as deflated JSON."""
 
     deflated_json: bytes
     recordings: list[RecordingReport] = []
+    survey: bytes = b""
 
     @classmethod
     def of(
         cls, abridged: Sequence[object] = (), recordings: Sequence[RecordingReport] = ()
     ) -> "Verdicts":
         """Rounded decimals in JSON deflate to fewer bytes than binary floats do."""
-        return cls(zlib.compress(msgspec.json.encode(abridged), 9, wbits=-15), [*recordings])
+        return cls(_deflated(abridged), [*recordings])
+
+    @classmethod
+    def of_survey(cls, report: SurveyReport) -> "Verdicts":
+        return cls(_deflated([]), survey=_deflated(report))
 
     def abridged(self) -> list[object]:
-        text = zlib.decompressobj(wbits=-15).decompress(self.deflated_json, _MAX_TEXT_BYTES)
-        return msgspec.json.decode(text, type=list[object])
+        return msgspec.json.decode(_inflated(self.deflated_json), type=list[object])
 
 
 class PackedSetup(_Record, frozen=True, tag=2):
@@ -102,13 +106,15 @@ class Downlink:
     frames: list[tuple[PackedFrame, PackedSetup]] = field(default_factory=list)
     recordings: dict[str, RecordingReport] = field(default_factory=dict)
     recorded: list[tuple[PackedFrame, PackedSetup]] = field(default_factory=list)
+    surveys: list[SurveyReport] = field(default_factory=list)
     unreadable: int = 0
     whole: bool = False
 
     @property
     def is_empty(self) -> bool:
         damage = self.contents and self.contents.damaged_bytes
-        return not (self.verdicts or self.frames or self.recorded or self.unreadable or damage)
+        found = self.verdicts or self.surveys or self.frames or self.recorded
+        return not (found or self.unreadable or damage)
 
 
 def encode(record: Record) -> bytes:
@@ -157,7 +163,17 @@ def decode(data: bytes, name: object) -> Downlink:
     return downlink
 
 
+def _deflated(value: object) -> bytes:
+    return zlib.compress(msgspec.json.encode(value), 9, wbits=-15)
+
+
+def _inflated(data: bytes) -> bytes:
+    return zlib.decompressobj(wbits=-15).decompress(data, _MAX_TEXT_BYTES)
+
+
 def _add_verdicts(downlink: Downlink, record: Verdicts) -> None:
+    if record.survey:
+        downlink.surveys.append(msgspec.json.decode(_inflated(record.survey), type=SurveyReport))
     downlink.recordings |= {report.target_id: report for report in record.recordings}
     for fields in record.abridged():
         try:

@@ -33,7 +33,7 @@ from orelight_flight.downlink.outbox import Job, data_path
 from orelight_flight.downlink.ranking import worth
 from orelight_flight.downlink.selection import Compressor, VerdictSummary, select
 from orelight_flight.log.reader import Log
-from orelight_flight.telemetry import RecordingReport, VerdictReport
+from orelight_flight.telemetry import RecordingReport, SurveyReport, VerdictReport
 
 _VERDICTS_PER_RECORD = 1000
 _MAX_COUNT = 2**32 - 1
@@ -53,6 +53,9 @@ def pack(log: Log, folder: Path, order: PackDownlink, classes: Collection[str] =
     summaries: dict[str, VerdictSummary] = {}
     known, wanted = set(classes), {fold_label(name) for name in order.wanted}
     is_wanted = lru_cache(None)(lambda name: fold_label(name) in wanted)
+    for survey in log.surveys():
+        if survey.target_id not in reported:
+            verdicts.add_survey(survey)
     for report in log.verdicts():
         known.update(names := report.verdict.probabilities)
         if report.target_id not in reported:
@@ -100,6 +103,15 @@ class _VerdictRecords:
         self._batch.append(abridged(report))
         if len(self._batch) == _VERDICTS_PER_RECORD:
             self.flush()
+
+    def add_survey(self, report: SurveyReport) -> None:
+        """A map goes first, since it says most for its bytes. One too large holds nothing up."""
+        if len(record := encode(Verdicts.of_survey(report))) > self.room:
+            self.left_out += 1
+            return
+        self.records.append(record)
+        self.ids.append(report.target_id)
+        self.room -= len(record)
 
     def flush(self) -> None:
         batch, self._batch = self._batch, []

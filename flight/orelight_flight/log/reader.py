@@ -30,7 +30,7 @@ from orelight_flight.log.records import (
 )
 from orelight_flight.log.scan import Gap, Head, Message, scan
 from orelight_flight.state.files import StateError, read_state
-from orelight_flight.telemetry import RecordingReport, Result, VerdictReport
+from orelight_flight.telemetry import RecordingReport, Result, SurveyReport, VerdictReport
 
 T = TypeVar("T")
 
@@ -100,6 +100,11 @@ class Log:
 
     def verdicts(self) -> Iterator[VerdictReport]:
         return (entry for entry in self.entries() if isinstance(entry, VerdictReport))
+
+    def surveys(self) -> list[SurveyReport]:
+        """Each survey's last report. One that was resumed has several."""
+        reports = (entry for entry in self.entries() if isinstance(entry, SurveyReport))
+        return [*{report.survey_id: report for report in reports}.values()]
 
     def under_earlier_rules(self) -> set[str]:
         """The ids of the targets that were judged by an earlier release's checks."""

@@ -13,7 +13,7 @@ from orelight.arrays import Floats
 from orelight_flight.commands import Command
 from orelight_flight.links.interface import Counts
 from orelight_flight.links.wire import CountType, unpack_counts
-from orelight_flight.telemetry import Event, Result
+from orelight_flight.telemetry import Event, Result, SurveyReport
 
 FORMAT = 1
 # Goes up with each release whose checks or stopping rule can judge the same frames differently,
@@ -86,7 +86,7 @@ class FrameRecord(_Record, frozen=True, omit_defaults=True):
         return unpack_counts(self.dtype, self.counts)
 
 
-Entry = CommandRecord | RefusalRecord | Event | Result
+Entry = CommandRecord | RefusalRecord | Event | Result | SurveyReport
 
 
 class Step(NamedTuple):

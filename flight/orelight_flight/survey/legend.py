@@ -2,8 +2,8 @@
 
 Over one grain of hematite, the label flickers between hematite, magnetite and goethite. A map
 that showed the labels would draw contacts where there are none, and a survey would spend its
-shots on them. So labels that are usually among each other's candidates are twins, and share a
-class. A class that is usually ambiguous goes by its chemical group, if the model gives one.
+shots on them. So two labels that are each other's close rivals, over all their spots, are twins
+and share a class. A class that has rivals goes by its chemical group, if the model gives one.
 """
 
 from collections import Counter, defaultdict
@@ -14,6 +14,7 @@ from orelight.verdict import Verdict, fold_label
 UNKNOWN = "unknown"
 NO_SIGNAL = "no signal"
 
+_RIVAL_ODDS = 0.2  # a close rival is at least this likely, beside the label
 _MAX_JOINED = 3
 
 
@@ -29,51 +30,50 @@ class Legend:
 
     def __init__(self) -> None:
         self._spots: Counter[str] = Counter()
+        # By label: the sum of each candidate's probability, and how often each group was given.
+        self._support: defaultdict[str, dict[str, float]] = defaultdict(dict)
         self._groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._mentions: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, verdict: Verdict) -> None:
         label = reading(verdict)
         self._spots[label] += 1
-        others = [] if label == UNKNOWN else [verdict.group or label, *verdict.candidates]
-        self._mentions[label].update(dict.fromkeys([label, *others], 1))
+        if label != UNKNOWN:
+            support = self._support[label]
+            for name in verdict.candidates:
+                support[name] = support.get(name, 0) + verdict.probabilities.get(name, 0)
         if verdict.outcome == "ambiguous" and verdict.group:
             self._groups[label][verdict.group] += 1
 
     def classes(self) -> dict[str, str]:
+        rivals = {label: self._rivals(label) for label in self._spots}
         classes: dict[str, str] = {}
         for label in self._spots:
             if label not in classes:
-                twins = self._twins(label)
-                classes |= dict.fromkeys(twins, self._name(twins))
+                twins = [label]
+                for each in twins:  # which grows, so that a twin's twins join too
+                    twins += [
+                        r for r in rivals[each] if r not in twins and each in rivals.get(r, ())
+                    ]
+                classes |= dict.fromkeys(twins, self._name(twins, bool(rivals[label])))
         return classes
 
     def showing(self, wanted: Collection[str]) -> set[str]:
-        """The classes whose spots usually have one of these as a candidate or as their group."""
+        """The classes that have one of these as a label, or as a label's close rival."""
         folded = set(map(fold_label, wanted))
         return {
             name
             for label, name in (self.classes() if folded else {}).items()
-            for mention in self._mentions[label]
-            if self._usual(label, mention) and fold_label(mention) in folded
+            if folded.intersection(map(fold_label, [label, *self._rivals(label)]))
         }
 
-    def _twins(self, label: str) -> list[str]:
-        twins = [label]
-        for each in twins:  # which grows, so that a twin's twins join too
-            twins += [
-                other
-                for other in self._mentions[each]
-                if other not in twins and self._usual(each, other) and self._usual(other, each)
-            ]
-        return twins
+    def _rivals(self, label: str) -> list[str]:
+        support = self._support[label]
+        least = _RIVAL_ODDS * support.get(label, 0)
+        return [name for name, total in support.items() if total > least and name != label]
 
-    def _usual(self, label: str, mention: str) -> bool:
-        return 2 * self._mentions[label][mention] > self._spots[label]
-
-    def _name(self, twins: list[str]) -> str:
+    def _name(self, twins: list[str], has_rivals: bool) -> str:
         groups = sum((self._groups[label] for label in twins), Counter[str]())
-        if 2 * groups.total() > sum(self._spots[label] for label in twins):
+        if has_rivals and 2 * groups.total() > sum(self._spots[label] for label in twins):
             return groups.most_common(1)[0][0]
         commonest = sorted(twins, key=lambda label: (-self._spots[label], label))
         more = "/…" if len(twins) > _MAX_JOINED else ""

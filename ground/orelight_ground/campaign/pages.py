@@ -20,6 +20,7 @@ from orelight_ground.campaign.tally import (
     group_finds,
     time_text,
 )
+from orelight_ground.maps.survey_section import add_surveys
 from orelight_ground.reports.page import Page, report
 from orelight_ground.reports.spectrum_plot import label_lines, open_gaps
 from orelight_ground.reports.style import BLUE, GOLD, GREY, ORANGE, PINK, new_figure
@@ -47,6 +48,9 @@ def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> N
             page.warning(str(gap))
         for warning, count in warnings.items():
             page.warning(f"In {counted(count, 'target')}, {warning}")
+        if not reports:  # a small downlink may hold only maps
+            add_surveys(page, campaign.surveys())
+            return
         page.tiles(
             {
                 f"identified, of {counted(len(reports), 'target')}": tally.outcomes["identified"],
@@ -55,6 +59,7 @@ def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> N
                 f"shots saved: {tally.saved:,} of {tally.allowed:,}": f"{tally.saved_share:.0%}",
             }
         )
+        add_surveys(page, campaign.surveys())
         page.section("What was found")
         page.text(
             "Probabilities are the model's own, calibrated on its library. A class is possible in "
@@ -98,6 +103,8 @@ def write_groups(path: Path, campaign: Campaign, groups: Sequence[Group]) -> Non
 
 
 def _subtitle(campaign: Campaign) -> str:
+    if not campaign.verdicts:
+        return f"From {campaign.origin}"
     first, last = (extreme(map(time_text, campaign.verdicts)) for extreme in (min, max))
     return f"From {campaign.origin}: {first} to {last} UTC, by the board's clock"
 

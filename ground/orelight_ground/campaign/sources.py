@@ -17,7 +17,7 @@ from orelight_flight.downlink.codec import expand
 from orelight_flight.downlink.format import PackedFrame, PackedSetup
 from orelight_flight.downlink.selection import FrameFilter, VerdictSummary
 from orelight_flight.log.reader import Log, LoggedFrame, open_log
-from orelight_flight.telemetry import RecordingReport, VerdictReport
+from orelight_flight.telemetry import RecordingReport, SurveyReport, VerdictReport
 from orelight_ground.campaign.downlink_folder import (
     PARTIAL,
     WHOLE,
@@ -70,6 +70,7 @@ class Campaign:
     gaps: list[str]
     losses: Callable[[], Sequence[object]]
     log_folder: Path | None = None
+    surveys: Callable[[], Collection[SurveyReport]] = tuple
 
 
 def open_campaign(path: Path) -> Campaign:
@@ -96,6 +97,7 @@ def open_campaign(path: Path) -> Campaign:
         gaps=[],
         losses=lambda: log.losses,
         log_folder=log.folder,
+        surveys=log.surveys,
     )
 
 
@@ -127,6 +129,7 @@ def _logged_runs(log: Log, ids: Collection[str]) -> Iterator[RecordedRun]:
 def _from_downlinks(paths: list[Path]) -> Campaign:
     reports: Reports = {}
     recordings: dict[str, RecordingReport] = {}
+    surveys: dict[str, SurveyReport] = {}
     frames: Frames = {}
     gaps, losses, ids, follows, left = [], [], set(), set(), 0
     sound: set[str | None] = {None}
@@ -135,6 +138,7 @@ def _from_downlinks(paths: list[Path]) -> Campaign:
         downlink = read_downlink(path)
         reports |= {report.target_id: report for report in downlink.verdicts}
         recordings |= downlink.recordings
+        surveys |= {report.survey_id: report for report in downlink.surveys}
         losses += board_losses(downlink)
         for frame, setup in downlink.frames + downlink.recorded:
             frames.setdefault(frame.target_id, {})[frame.shot] = frame, setup
@@ -161,6 +165,7 @@ def _from_downlinks(paths: list[Path]) -> Campaign:
         partial(_downlinked_runs, recordings, frames),
         gaps,
         losses=lambda: losses + damaged,
+        surveys=surveys.values,
     )
 
 

@@ -8,6 +8,8 @@ def command() -> None:
     from orelight.policy import Policy
     from orelight_flight.telemetry import MoveRequest, ShotReport, Telemetry
     from orelight_ground.hil.demonstration import MODEL, SCENES, Staged
+    from orelight_ground.hil.outcrop_survey import run_survey, third_of
+    from orelight_ground.text.survey_map import show_survey
     from orelight_ground.text.telemetry import telemetry_line, verdict_line
     from orelight_sim.rig.rig import Rig
 
@@ -19,14 +21,16 @@ def command() -> None:
 
     say(f"The flight daemon, with the {MODEL} model, commands a simulated laser and echelle.")
     say("It fires until it is sure, or until more shots cannot help.")
-    fired = 0
-    with Rig(Staged(), MODEL) as rig:
+    fired, source = 0, Staged()
+    with Rig(source, MODEL) as rig:
         for number, scene in enumerate(SCENES, 1):
             say(f"\n{number}. {scene.story}")
             measured = rig.measure(f"target-{number}", scene, watch)
             fired += measured.fired
             say(f"   => {verdict_line(measured.report.verdict)}")
-    fixed = len(SCENES) * Policy().max_shots
-    say(f"\n{len(SCENES)} targets took {fired} shots, where a fixed budget would spend {fixed}.")
+        count, fixed = len(SCENES), len(SCENES) * Policy().max_shots
+        say(f"\n{count} targets took {fired} shots, where a fixed budget would spend {fixed}.")
+        say("\nLast, a survey of a veined rock. The daemon chooses a third of its points.")
+        show_survey(run_survey(rig, third_of(source.outcrop, Policy().max_shots)))
     say("\nNext:  orelight hil minerals-uv                  all 25 minerals, through the daemon")
     say("       orelight classify minerals SPECTRUM.csv   a spectrum of your own")

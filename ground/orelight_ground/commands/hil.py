@@ -9,7 +9,7 @@ import msgspec
 from cyclopts import Parameter, validators
 
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import FileOptions, PolicyOptions
+from orelight_ground.commands.options import FileOptions, PolicyOptions, grid_size
 from orelight_ground.text.terminal import emit, say, warn
 from orelight_sim.rig import LinkKind
 
@@ -21,6 +21,7 @@ def command(
     replay: Path | None = None,
     instrument: str | None = None,
     targets: str | None = None,
+    outcrop: str | None = None,
     link: LinkKind = "zmq",
     faults: bool = False,
     seed: int = 0,
@@ -37,15 +38,17 @@ def command(
         replay: A library whose frames are served, 20 to a target, in place of the simulator's.
         instrument: What to simulate, as for `orelight simulate`. By default, one that suits.
         targets: A TOML file of formulas for the model's classes, if they are not shipped ones.
+        outcrop: Survey a third of a simulated outcrop, of a size such as 32x32.
         link: How the daemon reaches the instrument.
         faults: Damage the traffic, pull the plug, fill the disk and kill either side.
         seed: For the simulator and the faults.
-        limit: Stop after this many targets.
+        limit: Stop after this many targets, or measure this many points of an outcrop.
         log: A new folder in which to keep the daemon's log.
-        json: Print one JSON object a target.
+        json: Print one JSON object a target, or the map of an outcrop.
     """
     from orelight import load
-    from orelight_ground.hil.simulation import simulated_traverse
+    from orelight_ground.hil.outcrop_survey import run_survey, third_of, true_share
+    from orelight_ground.hil.simulation import simulated_outcrop, simulated_traverse
     from orelight_ground.hil.traverse import (
         TARGET_FRAMES,
         drive,
@@ -54,6 +57,8 @@ def command(
         visit_line,
     )
     from orelight_ground.library import load_library
+    from orelight_ground.text.survey_map import show_survey
+    from orelight_sim.outcrop import OutcropSource
     from orelight_sim.rig.avaspec.emulator import check_counts
     from orelight_sim.rig.faults import bad_line
     from orelight_sim.rig.rig import Rig
@@ -61,8 +66,10 @@ def command(
     policy = rule.policy()
     if log and log.exists():
         raise OrelightError(f"{log} already exists. Name a new folder for the log")
-    if replay and (instrument or targets):
-        raise OrelightError("--instrument and --targets are for the simulator, not for --replay")
+    if replay and (instrument or targets or outcrop):
+        raise OrelightError(
+            "--outcrop, --instrument and --targets are for the simulator, not for --replay"
+        )
     loaded = load(model)
     if replay:
         if policy.max_shots > TARGET_FRAMES:
@@ -71,6 +78,9 @@ def command(
         if link == "avaspec":
             check_counts(library.blocks())
         traverse = replay_traverse(library)
+    elif outcrop:
+        sides = grid_size(outcrop, "--outcrop")
+        traverse = simulated_outcrop(loaded, sides, seed, instrument, targets)
     else:
         traverse = simulated_traverse(loaded, seed, instrument, targets)
     loaded.check_axis(traverse.source.wavelength_nm)
@@ -83,6 +93,16 @@ def command(
     line = bad_line(seed) if faults else None
     config = {f"policy.{key}": value for key, value in msgspec.structs.asdict(policy).items()}
     with Rig(traverse.source, model, link, line, config) as rig:
+        if isinstance(traverse.source, OutcropSource):
+            rock = traverse.source.outcrop
+            order = third_of(rock, policy.max_shots, limit)
+            survey = run_survey(rig, order, seed if faults else None)
+            right = true_share(rig, survey, rock)
+            if json:
+                emit(msgspec.structs.asdict(survey) | {"right": right, "fired": rig.fired})
+            else:
+                show_survey(survey)
+                say(f"\n{right:.1%} of all points hold their true mineral; {rig.fired:,} fired")
         for visit in drive(rig, islice(traverse.stops, limit), seed if faults else None):
             visits.append(visit)
             if json:
@@ -93,5 +113,5 @@ def command(
         if log:
             rig.stop_daemon()
             shutil.copytree(rig.state / "log", log)
-    if not json:
+    if visits and not json:
         say("\n" + "\n".join(summary(visits, policy.max_shots)))

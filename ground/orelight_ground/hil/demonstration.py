@@ -6,6 +6,7 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight_ground.hil.simulation import Simulated
+from orelight_sim.outcrop import Outcrop, OutcropSource
 from orelight_sim.simulator import Artefacts, Simulator
 from orelight_sim.spectrometer.instrument import load_instrument
 from orelight_sim.targets.materials import Material, load_targets
@@ -33,13 +34,22 @@ SCENES = [
 
 
 class Staged(Simulated):
-    """A source whose targets are scenes. Each has its own seed, so none depends on another."""
+    """A source whose targets are scenes, or positions on its outcrop.
+
+    Each has its own seed, so none depends on another.
+    """
 
     def __init__(self) -> None:
         super().__init__(Simulator(load_instrument("echelle")))
+        self.outcrop = Outcrop(load_targets(), 30, 14, seed=0)
+        self._face = OutcropSource(self.outcrop, self.simulator.instrument)
         self._misfires = 0
 
-    def aim(self, target: Scene) -> None:  # type: ignore[override]
+    def aim(self, target: Scene | tuple[float, float]) -> None:  # type: ignore[override]
+        if not isinstance(target, Scene):
+            self._face.aim(target)
+            self.simulator, self._misfires = self._face.simulator, 0
+            return
         rng = np.random.default_rng(target.seed)
         self.simulator = Simulator(self.simulator.instrument, rng, Artefacts(dust=0, misfire=0))
         self.simulator.aim(load_targets().specimen(target.material, rng), target.dust)

@@ -1,6 +1,6 @@
 """A traverse over simulated specimens of the classes that a model knows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from orelight.verdict import fold_label
 from orelight_ground.commands.instrument_option import choose_instrument, instrument_for
 from orelight_ground.hil.traverse import Stop, Traverse
 from orelight_sim.data_files import shipped
+from orelight_sim.outcrop import Outcrop, OutcropSource
 from orelight_sim.simulator import Simulator
-from orelight_sim.targets.materials import Specimen, load_targets
+from orelight_sim.targets.materials import Specimen, TargetSet, load_targets
 
 
 @dataclass
@@ -50,6 +51,25 @@ def simulated_traverse(
     """One specimen of each class, in a shuffled order. The defaults suit the model."""
     if seed < 0:
         raise OrelightError(f"the seed must be 0 or more, not {seed}")
+    labels, chosen = {fold_label(label): label for label in model.classes}, _known(model, targets)
+    rng = np.random.default_rng([seed, 1])  # not the specimens that `simulate` draws from the seed
+    names = rng.permutation(chosen.names).tolist()
+    stops = [Stop(labels[fold_label(name)], chosen.specimen(name, rng)) for name in names]
+    spectrometer = choose_instrument(instrument) if instrument else instrument_for(model)
+    return Traverse(Simulated(Simulator(spectrometer, rng)), stops)
+
+
+def simulated_outcrop(
+    model: Model, sides: tuple[int, int], seed: int, instrument: str | None, targets: str | None
+) -> Traverse:
+    """An outcrop of classes that the model knows. It has no stops, since the daemon chooses."""
+    outcrop = Outcrop(_known(model, targets), *sides, seed)
+    spectrometer = choose_instrument(instrument) if instrument else instrument_for(model)
+    return Traverse(OutcropSource(outcrop, spectrometer), [])
+
+
+def _known(model: Model, targets: str | None) -> TargetSet:
+    """The target set that has most of the model's classes, narrowed to those."""
     labels = {fold_label(label): label for label in model.classes}
     sets = map(load_targets, [targets] if targets else shipped("targets"))
     chosen = max(sets, key=lambda each: len(labels.keys() & map(fold_label, each.names)))
@@ -59,8 +79,4 @@ def simulated_traverse(
             "the simulator has no formula for any of this model's classes. Give them with "
             "--targets FILE.toml, or serve measured spectra with --replay LIBRARY"
         )
-    rng = np.random.default_rng([seed, 1])  # not the specimens that `simulate` draws from the seed
-    names = rng.permutation(known).tolist()
-    stops = [Stop(labels[fold_label(name)], chosen.specimen(name, rng)) for name in names]
-    spectrometer = choose_instrument(instrument) if instrument else instrument_for(model)
-    return Traverse(Simulated(Simulator(spectrometer, rng)), stops)
+    return replace(chosen, names=known)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
@@ -14,7 +15,7 @@ from orelight.arrays import Ints
 from orelight_ground.maps.images import RAMP, class_image, layer_image, symbols
 from orelight_ground.maps.key import KeyEntry, condensed, share_text
 from orelight_ground.maps.layout import Layout
-from orelight_ground.maps.mineral_map import MineralMap
+from orelight_ground.maps.mineral_map import Layer, MineralMap
 from orelight_ground.reports.style import PAGE_INCHES, house_style, new_figure, save_plot, short
 
 
@@ -28,30 +29,38 @@ def write_picture(path: Path, mineral_map: MineralMap, title: str, unit: str) ->
         figure = new_figure(sum(heights))
         cells = figure.add_gridspec(2, height_ratios=heights)
         top, bottom = figure.add_subfigure(cells[0]), figure.add_subfigure(cells[1])
-        axes = draw_classes(top, layout, mineral_map.key, mineral_map.index, unit)
+        axes = top.add_subplot()
+        draw_classes(axes, layout, mineral_map.key, mineral_map.index, unit)
         axes.set_title(short(title, 80), fontweight="bold")
+        draw_key(top, mineral_map.key)
         for number, layer in enumerate(layers, 1):
-            axes = bottom.add_subplot(rows, columns, number)
-            _show(axes, layout, layer_image(layout, layer))
-            axes.set(title=f"{layer.name} {layer.unit}", xticks=[], yticks=[])
-            scale = ScalarMappable(Normalize(0, layer.top), RAMP)
-            width = 0.04 / max(layout.aspect / 3, 1) / min(layout.aspect, 1)
-            bottom.colorbar(scale, cax=axes.inset_axes((1 + width / 2, 0, width, 1)))
+            draw_layer(bottom.add_subplot(rows, columns, number), layout, layer)
         save_plot(figure, path)
 
 
 def class_inches(layout: Layout, key: Sequence[KeyEntry]) -> float:
-    """The height that `draw_classes` needs, at the width of a page."""
+    """The height that the classes and their key need, at the width of a page."""
     return max(min(7.2 / layout.aspect, 6) + 0.9, 0.24 * len(condensed(key)) + 0.9)
 
 
+def draw_layer(axes: Axes, layout: Layout, layer: Layer) -> None:
+    _show(axes, layout, layer_image(layout, layer))
+    axes.set(title=f"{layer.name} {layer.unit}", xticks=[], yticks=[])
+    width = 0.04 / max(layout.aspect / 3, 1) / min(layout.aspect, 1)
+    bar = axes.inset_axes((1 + width / 2, 0, width, 1))
+    Colorbar(bar, ScalarMappable(Normalize(0, layer.top), RAMP))
+
+
 def draw_classes(
-    figure: Figure | SubFigure, layout: Layout, key: Sequence[KeyEntry], index: Ints, unit: str
-) -> Axes:
-    """The classes, with their key and shares beside them."""
-    axes = figure.add_subplot()
+    axes: Axes,
+    layout: Layout,
+    key: Sequence[KeyEntry],
+    index: Ints,
+    unit: str,
+    lettered: bool = True,
+) -> None:
     _show(axes, layout, class_image(layout, key, index))
-    for entry, across, down in symbols(layout, key, index):
+    for entry, across, down in symbols(layout, key, index) if lettered else ():
         style = {"color": entry.ink, "fontweight": "bold", "ha": "center", "va": "center_baseline"}
         axes.text(across, 1 - down, entry.symbol, style, transform=axes.transAxes)
     unit = f" ({short(unit)})" if unit else ""
@@ -61,12 +70,14 @@ def draw_classes(
         axes.set(
             xlabel=f"x{unit}", ylabel=f"y{unit}" + ", not to the scale of x" * layout.stretched
         )
+
+
+def draw_key(figure: Figure | SubFigure, key: Sequence[KeyEntry]) -> None:
     patches = [
         Patch(color=e.colour, label=f"{e.symbol}  {short(e.name, 36)}  {share_text(e.share)}")
         for e in condensed(key)
     ]
     figure.legend(handles=patches, loc="outside right center")
-    return axes
 
 
 def _show(axes: Axes, layout: Layout, image: Ints) -> None:

@@ -10,10 +10,13 @@ from orelight_flight.telemetry import (
     Event,
     LinkStatus,
     MoveRequest,
+    PointRequest,
     RecordingReport,
     Result,
     ShotReport,
     Status,
+    SurveyReport,
+    SurveyStatus,
     VerdictReport,
 )
 from orelight_ground.text.verdicts import chemistry, counted, describe
@@ -25,7 +28,9 @@ def verdict_line(verdict: Verdict) -> str:
     return f"{line}; {verdict.reason}" if cut_short else line
 
 
-def telemetry_line(message: Event | ShotReport | MoveRequest | Result) -> str:
+def telemetry_line(
+    message: Event | ShotReport | MoveRequest | PointRequest | Result | SurveyReport,
+) -> str:
     match message:
         case Event():
             held_back = f" (and {message.held_back} more like it)" if message.held_back else ""
@@ -37,6 +42,18 @@ def telemetry_line(message: Event | ShotReport | MoveRequest | Result) -> str:
                 f"{message.target}: this spot has no more to tell. Within {message.timeout_s:g} s, "
                 "answer with `orelight ctl moved` or `orelight ctl stay`"
             )
+        case PointRequest():
+            return (
+                f"{message.survey}: point the laser at {position_text(message.position)}. Within "
+                f"{message.timeout_s:g} s, answer with `orelight ctl pointed {message.point}` or "
+                f"`orelight ctl skip {message.point}`"
+            )
+        case SurveyReport():
+            grid = message.grid
+            points = grid.columns * grid.rows if grid else len(message.points)
+            line = _survey_line(message, len(message.measured), points)
+            line += f"; {len(message.skipped):,} out of reach" * bool(message.skipped)
+            line += "; resumable" * message.resumable
         case VerdictReport():
             place = f" at {position_text(message.position)}" if message.position else ""
             return f"{message.target}{place}: {verdict_line(message.verdict)}"
@@ -70,6 +87,7 @@ def status_lines(status: Status) -> list[str]:
         "doing": status.activity.replace("_", " ")
         + (f": {status.target}" if status.target else ""),
         "suspended": status.suspended and f"{status.suspended}: identify resumes it, abort ends it",
+        "survey": status.survey and _survey_status(status.survey),
         "link": link_text(status.link),
         "model": status.model or "none: safe mode",
         "previous": status.previous_model,
@@ -82,6 +100,20 @@ def status_lines(status: Status) -> list[str]:
     }
     shown = [*rows.items(), *(("PROBLEM", problem) for problem in status.problems)]
     return [f"{title:10} {text}" for title, text in shown if text]
+
+
+def _survey_line(survey: SurveyReport | SurveyStatus, measured: int, points: int) -> str:
+    return (
+        f"{survey.name}: measured {measured:,} of {counted(points, 'point')}, "
+        f"with {survey.shots:,} of {counted(survey.budget, 'shot')}"
+    )
+
+
+def _survey_status(survey: SurveyStatus) -> str:
+    line = _survey_line(survey, survey.measured, survey.points)
+    if request := survey.request:
+        return f"{line}; waiting for point {request.point}, at {position_text(request.position)}"
+    return line if survey.target_id else f"{line}; suspended: survey resumes it, abort ends it"
 
 
 def _shot_line(shot: ShotReport) -> str:

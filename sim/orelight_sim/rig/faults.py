@@ -57,6 +57,12 @@ class Faults:
                 self.injected[kind] += 1
                 return kind
 
+    def strike_now(self) -> None:
+        """Set up the next fault without first restarting whatever has died."""
+        kind = next(self._queue)
+        self.kinds[kind]()
+        self.injected[kind] += 1
+
     def close(self) -> None:
         self._subscribers.close()
 

@@ -14,11 +14,12 @@ OXIDES = ["hematite", "magnetite", "goethite"]
 
 
 def sure(label, shots=1):
-    return Verdict("identified", "", label, [label], shots=shots)
+    return Verdict("identified", "", label, [label], {label: 1.0}, shots=shots)
 
 
 def doubtful(label, candidates=OXIDES, group=None):
-    return Verdict("ambiguous", "", label, candidates, group=group, shots=1)
+    chances = dict.fromkeys(candidates, 0.25) | {label: 0.5}
+    return Verdict("ambiguous", "", label, candidates, chances, group=group, shots=1)
 
 
 def run(points, verdict_at, **options):
@@ -61,7 +62,7 @@ def test_it_looks_coarsely_first_and_then_along_the_contact():
     [
         (sure("galena"), ["Galena"]),
         (doubtful("magnetite"), ["hematite"]),
-        (doubtful("magnetite", group="iron oxide"), ["iron oxide"]),
+        (doubtful("magnetite", group="iron oxide"), ["goethite"]),
         (Verdict("unknown", "", "galena", ["galena"], shots=1), []),
     ],
 )
@@ -89,6 +90,14 @@ def test_a_doubtful_spot_on_a_contact_does_not_merge_its_neighbours():
     legend = Legend()
     for verdict in [sure("a"), sure("b")] * 3 + [doubtful("a", ["a", "b"], "silicate")]:
         legend.add(verdict)
+    assert legend.classes() == {"a": "a", "b": "b"}
+
+
+def test_labels_that_are_only_remote_candidates_of_each_other_stay_apart():
+    legend = Legend()
+    for label, other in ("a", "b"), ("b", "a"):
+        chances = {label: 0.85, other: 0.1}
+        legend.add(Verdict("ambiguous", "", label, [*chances], chances, group="silicate"))
     assert legend.classes() == {"a": "a", "b": "b"}
 
 

@@ -4,7 +4,15 @@ from collections.abc import Callable
 
 from cyclopts import App
 
-from orelight_ground.commands.ctl import connection, downlink, laser, models, status, targets
+from orelight_ground.commands.ctl import (
+    connection,
+    downlink,
+    laser,
+    models,
+    status,
+    survey,
+    targets,
+)
 
 _SUBCOMMANDS: dict[str, Callable[..., None]] = {
     "status": status.status,
@@ -15,6 +23,9 @@ _SUBCOMMANDS: dict[str, Callable[..., None]] = {
     "identify": targets.identify,
     "moved": targets.moved,
     "stay": targets.stay,
+    "survey": survey.survey,
+    "pointed": survey.pointed,
+    "skip": survey.skip,
     "abort": laser.abort,
     "record": targets.record,
     "dark": targets.dark,

@@ -60,6 +60,7 @@ def downlink(
                 "fetched_bytes": transfer.fetched,
                 "whole": arrival.downlink.whole,
                 "verdicts": len(arrival.downlink.verdicts),
+                "surveys": len(arrival.downlink.surveys),
                 "frames": len(frames),
                 "verdicts_left": contents and contents.verdicts_left,
                 "frames_left": contents and contents.frames_left,
@@ -80,6 +81,7 @@ def _show(arrival: "Arrival") -> None:
     spectra = [f"{counted(len(came.frames), 'frame')} of {targets}"] * bool(came.frames)
     spectra += [counted(len(came.recorded), "recorded frame")] * bool(came.recorded)
     what = " and ".join([counted(len(came.verdicts), "verdict"), *(spectra or ["no frames"])])
+    what = f"{counted(len(came.surveys), 'map')}, {what}" if came.surveys else what
     if not came.whole or came.contents is None:
         say(f"The budget ran out within an earlier, larger downlink. So far it has {what}.")
         say("Run this again for the rest.")

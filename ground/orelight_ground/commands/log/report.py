@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from orelight.errors import OrelightError
 from orelight_ground.commands.options import PAGE, check_output
 from orelight_ground.text.losses import fail_on_losses
+from orelight_ground.text.telemetry import telemetry_line
 from orelight_ground.text.terminal import say, table, warn
 from orelight_ground.text.verdicts import counted
 
@@ -40,7 +41,8 @@ def report(
     campaign = open_campaign(source)
     for gap in campaign.gaps:
         warn(gap)
-    if not (reports := campaign.verdicts):
+    reports, surveys = campaign.verdicts, campaign.surveys()
+    if not (reports or surveys):
         fail_on_losses(campaign.losses())
         raise OrelightError(f"{source} has no verdicts to report on")
 
@@ -48,8 +50,11 @@ def report(
     outcomes = ", ".join(
         f"{n:,} {name.replace('_', ' ')}" for name, n in tally.outcomes.items() if n
     )
-    say(f"{counted(len(reports), 'target')}: {outcomes}")
-    say(tally.shots_text())
+    if reports:
+        say(f"{counted(len(reports), 'target')}: {outcomes}")
+        say(tally.shots_text())
+    for survey in surveys:
+        say(f"Survey {telemetry_line(survey)}")
     for header, rows in (FINDS_HEADER, finds(reports)), (GROUP_FINDS_HEADER, group_finds(reports)):
         if rows:
             say()

@@ -1,0 +1,86 @@
+"""A survey of a simulated outcrop through the real daemon, with the rig as its host."""
+
+import time
+from contextlib import closing, suppress
+
+from orelight.errors import OrelightError
+from orelight_flight.client import NoAnswer, Refused, Restarted, Watcher
+from orelight_flight.commands import Survey
+from orelight_flight.log.reader import open_log
+from orelight_flight.survey.legend import UNKNOWN, Legend
+from orelight_flight.survey.plan import Grid
+from orelight_flight.telemetry import PointRequest, SurveyReport
+from orelight_sim.outcrop import Outcrop
+from orelight_sim.rig.child import ChildGone
+from orelight_sim.rig.faults import Faults
+from orelight_sim.rig.rig import Rig
+
+_POINTS_PER_FAULT = 10
+_STUCK_S = 90.0
+
+
+def third_of(outcrop: Outcrop, max_shots: int, max_points: int | None = None) -> Survey:
+    """The command to survey it from a third of its points, however many shots they take."""
+    grid = Grid(outcrop.width_mm, outcrop.height_mm)
+    points = max_points or max(grid.columns * grid.rows // 3, 1)
+    return Survey("outcrop", points * max_shots, grid, max_points=points)
+
+
+def run_survey(
+    rig: Rig, command: Survey, fault_seed: int | None = None, watch: Watcher | None = None
+) -> SurveyReport:
+    """Whatever interrupts it, the rig arms the laser again and resumes, as an operator would."""
+    asked, stuck_at = set[int](), time.monotonic() + _STUCK_S
+
+    def point(request: PointRequest) -> bool:
+        nonlocal stuck_at
+        rig.aim((request.position.x, request.position.y))
+        if request.point not in asked:
+            asked.add(request.point)
+            stuck_at = time.monotonic() + _STUCK_S
+            if fault_seed is not None and len(asked) % _POINTS_PER_FAULT == 0:
+                with suppress(ChildGone):
+                    faults.strike_now()
+        return True
+
+    with closing(Faults(rig, fault_seed or 0)) as faults:
+        trouble = None
+        while time.monotonic() < stuck_at:
+            try:
+                survey = rig.ready().survey
+                if survey and survey.target_id:
+                    rig.client.disarm()
+                elif asked and not survey and (report := _last_report(rig)):
+                    return report
+                else:
+                    rig.client.arm()
+                    report = rig.client.survey(command, point, watch)
+                    if not report.resumable:
+                        return report
+                    trouble = report.interruption
+            except (Refused, NoAnswer, Restarted) as error:
+                if isinstance(error, Refused) and not asked and fault_seed is None:
+                    raise
+                trouble = str(error)
+            time.sleep(0.01)
+    raise OrelightError(f"the survey is stuck: {trouble}")
+
+
+def true_share(rig: Rig, report: SurveyReport, outcrop: Outcrop) -> float:
+    """The share of points whose class holds their true mineral. The rare compound is rightly
+    unknown."""
+    legend = Legend()
+    for each in open_log(rig.state).verdicts():
+        if each.target.startswith(f"{report.name}/") and not each.interruption:
+            legend.add(each.verdict)
+    truths = [outcrop.label(x, y) for x, y in outcrop.raster()]
+    right = {truth: legend.showing([truth]) for truth in set(truths)} | {
+        outcrop.stranger: {UNKNOWN}
+    }
+    pairs = zip(truths, report.index, strict=False)
+    return sum(report.classes[number] in right[truth] for truth, number in pairs) / len(truths)
+
+
+def _last_report(rig: Rig) -> SurveyReport | None:
+    entries = open_log(rig.state).newest_first()
+    return next((entry for entry in entries if isinstance(entry, SurveyReport)), None)

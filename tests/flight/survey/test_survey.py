@@ -1,0 +1,223 @@
+"""Surveys through the real daemon. The rock is alpha for x < 3, and beta from there on."""
+
+import json
+import sys
+import time
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from orelight.errors import OrelightError
+from orelight_flight.client import Refused
+from orelight_flight.commands import AnswerPoint, Identify, Survey
+from orelight_flight.survey.plan import Grid, positions
+from orelight_flight.survey.planner import Planner
+from orelight_flight.telemetry import MoveRequest, SurveyReport
+from orelight_ground.maps.point_list import read_points
+from tests.toy import toy_frames
+
+SURVEY = Survey("face", 30, Grid(8, 8))
+TRUTH = ["alpha" if point % 8 < 3 else "beta" for point in range(64)]
+
+
+def host(bench, rock=TRUTH):
+    def point(request):
+        bench.frames = toy_frames(rock[request.point], 4, seed=request.point)
+        return True
+
+    return point
+
+
+def request(bench):
+    return bench.until(lambda status: status.survey and status.survey.request).survey.request
+
+
+def confirm(bench):
+    asked = request(bench)
+    host(bench)(asked)
+    bench.daemon.send(AnswerPoint(asked.target_id, asked.point, True))
+
+
+def reports(bench):
+    return [entry for entry in bench.log.entries() if isinstance(entry, SurveyReport)]
+
+
+def test_a_survey_maps_the_rock_within_its_budget_and_replays_from_the_log(bench, cli, tmp_path):
+    with bench.start().armed():
+        report = bench.daemon.survey(SURVEY, host(bench))
+    assert report.shots == bench.fired == 30 and report.interruption is None
+    assert [report.classes[number] for number in report.index] == TRUTH
+    assert reports(bench) == [report] and bench.daemon.status().survey is None
+
+    places = positions(SURVEY.grid, [])
+    planner = Planner(places, SURVEY.shots)
+    for logged in bench.log.verdicts():
+        point = planner.next()
+        assert logged.target == f"face/{point}"
+        assert [logged.position.x, logged.position.y] == places[point].tolist()
+        planner.add(point, logged.verdict)
+    assert np.flatnonzero(planner.map().measured).tolist() == report.measured
+
+    down, page = tmp_path / "down", tmp_path / "report.html"
+    cli("ctl", "downlink", down, "--budget", 4000, "--address", bench.address)
+    cli("log", "report", down, "-o", page)
+    assert f"face: measured {len(report.measured)} of 64 points" in page.read_text("utf-8")
+    assert "inferred" in page.read_text("utf-8")
+
+
+def test_nothing_fires_before_the_host_confirms_that_very_point(bench):
+    daemon = bench.start()
+    with pytest.raises(Refused, match="disarmed"):
+        daemon.send(SURVEY)
+    daemon.arm()
+    for command, why in [
+        (replace(SURVEY, wanted=["alfa"]), "has no 'alfa'"),
+        (Survey("large", 6000, Grid(50, 50)), "per_day"),
+    ]:
+        with pytest.raises(Refused, match=why):
+            daemon.send(command)
+    daemon.send(SURVEY)
+    asked = request(bench)
+    for command in (
+        AnswerPoint(asked.target_id, asked.point + 1, True),
+        AnswerPoint("another", asked.point, True),
+        Identify("rock"),
+        SURVEY,
+    ):
+        with pytest.raises(Refused):
+            daemon.send(command)
+    daemon.send(AnswerPoint(asked.target_id, asked.point, False))
+    following = request(bench)
+    assert following.point != asked.point and daemon.status().activity == "awaiting_point"
+
+    daemon.disarm()
+    daemon.arm()  # which does not bring the request back
+    with pytest.raises(Refused):
+        daemon.send(AnswerPoint(following.target_id, following.point, True))
+    bench.until(lambda status: status.survey.target_id is None)
+    assert bench.fired == 0
+    assert [(each.skipped, each.resumable) for each in reports(bench)] == [([asked.point], True)]
+
+
+def test_a_host_that_is_silent_or_gone_disarms_the_laser(bench):
+    daemon = bench.start()
+    daemon.arm()
+    report = daemon.survey(replace(SURVEY, point_timeout_s=0.05))
+    assert "did not point" in report.interruption and not daemon.status().armed
+    daemon.abort()
+    daemon.arm()
+    with type(daemon)(bench.address, auto_renew=False) as gone:
+        gone.send(SURVEY)
+    assert "lease" in bench.until(lambda status: not status.armed).fault
+    assert bench.fired == 0
+
+
+def test_a_doubtful_point_keeps_to_its_spot_its_limit_and_the_budget(bench):
+    daemon, seen = bench.start({"move_timeout_s": 30}), []
+    command = Survey("twins", 7, points=[(0, 0), (5, 1), (2, 9), (7, 7)], max_shots=3)
+    with daemon.armed():
+        report = daemon.survey(command, host(bench, ["Gamma"] * 4), seen.append)
+    assert [each.verdict.shots for each in bench.log.verdicts()] == [3, 3, 1]
+    assert bench.fired == 7 and report.classes == ["Gamma/gamma twin"]
+    assert not any(isinstance(message, MoveRequest) for message in seen)
+
+
+def test_after_a_crash_it_resumes_only_once_armed_commanded_and_pointed(bench):
+    bench.start().arm()
+    bench.daemon.send(SURVEY, lease=False)
+    for _ in range(3):
+        confirm(bench)
+    cut_short = request(bench)
+    bench.hold_at = bench.fired + 1
+    confirm(bench)
+    assert bench.holding.wait(60)
+    bench.kill()
+    bench.release.set()
+    fired = bench.fired
+
+    for _ in range(2):  # a second restart changes nothing
+        daemon = bench.start()
+        survey = daemon.status().survey
+        assert (survey.target_id, survey.measured, survey.shots) == (None, 3, fired)
+        assert [each.interruption for each in reports(bench)] == ["the daemon restarted"]
+    with pytest.raises(Refused, match="disarmed"):
+        daemon.send(SURVEY)
+    daemon.arm()
+    with pytest.raises(Refused, match="other settings"):
+        daemon.send(replace(SURVEY, shots=300))
+    time.sleep(0.1)
+    assert bench.fired == fired
+
+    seen = []
+    report = daemon.survey(SURVEY, lambda asked: seen.append(asked.point) or host(bench)(asked))
+    assert seen[0] == cut_short.point and report.survey_id == reports(bench)[0].survey_id
+    assert report.shots == bench.fired == 30
+    assert len(report.measured) == 3 + len(seen)
+    assert bench.start().status().survey is None
+
+
+@pytest.mark.parametrize("ending", ["abort", "identify"])
+def test_an_abort_or_other_firing_ends_a_suspended_survey_for_good(bench, ending):
+    daemon = bench.start()
+    daemon.arm()
+
+    def jam(asked):
+        if bench.fired:
+            raise RuntimeError("the mast is stuck")
+        return True
+
+    with pytest.raises(RuntimeError):
+        daemon.survey(SURVEY, jam)
+    assert not bench.until(lambda status: status.survey.target_id is None).armed
+    daemon.arm()
+    daemon.abort() if ending == "abort" else daemon.identify("elsewhere")
+    assert daemon.status().survey is None
+    assert daemon.survey(SURVEY, host(bench)).survey_id != reports(bench)[0].survey_id
+
+
+def test_ctl_surveys_a_list_with_a_program_that_points(bench, cli, tmp_path):
+    bench.start().arm()
+    (tmp_path / "points.csv").write_text("Vein 3\n\nName;Y (mm);X (mm)\na;0;-1,5\nb;2;0\nc;4;9\n")
+    (tmp_path / "stage.py").write_text("import sys; sys.exit(3 * (sys.argv[1] == '-1.5'))")
+    stage = f"{sys.executable} -S {tmp_path / 'stage.py'}"
+    options = "--points", tmp_path / "points.csv", "--point-with", stage, "--shots", 100
+    done = cli("ctl", "survey", "vein", *options, "--json", "--address", bench.address)
+    report = json.loads(done.stdout)
+    assert (report["skipped"], report["measured"], report["index"]) == ([0], [1, 2], [0, 0, 0])
+    assert "vein/2 at (9, 4): identified" in done.stderr
+
+
+@pytest.mark.parametrize("text", ["1.5,2\n3,4\n", "1,5\t2\n\n3\t4\n", "My points\nx y\n1.5 2\n3 4"])
+def test_a_list_of_points_is_read_as_people_save_it(tmp_path, text):
+    (tmp_path / "points.txt").write_text(text)
+    assert read_points(tmp_path / "points.txt") == [(1.5, 2), (3, 4)]
+
+
+@pytest.mark.parametrize("text", ["", "1,2,3\n4,5,6\n", "1,2\n3,four\n", "a,1,2\nb,3,4\n"])
+def test_a_doubtful_list_of_points_is_refused(tmp_path, text):
+    (tmp_path / "points.txt").write_text(text)
+    with pytest.raises(OrelightError, match=r"points\.txt"):
+        read_points(tmp_path / "points.txt")
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        {},
+        {"grid": Grid(10**5, 10**5)},
+        {"grid": Grid(2, 2, dx=0)},
+        {"points": [(0, float("nan"))]},
+        {"points": [(1, 2), (1, 2)]},
+    ],
+)
+def test_an_impossible_plan_is_refused(plan):
+    with pytest.raises(OrelightError):
+        Survey("face", 10, **plan)
+
+
+def test_hil_surveys_an_outcrop_through_faults(cli):
+    done = cli("hil", "minerals", "--outcrop", "12x10", "--seed", 1, "--faults", "--json")
+    report = json.loads(done.stdout)
+    assert len(report["measured"]) == 40 and report["fired"] <= report["shots"]
+    assert report["right"] > 0.8
