@@ -111,6 +111,17 @@ def test_a_change_of_accumulations_cannot_overrun_a_budget(bench):
     assert bench.fired == 0
 
 
+def test_fewer_pulses_are_charged_as_soon_as_a_frame_announces_them(bench):
+    def fire():
+        bench.spectrometer.acquisition = Acquisition()
+        return bench.fire()
+
+    bench.spectrometer.fire, bench.spectrometer.acquisition = fire, Acquisition(accumulations=10)
+    daemon = bench.start()
+    daemon.arm()
+    assert daemon.record("label", "specimen", 4).spent.lifetime == 10 + 3
+
+
 def test_firmware_that_tells_its_pulses_only_afterwards_is_charged_them_all(bench):
     bench.serve(rewrite=lambda message: message.pop("pulses", None))
     bench.spectrometer.acquisition = Acquisition(accumulations=10)

@@ -202,6 +202,7 @@ class Requester:
         self._health.frames += 1
         counts = wire.unpack_counts(frame.dtype, frame.counts)
         self.events.append(Captured(counts, acquisition, frame.target, frame.last, housekeeping))
+        self._on_pulses(frame.pulses)
 
     def _fail(self, reason: str) -> None:
         self.events.append(Faulted(reason))

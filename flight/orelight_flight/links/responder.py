@@ -124,7 +124,9 @@ class Responder:
         spectrometer = self._spectrometer
         acquisition = msgspec.to_builtins(dict(spectrometer.housekeeping), enc_hook=_plain)
         acquisition |= msgspec.to_builtins(spectrometer.acquisition, enc_hook=_plain)
-        return wire.FrameMessage(session, clock_ms, id, *wire.pack_counts(values), acquisition)
+        return wire.FrameMessage(
+            session, clock_ms, id, *wire.pack_counts(values), acquisition, pulses=self._pulses
+        )
 
 
 def _plain(value: object) -> object:

@@ -81,6 +81,7 @@ class FrameMessage(_Answer, frozen=True, tag="frame"):
     acquisition: dict[str, Any] = {}
     target: Text | None = None
     last: bool = False
+    pulses: Pulses | None = None
 
 
 class Refusal(_Answer, frozen=True):
