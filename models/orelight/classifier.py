@@ -1,5 +1,6 @@
 """The method of a trained classifier: front end, ONNX graph, then novelty and mixtures."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,15 +8,17 @@ import numpy as np
 from orelight.arrays import Floats
 from orelight.axis.binning import OwnAxis
 from orelight.bundle import Bundle, SelfTest
-from orelight.decision.belief import Belief, Beliefs
+from orelight.decision.belief import Belief, Beliefs, Objection
 from orelight.decision.evidence import Evidence
 from orelight.decision.mixture import Unmixer
 from orelight.decision.pooling import Reading
 from orelight.decision.thresholds import OperatingPoint
 from orelight.errors import BundleError
+from orelight.frame.axis_check import AxisCheck
 from orelight.frame.front_end import FrontEnd, channel_slices
 from orelight.graph import Graph
 from orelight.policy import Policy
+from orelight.stacks import argmax
 
 
 class ClassifierMethod:
@@ -32,6 +35,9 @@ class ClassifierMethod:
         widths_nm = [np.diff(self._bins_nm[channel][1:-1]).mean() for channel in channels]
         self._bin_widths_nm = np.array(widths_nm if bundle.drift else [])
         self._front_end = FrontEnd(bundle.preprocess, bundle.drift, bundle.means, channels)
+        corrected_bins = bundle.drift.max_shift_bins if bundle.drift else 1
+        self.axis = AxisCheck(bundle.means, self._bins_nm, channels, corrected_bins)
+        self._channels = channels
         self._graph = Graph(bundle.onnx)
         self._unmixer = None
         if bundle.mixtures:
@@ -43,7 +49,13 @@ class ClassifierMethod:
             )
 
     def beliefs(self, bins: Floats) -> Beliefs:
-        return self.evidence().each(self.read(bins))
+        readings = self.read(bins)
+        beliefs, objections = self.evidence().each(readings), np.full(len(bins), None)
+        assert readings.signal is not None
+        doubts = self.axis.doubts(readings.signal, argmax(beliefs.probabilities), beliefs.novelty)
+        for row in np.flatnonzero(doubts):
+            objections[row] = self.axis_objection(bins[row], readings.shifts_nm[row])
+        return beliefs._replace(objection=objections)
 
     def begin(self) -> "_Pool":
         return _Pool(self)
@@ -70,6 +82,9 @@ class ClassifierMethod:
             raise BundleError("its classes do not match its classifier")
         return SelfTest(seed, probabilities.tolist(), reading.embedding.tolist())
 
+    def axis_objection(self, bins: Floats, undone_nm: Floats) -> Objection | None:
+        return self.axis.objection(self._bundle.preprocess.isolate(bins, self._channels), undone_nm)
+
     def evidence(self) -> Evidence:
         return Evidence(self._bundle.geometry, self._bundle.thresholds, self._unmixer)
 
@@ -86,6 +101,16 @@ class _Pool:
     def __init__(self, method: ClassifierMethod) -> None:
         self._method = method
         self._evidence = method.evidence()
+        self._sum: Floats | None = None
 
     def add(self, bins: Floats) -> Belief:
-        return self._evidence.add(self._method.read(bins))
+        method, evidence = self._method, self._evidence
+        belief = evidence.add(method.read(bins))
+        if not math.isfinite(belief.novelty):
+            return belief
+        self._sum = bins.copy() if self._sum is None else self._sum + bins
+        assert evidence.mean.signal is not None
+        if method.axis.doubts(evidence.mean.signal, argmax(belief.probabilities), belief.novelty):
+            objection = method.axis_objection(self._sum / evidence.frames, belief.shifts_nm)
+            return belief._replace(objection=objection)
+        return belief

@@ -17,9 +17,10 @@ from orelight.axis.binning import OwnAxis
 from orelight.axis.channels import checked_axis, same_axis
 from orelight.bundle import Bundle
 from orelight.classifier import ClassifierMethod
-from orelight.decision.assessment import DUST, Assessment, Terms
+from orelight.decision.assessment import DUST, Assessment, Terms, unreachable
 from orelight.decision.belief import Belief, Beliefs
-from orelight.decision.thresholds import operating_point
+from orelight.decision.stopping import max_blanks
+from orelight.decision.thresholds import lowest_error_rate, operating_point
 from orelight.errors import AxisError, BundleError, OrelightError
 from orelight.frame.intake import Intake
 from orelight.frame.quality import NOT_FINITE
@@ -119,11 +120,29 @@ class Model:
         return Verdicts.of(terms, shots, beliefs, chemistry)
 
     def begin(
-        self, wavelength: ArrayLike | None = None, policy: Policy = _DEFAULT_POLICY
+        self,
+        wavelength: ArrayLike | None = None,
+        policy: Policy = _DEFAULT_POLICY,
+        *,
+        check: bool = True,
     ) -> Assessment:
-        """Start a target whose frames arrive one by one."""
+        """Start a target whose frames arrive one by one.
+
+        Without the `check`, an error rate that is out of reach identifies nothing, as suits a
+        policy that was logged, or set under another model.
+        """
         read = partial(_read, self._intake(wavelength), self.method.begin())
-        return Assessment(self._terms(policy), read, self.method.chemistry)
+        return Assessment(self._terms(policy, check), read, self.method.chemistry)
+
+    def check_policy(self, policy: Policy) -> None:
+        """Raise OrelightError if the policy asks for an error rate that the model cannot keep.
+
+        The default rate always passes, so that a model which keeps none can still suggest.
+        """
+        asked = policy.error_rate != _DEFAULT_POLICY.error_rate and policy.max_entropy is None
+        points = self.method.operating_points
+        if asked and operating_point(points, policy.error_rate).max_entropy < 0:
+            raise OrelightError(f"{unreachable(policy.error_rate, lowest_error_rate(points))}.")
 
     def check_axis(self, wavelength: ArrayLike) -> None:
         """Raise AxisError unless frames on this axis can be classified."""
@@ -165,19 +184,30 @@ class Model:
         self.selected_nm = self.bins_nm[self.method.selected]
         self.importance = self.method.importance
         own = OwnAxis(bundle.binning, len(self.wavelength_nm))
-        self._own = Intake(own, bundle.quality, len(self.bins_nm))
+        self._own = Intake(own, bundle.quality, self.bins_nm, own.pixels)
         self._last_axis = self.wavelength_nm, self._own
         self._default_terms = self._settle(_DEFAULT_POLICY)
 
-    def _terms(self, policy: Policy) -> Terms:
-        return self._default_terms if policy is _DEFAULT_POLICY else self._settle(policy)
+    def _terms(self, policy: Policy, check: bool = True) -> Terms:
+        if policy is _DEFAULT_POLICY:
+            return self._default_terms
+        if check:
+            self.check_policy(policy)
+        return self._settle(policy)
 
     def _settle(self, policy: Policy) -> Terms:
         method = self.method
         point = operating_point(method.operating_points, policy.error_rate)
         max_entropy = point.max_entropy if policy.max_entropy is None else policy.max_entropy
         return Terms(
-            self.classes, policy, max_entropy, point.candidate_mass, method.patience, method.caveat
+            self.classes,
+            policy,
+            max_entropy,
+            point.candidate_mass,
+            method.patience,
+            method.caveat,
+            max_blanks(self.bundle.quality.blanks),
+            lowest_error_rate(method.operating_points),
         )
 
     def _intake(self, wavelength: ArrayLike | None) -> Intake:
@@ -189,7 +219,7 @@ class Model:
         axis, intake = checked_axis(wavelength), self._own
         if not same_axis(axis, self.wavelength_nm):
             resampler = self.bundle.binning.resampler(self.wavelength_nm, axis)
-            intake = Intake(resampler, self.bundle.quality, len(self.bins_nm))
+            intake = Intake(resampler, self.bundle.quality, self.bins_nm, self._own.pixels)
         self._last_axis = axis, intake
         return intake
 

@@ -5,7 +5,6 @@ number is some twenty times quicker than NumPy's on a column of one, which would
 the time of a single verdict. Operators work on both, and these functions supply the rest.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -38,6 +37,10 @@ def argmax(values: Floats) -> PerFrame:
     return int(values.argmax()) if values.ndim == 1 else values.argmax(axis=1)
 
 
+def argmin(values: Floats) -> PerFrame:
+    return int(values.argmin()) if values.ndim == 1 else values.argmin(axis=1)
+
+
 def highest(values: Floats) -> PerFrame:
     """Each frame's maximum, or NaN if it holds one."""
     return values.item(values.argmax()) if values.ndim == 1 else per_frame(values.max(axis=1))
@@ -68,7 +71,15 @@ def where(condition: PerFrame, chosen: PerFrame, otherwise: PerFrame) -> PerFram
 
 
 def larger(first: PerFrame, second: PerFrame) -> PerFrame:
-    return where(second > first, second, first)
+    if isinstance(beaten := second > first, np.ndarray):
+        return np.where(beaten, second, first)
+    return second if beaten else first
+
+
+def smaller(first: PerFrame, second: PerFrame) -> PerFrame:
+    if isinstance(beaten := second < first, np.ndarray):
+        return np.where(beaten, second, first)
+    return second if beaten else first
 
 
 def nonzero(divisor: PerFrame) -> PerFrame:
@@ -76,19 +87,8 @@ def nonzero(divisor: PerFrame) -> PerFrame:
     return divisor + (divisor == 0)
 
 
-def log(value: PerFrame) -> PerFrame:
-    return np.log(value) if isinstance(value, np.ndarray) else math.log(value)
-
-
 def any_frame(condition: PerFrame) -> bool:
     return bool(condition.any() if isinstance(condition, np.ndarray) else condition)
-
-
-def flagged(condition: PerFrame) -> list[Any]:
-    """An index for each frame where the condition holds: its row, or `...` for a lone frame."""
-    if isinstance(condition, np.ndarray):
-        return list(np.flatnonzero(condition).tolist())
-    return [...] if condition else []
 
 
 def correlate(values: Floats, patterns: Floats) -> Floats:

@@ -14,10 +14,16 @@ AxisFault = Literal["shift", "resolution"]
 
 
 class Shot(msgspec.Struct, frozen=True):
-    """One frame's quality check. `refusal` says why the frame was not used, if it was not."""
+    """One frame's quality check. `refusal` says why the frame was not used, if it was not.
+
+    overexposed: it is more saturated than the model's library, so it cannot identify a target.
+    blank: it was refused because it shows no plasma.
+    """
 
     refusal: str | None = None
     saturated: bool = False
+    overexposed: bool = False
+    blank: bool = False
     mended_pixels: tuple[int, ...] = ()
 
 

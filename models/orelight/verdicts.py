@@ -104,6 +104,7 @@ class Verdicts(Sequence[Verdict]):
         known = self.novelty <= self._terms.policy.max_novelty
         outcome[known] = "ambiguous"
         sure = (self.entropy <= self._terms.max_entropy) & ~self._objections.astype(bool)
+        sure &= ~np.array([shot.overexposed for shot in self._shots], dtype=bool)
         outcome[known & sure] = "identified"
         return outcome
 

@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orelight import Acquisition, OrelightError, Policy
-from tests.toy import toy_frames
+from orelight_ground.recipe import load_recipe
+from orelight_ground.training import train
+from tests.toy import toy_frames, toy_library
 
 KINDS = ["alpha", "beta", "Gamma", "zeta", None, {"alpha": 0.6, "delta": 0.4}]
 
@@ -28,9 +30,24 @@ def test_no_usable_frame_is_no_signal_with_its_causes(toy_model):
     frames[0, 5] = np.nan
     verdict = toy_model.classify(frames)
     assert (verdict.outcome, verdict.label, verdict.candidates) == ("no_signal", None, [])
-    assert verdict.shots == 20
-    assert "no plasma (19)" in verdict.reason
+    assert verdict.shots == 7
+    assert "no plasma (6)" in verdict.reason
     assert "not finite (1)" in verdict.reason
+
+
+def test_a_target_with_no_plasma_gets_one_new_spot(toy_model):
+    target, steps = toy_model.begin(), ""
+    while target.next != "done":
+        steps += target.next[0]
+        target.moved() if target.next == "move" else target.add(toy_frames(None)[0])
+    assert steps == "ffffffmffffff"
+    assert "unlikely to give a plasma" in target.verdict().reason
+
+
+def test_a_library_of_many_blanks_makes_a_patient_model(quick_recipe):
+    model = train(toy_library(shots=8, blanks=6), load_recipe(quick_recipe)).model
+    verdict = model.classify(np.vstack([toy_frames(None, 17), toy_frames("beta", 3)]))
+    assert (verdict.label, verdict.shots) == ("beta", 18)
 
 
 def test_twins_stop_early_as_ambiguous_with_both_as_candidates(toy_model):
@@ -87,9 +104,26 @@ def test_lost_shots_count_and_an_interruption_keeps_what_was_learnt(toy_model):
     assert verdict.label in ("Gamma", "gamma twin")
 
 
-def test_an_error_rate_that_was_never_shown_identifies_nothing(toy_model):
-    verdict = toy_model.classify(toy_frames("alpha", 20), policy=Policy(error_rate=1e-6))
+def test_an_error_rate_out_of_reach_is_refused_with_the_lowest(toy_model):
+    frames = toy_frames("alpha", 20)
+    with pytest.raises(OrelightError, match="the lowest that it can is") as refusal:
+        toy_model.classify(frames, policy=Policy(error_rate=1e-6))
+    lowest = float(str(refusal.value).split()[-1].rstrip("."))
+    assert toy_model.classify(frames, policy=Policy(error_rate=lowest)).outcome == "identified"
+
+
+def test_a_logged_error_rate_out_of_reach_identifies_nothing_and_says_why(toy_model):
+    target, frames = toy_model.begin(policy=Policy(error_rate=1e-6), check=False), []
+    while target.next == "fire":
+        frames.append(target.add(toy_frames("alpha", seed=len(frames))[0]))
+    verdict = target.verdict()
     assert (verdict.outcome, verdict.label) == ("ambiguous", "alpha")
+    assert verdict.shots <= 6
+    assert "cannot keep an error rate of 1e-06" in verdict.reason
+
+
+def test_an_ambiguous_verdict_says_what_it_fell_short_of(toy_model):
+    assert "is above the limit of" in toy_model.classify(toy_frames("Gamma", 20)).reason
 
 
 @given(st.lists(st.sampled_from(KINDS), min_size=1, max_size=12), st.integers(1, 12))

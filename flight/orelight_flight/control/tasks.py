@@ -49,7 +49,7 @@ class IdentifyTask:
         self.warnings: list[str] = []
         self.housekeeping: Housekeeping = {}
         self._policy = policy
-        self._assessment = model.begin(wavelength_nm, policy) if model else None
+        self._assessment = model.begin(wavelength_nm, policy, check=False) if model else None
         self.failure: str | None = None
         self._steps = ""
         self._acquisition: Acquisition | None = None

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from orelight.arrays import Floats
-from orelight.frame.quality import noise_level
+from orelight.frame.noise import noise_level
 
 _STRETCHES = 8  # noise varies along the axis, and the quietest stretch sets the step
 _KNEE = 256  # this many steps from the floor, a step starts to grow with the count

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from orelight.arrays import Floats, Ints
 from orelight.frame.drift import ClassMeans
 from orelight.frame.front_end import FrontEnd, channel_slices
+from orelight.frame.noise import noise_level
 from orelight.frame.preprocess import Preprocess, Wavelet
-from orelight.frame.quality import noise_level
 from orelight.stacks import blocks, nonzero
 from orelight_ground.recipe import Recipe
 from orelight_ground.training.screening import Screened, noise_levels

@@ -1,6 +1,7 @@
 """Bin a library's frames, fit the quality check to them, and set aside refusals and outliers."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -11,14 +12,18 @@ from orelight.arrays import Floats, Ints, Mask, Names
 from orelight.axis.binning import Binning, OwnAxis
 from orelight.axis.channels import channel_boundaries
 from orelight.errors import OrelightError
-from orelight.frame.intake import Intake
-from orelight.frame.quality import NO_PLASMA, QualityCheck, continuum_level, noise_level
+from orelight.frame.intake import Intake, clipped_pixels
+from orelight.frame.noise import continuum_level, noise_level
+from orelight.frame.pixels import mend
+from orelight.frame.quality import CONTINUUM, NO_PLASMA, OTHER_LIGHT, SUNLIGHT, QualityCheck
 from orelight_ground.library import Library
 from orelight_ground.recipe.tables import Bins, Quality, Recipe
+from orelight_ground.training.detector import bad_pixels, ceiling, mending_notice
 
 MIN_BINS = 32
 _VECTOR = 16
 _MIN_CHANNEL_BINS = 24
+_LINELESS = NO_PLASMA.refusal, OTHER_LIGHT + CONTINUUM
 
 
 @dataclass(frozen=True)
@@ -30,31 +35,47 @@ class Screened:
     rows: Ints  # their places in the library
     set_aside: dict[int, str]  # why each other row was refused
     sha256: str
+    warnings: list[str]
 
 
 def screen(library: Library, recipe: Recipe) -> Screened:
     binning = plan_binning(len(library.wavelength_nm), recipe.bins)
-    binner = OwnAxis(binning, len(library.wavelength_nm))
+    pixels = len(library.wavelength_nm)
+    bad, resolved = bad_pixels(library)
     check = QualityCheck(
-        min_line=recipe.quality.min_line, max_saturated=recipe.quality.max_saturated
+        min_line=recipe.quality.min_line,
+        max_saturated=recipe.quality.max_saturated,
+        bad_pixels=bad,
+        resolved=resolved,
     )
+    bins_nm = binning.centres_nm(library.wavelength_nm)
+    intake = Intake(OwnAxis(binning, pixels), check, bins_nm, pixels)
     bins = np.empty((len(library), binning.bins), dtype=np.float32)
+    peaks, clipped = np.empty(len(library)), np.zeros(len(library))
     refusals: list[str | None] = []
-    peaks: list[float] = []
-    intake = Intake(binner, check, binning.bins)
     digest = sha256("\0".join(library.labels).encode(errors="replace"))
     with np.errstate(all="ignore"):
         for block in library.blocks():
-            shots, bins[len(refusals) : len(refusals) + len(block)] = intake.each(block)
+            first = len(refusals)
+            shots, bins[first : first + len(block)] = intake.each(block)
             digest.update(np.ascontiguousarray(block).data)
-            refusals += [shot.refusal for shot in shots]
-            peaks += block.max(axis=1)[[not shot.refusal for shot in shots]].tolist()
+            for row, (shot, frame) in enumerate(zip(shots, block, strict=True), first):
+                if wrong := [*bad, *shot.mended_pixels]:
+                    frame = mend(frame, np.unique(wrong))
+                refusals.append(shot.refusal)
+                peaks[row] = frame.max()
+                clipped[row] = clipped_pixels(frame, bins[row].min()) if shot.saturated else 0
 
-    lineless = [row for row, why in enumerate(refusals) if why == NO_PLASMA.refusal]
+    expected = _expected_light(refusals, library.labels)
+    excused = {OTHER_LIGHT + name for name in expected}
+    refusals = [None if why in excused else why for why in refusals]
+    peaks = peaks[[why is None for why in refusals]]
+    lineless = [row for row, why in enumerate(refusals) if why in _LINELESS]
     continuum = _bare_continuum(bins, lineless, len(peaks), recipe.quality)
     for row in continuum:
         refusals[row] = None
     min_continuum = recipe.quality.min_glow if continuum else None
+    blank = np.array([why in _LINELESS or str(why).startswith(OTHER_LIGHT) for why in refusals])
     if sigmas := recipe.quality.outlier_sigmas:
         lit = np.flatnonzero([why is None for why in refusals])
         for place, why in outliers(bins, lit, library.labels, sigmas).items():
@@ -66,12 +87,41 @@ def screen(library: Library, recipe: Recipe) -> Screened:
     return Screened(
         binning,
         channel_seams(library.wavelength_nm, binning, recipe),
-        replace(check, min_continuum=min_continuum, ceiling=_ceiling(np.array(peaks))),
+        replace(
+            check,
+            min_continuum=min_continuum,
+            ceiling=ceiling(peaks),
+            max_clipped=float(np.percentile(clipped[rows], 99.5)) / pixels if len(rows) else None,
+            expected=expected,
+            blank_rate=_blank_rate(blank, library.groups),
+        ),
         bins[: len(rows)],
         rows,
         {row: why for row, why in enumerate(refusals) if why},
         digest.hexdigest(),
+        [mending_notice(library.wavelength_nm, bad)] if bad else [],
     )
+
+
+def _expected_light(refusals: list[str | None], labels: Names) -> list[str]:
+    """The other light that some class's own plasma looks like, as ice in air does a spark."""
+    frames = Counter(zip(refusals, labels.tolist(), strict=True))
+    found = {
+        why.removeprefix(OTHER_LIGHT)
+        for (why, label), count in frames.items()
+        if why and why.startswith(OTHER_LIGHT) and count > frames[None, label]
+    }
+    return sorted(found - {CONTINUUM, SUNLIGHT})
+
+
+def _blank_rate(blank: Mask, groups: Names) -> float | None:
+    """The share of blank frames at the more stubborn of the specimens that give a plasma at all."""
+    if blank.all():
+        return None
+    group = np.unique(groups, return_inverse=True)[1]
+    frames, blanks = np.bincount(group), np.bincount(group, blank)
+    rates = ((blanks + 5 * blank.mean()) / (frames + 5))[blanks < frames]  # few frames say little
+    return round(float(max(np.percentile(rates, 90), blank.mean())), 3)
 
 
 def plan_binning(pixels: int, settings: Bins) -> Binning:
@@ -104,17 +154,6 @@ def _bare_continuum(
         return []
     faint, bright = np.percentile(levels[lit], [10, 90])
     return np.array(lineless)[lit].tolist() if bright > 1.5 * faint else []
-
-
-def _ceiling(peaks: Floats) -> float | None:
-    """A detector that saturates softly shows it by its frames' peaks piling up at the top."""
-    if len(peaks) < 50:
-        return None
-    top = float(np.percentile(peaks, 99.5))
-    highest = np.mean(peaks > 0.9 * top)
-    next_highest = np.mean(peaks > 0.7 * top) - highest
-    spread = np.percentile(peaks, 10) < 0.5 * top  # a steady source piles up too
-    return 0.9 * top if spread and highest > max(0.05, 1.5 * next_highest) else None
 
 
 def channel_seams(wavelength_nm: Floats, binning: Binning, recipe: Recipe) -> list[int]:

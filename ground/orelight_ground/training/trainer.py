@@ -60,6 +60,7 @@ def _train(library: Library, recipe: Recipe, seed: int, progress: Progress) -> T
     library = library.distinct(warnings.append)
     recipe = settle_resolution(library, recipe, seed)
     screened = screen(library, recipe)
+    warnings += screened.warnings
     rows = screened.rows
     classes, decoys = _usable_classes(library.labels, rows, recipe, warnings)
     number = {name: at for at, name in enumerate(classes + decoys)}

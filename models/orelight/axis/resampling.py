@@ -19,6 +19,8 @@ class Resampler:
         self.pixels = len(from_nm)
         order = ascending_pixels(from_nm)
         source_nm, widths_nm = from_nm[order], pixel_widths(to_nm)
+        pitch_nm = np.interp(to_nm, source_nm, pixel_widths(source_nm))
+        self.pixels_per_bin = float(width * np.median(widths_nm / pitch_nm))
 
         # Sample each new pixel often enough that no pixel of a finer axis is skipped.
         ratio = np.median(widths_nm) / np.percentile(np.diff(source_nm), 10)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from orelight.arrays import Floats
-from orelight.decision.belief import Belief, Chemistry
+from orelight.decision.belief import Belief, Chemistry, Objection
 from orelight.decision.stopping import StoppingRule
 from orelight.policy import Policy
 from orelight.verdict import Outcome, Shot, Verdict
@@ -16,6 +16,7 @@ from orelight.verdict import Outcome, Shot, Verdict
 MAX_SPOTS = 3
 _NEAREST = 3
 DUST = Shot("fired only to clear dust")
+_OVEREXPOSED = Objection("lines are more saturated than in the model's library: lower the exposure")
 _LOST = "the frame was lost"
 
 
@@ -28,6 +29,8 @@ class Terms(NamedTuple):
     candidate_mass: float
     patience: int
     caveat: str | None
+    max_blanks: int
+    lowest_error_rate: float | None
 
 
 class Assessment:
@@ -52,7 +55,7 @@ class Assessment:
         self._mended: set[int] = set()
         self._belief: Belief | None = None
         self._refusals: list[str] = []
-        self._saturated = 0
+        self._saturated = self._overexposed = self._blanks = 0
         self._spots = 1
         self._dust_left = policy.dust_shots
         self._why = "no more frames came"
@@ -66,7 +69,15 @@ class Assessment:
         self._mended.update(shot.mended_pixels)
         if belief is None:
             self._refusals.append(shot.refusal or "")
+            self._blanks += shot.blank
+            if self._blanks >= self._terms.max_blanks:
+                self._why = "further shots at this spot are unlikely to give a plasma"
+                self.next = "move" if self._spots == 1 and self._worth_moving() else "done"
         else:
+            self._blanks = 0
+            self._overexposed += shot.overexposed
+            if 2 * self._overexposed > self.shots - len(self._refusals) and not belief.objection:
+                belief = belief._replace(objection=_OVEREXPOSED)
             self._belief = belief
             if stop := self._rule.after(belief):
                 self._why = "more shots cannot help"
@@ -84,6 +95,7 @@ class Assessment:
         self._expect("move")
         self._rule.new_spot()
         self._spots += 1
+        self._blanks = 0
         self._dust_left = self._policy.dust_shots
         self._why = "no more frames came"
         self.next = "fire"
@@ -97,7 +109,8 @@ class Assessment:
         belief, rule = self._belief, self._rule
         if belief is None:
             causes = ", ".join(f"{why} ({n})" for why, n in Counter(self._refusals).most_common())
-            return self._describe("no_signal", f"no usable frame: {causes or 'none came'}")
+            gave_up = f"; {self._why}" if self._blanks >= self._terms.max_blanks else ""
+            return self._describe("no_signal", f"no usable frame: {causes or 'none came'}{gave_up}")
         outcome = rule.outcome(belief)
         objection = belief.objection
         if objection and objection.axis_fault:
@@ -108,6 +121,8 @@ class Assessment:
             reason = f"entropy {belief.entropy:.3f} is within the limit of {rule.max_entropy:.3f}"
         else:
             reason = f"not sure, and {self._why}"
+            if belief.entropy > rule.max_entropy:
+                reason += f": {self._shortfall(belief.entropy)}"
         if objection:
             reason += f"; {objection.text}"
         if self._terms.caveat and outcome != "unknown":
@@ -117,6 +132,14 @@ class Assessment:
     def interrupted(self, reason: str) -> Verdict:
         """The verdict for a target that was cut short, with all that was learnt until then."""
         return self._describe("interrupted", reason)
+
+    def _shortfall(self, entropy: float) -> str:
+        """Why a target is not identified, however probable its label looks."""
+        limit, rate = self._rule.max_entropy, self._policy.error_rate
+        if limit >= 0:
+            needs = f" for {_percent(rate)} error" if self._policy.max_entropy is None else ""
+            return f"entropy {entropy:.3f} is above the limit of {limit:.3f}{needs}"
+        return unreachable(rate, self._terms.lowest_error_rate)
 
     def _expect(self, step: str) -> None:
         if self.next != step:
@@ -136,6 +159,8 @@ class Assessment:
         belief, classes = self._belief, self._terms.classes
         usable, mended = self.shots - len(self._refusals), sorted(self._mended)
         fault = belief.objection.axis_fault if belief and belief.objection else None
+        if mended:
+            reason += f"; mended {len(mended)} hot or dead pixel{'s' * (len(mended) > 1)}"
         if belief is None or fault:
             return Verdict(
                 outcome,
@@ -190,6 +215,15 @@ class Assessment:
             oxides_sigma=named(found.oxide_names, found.oxides_sigma),
             group=found.group,
         )
+
+
+def unreachable(error_rate: float, lowest: float | None) -> str:
+    reach = f"the lowest that it can is {lowest:g}" if lowest else "it can keep no rate at all"
+    return f"the model cannot keep an error rate of {error_rate:g}, and {reach}"
+
+
+def _percent(rate: float) -> str:
+    return f"{100 * rate:.3g}%"
 
 
 def named(names: Sequence[str], values: Floats) -> dict[str, float] | None:

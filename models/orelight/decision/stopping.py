@@ -8,6 +8,14 @@ from orelight.decision.belief import Belief
 
 _FRAMES_FOR_UNKNOWN = 3  # one odd frame is more often a bad shot than a discovery
 _PROGRESS = 0.8  # entropy must fall to this share of its best so far
+_SURE = 0.05  # nats; where no entropy would identify a target, going lower gains nothing
+_UNLIKELY = 0.001  # the chance of a run of blank frames at which the spot is given up
+_MIN_BLANK_RATE = 0.3  # a rover's aim and focus are worse than a laboratory's
+
+
+def max_blanks(blank_rate: float) -> int:
+    """How many blank frames in a row make a lit one unlikely, where that share are blank anyway."""
+    return math.ceil(math.log(_UNLIKELY) / math.log(min(max(blank_rate, _MIN_BLANK_RATE), 0.999)))
 
 
 class StoppingRule:
@@ -42,7 +50,8 @@ class StoppingRule:
         if outcome == "identified":
             # A mixture in the first frame is often a coating, which the next shot gets through.
             return None if belief.mixture and self._frames == 1 else "decided"
-        if belief.entropy < _PROGRESS * self._best:
+        enough = _SURE if self.max_entropy < 0 else self.max_entropy
+        if enough < belief.entropy < _PROGRESS * self._best:
             self._best, self._stalled = belief.entropy, 0
             return None
         self._stalled += 1

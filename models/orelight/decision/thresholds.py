@@ -25,6 +25,11 @@ def operating_point(points: Sequence[OperatingPoint], error_rate: float) -> Oper
     return points[at - 1] if at else OperatingPoint(error_rate, -1.0, 1.0)
 
 
+def lowest_error_rate(points: Sequence[OperatingPoint]) -> float | None:
+    """The lowest rate at which any target can be identified."""
+    return next((point.error_rate for point in points if point.max_entropy >= 0), None)
+
+
 class Thresholds(msgspec.Struct, frozen=True):
     """The settings of the decision.
 

@@ -18,6 +18,7 @@ from orelight.stacks import (
     larger,
     nonzero,
     pick,
+    smaller,
     where,
 )
 
@@ -71,13 +72,7 @@ class Aligner:
         taps = np.arange(1 - self._half, 1 + self._half)
         self._kernels = list(_gaussian(taps - fractions[:, None], drift.smoothing_bins))
 
-        # Only lines tell where a spectrum lies, so the patterns leave out all that is broad.
-        near = np.arange(-12.0, 13.0)
-        lines_only = _gaussian(near, 0.7) - _gaussian(near, 4.0)
-        lag = self._limit + 1
-        lines = np.array(
-            [np.convolve(np.pad(root, 12, "edge"), lines_only, "valid") for root in means.roots]
-        )
+        lag, lines = self._limit + 1, lines_only(means.roots)
         self._patterns = []  # for each channel, a row a class
         for channel in channels:
             part = lines[:, channel][:, lag:-lag]
@@ -117,10 +112,19 @@ class Aligner:
         at = where(found, at, 1)
         before, after = pick(match, at - 1), pick(match, at + 1)
         shift = at - self._limit - 1 + 0.5 * (before - after) / nonzero(before - 2 * best + after)
-        return where(found, -larger(-self._limit, -larger(-self._limit, shift)), 0.0)
+        return where(found, larger(smaller(shift, self._limit), -self._limit), 0.0)
+
+
+def lines_only(roots: Floats) -> Floats:
+    """Spectra less all that is broad, since only lines tell where a spectrum lies."""
+    rows = np.atleast_2d(roots).take(np.arange(-12, roots.shape[-1] + 12), axis=1, mode="clip")
+    return np.reshape([np.correlate(row, _LINES_ONLY) for row in rows], roots.shape)
 
 
 def _gaussian(offsets: Floats, sigma: float) -> Floats:
     bell = np.exp(-0.5 * np.minimum((offsets / sigma) ** 2, 60))  # no slow subnormal numbers
     kernel: Floats = (bell / bell.sum(axis=-1, keepdims=True)).astype(np.float32)
     return kernel
+
+
+_LINES_ONLY = _gaussian(np.arange(-12.0, 13.0), 0.7) - _gaussian(np.arange(-12.0, 13.0), 4.0)

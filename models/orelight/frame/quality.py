@@ -1,27 +1,19 @@
-"""The quality check: is there a plasma in this frame, and is enough of it left to read?"""
+"""The limits of the quality check, as a model stores them, and its findings."""
 
 import msgspec
-import numpy as np
 
-from orelight.arrays import Floats
-from orelight.stacks import PerFrame, count_above, highest, lowest, nonzero, per_frame, pick, where
 from orelight.verdict import Shot
 
 CLEAN = Shot()
 FLAGGED = Shot(saturated=True)
+TOO_BRIGHT = Shot(saturated=True, overexposed=True)
 NOT_FINITE = Shot("the frame holds values that are not finite")
-NO_PLASMA = Shot("no plasma")
+NO_PLASMA = Shot("no plasma", blank=True)
 OVEREXPOSED = Shot("too much of the frame is saturated", saturated=True)
-
-_SHOTS = CLEAN, FLAGGED, NO_PLASMA, OVEREXPOSED, NOT_FINITE
-
-_WIDEST_SPAN = 1e30  # wider would overflow float32 when summed, and is no count of light
-_CLIPPED = 5  # times the noise; a coarsely digitised blank frame has a flat top too
-_FLAT_TOP = 0.001  # of the span
-_FLAT_TOP_PIXELS = 4
-_LINE_REACH_BINS = 6
-_LINE_BINS = 4  # more than a cosmic ray or a hot pixel lights
-_QUARTILE_PER_SIGMA = 0.4506  # lower quartile of the step between two Gaussian samples
+CONTINUUM = "the continuum of sunlight or a lamp"
+SUNLIGHT = "sunlight"
+GLARE = "sunlight or a lamp, which swamps any lines"
+OTHER_LIGHT = "no plasma, only "  # followed by one of those, or the name of a gas's light
 
 
 class QualityCheck(msgspec.Struct, frozen=True):
@@ -31,56 +23,26 @@ class QualityCheck(msgspec.Struct, frozen=True):
     min_continuum: how bright a bare continuum must be; None where plasma always shows lines.
     ceiling: the count at which the library's detector starts to saturate, if it showed one.
     max_saturated: the share of pixels at the top beyond which too little is left.
+    max_clipped: the share at the top beyond which a frame is more saturated than the library's.
+    bad_pixels: those of the model's own axis that were hot or dead in the library.
+    resolved: whether lines are wider than a pixel, so that a lone bright pixel is a fault.
+    expected: the kinds of light that look like a class of the library, and so are let through.
+    blank_rate: the share of shots that give no plasma, at the library's more stubborn specimens.
     """
 
     min_line: float = 12.0
     min_continuum: float | None = msgspec.field(default=None, name="min_glow")
     ceiling: float | None = None
     max_saturated: float = 0.1
+    max_clipped: float | None = None
+    bad_pixels: list[int] = []
+    resolved: bool = True
+    expected: list[str] = []
+    blank_rate: float | None = None
 
-    def check(self, counts: Floats, bins: Floats) -> Shot:
-        """Judge one frame, given as float32 counts and as the model's bins."""
-        return self.check_each(counts, bins)[0]
-
-    def check_each(self, counts: Floats, bins: Floats) -> list[Shot]:
-        """Judge a frame, or each of a stack."""
-        peak = highest(counts)
-        span = peak - lowest(bins)
-        at_top = count_above(counts, peak - _FLAT_TOP * span)
-        at_ceiling = self.ceiling is not None and peak >= self.ceiling
-        noise = noise_level(bins)
-        clipped = at_ceiling | ((span > _CLIPPED * noise) & (noise > 0))
-        lit = self.has_lines(bins, noise)
-        if self.min_continuum is not None:
-            lit |= continuum_level(bins, noise) > self.min_continuum
-        at_top = where(span > 0, at_top, counts.shape[-1])
-        code = where(lit, 1 * (at_ceiling | (at_top >= _FLAT_TOP_PIXELS)), 2)
-        code = where(clipped & (at_top > self.max_saturated * counts.shape[-1]), 3, code)
-        code = where(span < _WIDEST_SPAN, code, 4)
-        return [_SHOTS[code]] if counts.ndim == 1 else [_SHOTS[each] for each in code.tolist()]
-
-    def has_lines(self, bins: Floats, noise: PerFrame) -> PerFrame:
-        """A line stands above the bins on both sides, which a step between channels does not."""
-        reach = _LINE_REACH_BINS
-        sides = np.maximum(bins[..., : -2 * reach], bins[..., 2 * reach :])
-        return count_above(bins[..., reach:-reach] - sides, self.min_line * noise) >= _LINE_BINS
-
-
-def noise_level(bins: Floats) -> PerFrame:
-    """The noise in one bin, from the quietest steps between neighbours. Zero if all are equal."""
-    stride = bins.shape[-1] // 512 + 1
-    steps = np.abs(bins[..., 1::stride] - bins[..., :-1:stride])
-    steps.sort()
-    # Clipped or padded stretches have no steps at all, and say nothing about noise.
-    last, moving = steps.shape[-1] - 1, count_above(steps, 0.0)
-    return (
-        pick(steps, where(moving > 0, last + 1 - moving + moving // 4, last)) / _QUARTILE_PER_SIGMA
-    )
-
-
-def continuum_level(bins: Floats, noise: PerFrame) -> PerFrame:
-    """The spread of the frame's levels over its noise: about 2.6 when there is only noise."""
-    levels = np.sort(bins)
-    tenth = levels.shape[-1] // 10
-    spread = per_frame(levels[..., -tenth - 1] - levels[..., tenth])
-    return where(noise > 0, spread / nonzero(noise), 0.0)
+    @property
+    def blanks(self) -> float:
+        """The blank rate. If that is not stored, bare continua suggest water, and many blanks."""
+        if self.blank_rate is None:
+            return 0.0 if self.min_continuum is None else 0.75
+        return self.blank_rate

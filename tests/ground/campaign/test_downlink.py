@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from orelight.acquisition import Acquisition
 from orelight.errors import OrelightError
-from orelight.frame.quality import noise_level
+from orelight.frame.noise import noise_level
 from orelight.policy import Policy
 from orelight.verdict import Verdict
 from orelight_flight.downlink import format

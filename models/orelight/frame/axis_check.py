@@ -1,0 +1,160 @@
+"""Is the axis right? A frame's lines should lie where the classes' do, and be about as wide."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from orelight.arrays import Floats, Ints
+from orelight.decision.belief import Objection
+from orelight.frame.drift import ClassMeans, lines_only
+from orelight.frame.noise import noise_level
+from orelight.stacks import PerFrame, dot, nonzero, where
+
+_MAX_SHIFT_NM = 8.5
+_MAX_SHIFT_BINS = 200
+_IN_PLACE = 0.65  # the agreement above which a known target's lines are where they belong
+_LINE_BINS = 60  # of a frame, which stand for all its lines
+_MIN_MATCH = 0.3  # chance gives a stranger about 0.2 at its best shift
+_UNIQUE = 1.6  # times the match at any other shift
+_USUAL_SHIFT_NM = 3.5
+_MIN_FAR_MATCH = 0.6  # a larger shift is rarer, and there are more to try
+_CHANNEL_MATCH = 0.7  # of one channel, and of the whole: a few lines match more easily by chance
+_PEAKS = 40
+_MIN_PEAK = 16.0  # times the noise
+_REACH = 10  # bins on each side of a peak within which its width is measured
+_WIDER = 2.1  # lines this much wider, or narrower, than the classes' are another spectrometer's
+
+
+class AxisCheck:
+    """corrected_bins: the largest shift that the model undoes by itself."""
+
+    def __init__(
+        self, means: ClassMeans, bins_nm: Floats, channels: list[slice], corrected_bins: int
+    ) -> None:
+        self._means = means
+        self._bins_nm = bins_nm
+        self._pitch_nm = float(np.median(np.diff(bins_nm)))
+        self._channel_pitch_nm = np.array([np.median(np.diff(bins_nm[part])) for part in channels])
+        self._starts = np.array([channel.start for channel in channels])
+        self._corrected_bins = corrected_bins
+        self._lines = lines_only(means.roots)
+        self._patterns = self._lines / nonzero(np.vecdot(self._lines, means.roots))[:, None]
+
+    def doubts(self, signal: Floats, like: PerFrame, novelty: PerFrame) -> PerFrame:
+        """The cheap test, on the signal as it was classified and its class.
+
+        The agreement is near 1 if the class's lines are there, and as sharp as they were.
+        """
+        root = np.sqrt(signal)
+        agreement = dot(root, self._patterns[like]) / nonzero(dot(root, root) ** 0.5)
+        return agreement < where(novelty > 1, 0.8 + 0.2 * (len(self._starts) > 1), _IN_PLACE)
+
+    def objection(self, signal: Floats, undone_nm: Floats) -> Objection | None:
+        """What is wrong with the axis of one signal whose drift has not been undone.
+
+        undone_nm: the shifts that the model did undo, by channel.
+        """
+        shift, resolution = self._shift(signal, undone_nm), self._resolution(signal)
+        off = f"the wavelength axis is off: {shift}. Run `orelight calibrate`"
+        coarse = f"resolution is outside the model's: {resolution}"
+        if shift:
+            return Objection(f"{off}. The {coarse}" if resolution else off, "shift")
+        advice = "Refocus, or train for this spectrometer. `orelight calibrate` checks its axis"
+        return Objection(f"the {coarse}. {advice}", "resolution") if resolution else None
+
+    def _shift(self, signal: Floats, undone_nm: Floats) -> str | None:
+        """Slide the strongest lines along every class, in each channel and in all together."""
+        lines = lines_only(np.sqrt(signal))
+        kept = min(_LINE_BINS, len(lines) // 8)
+        strong = np.argpartition(lines, -kept)[-kept:]
+        heights = np.maximum(lines[strong], 0)
+        heights /= np.linalg.norm(heights) or 1
+        shifts_nm, origins, templates = self._search
+        channel = np.searchsorted(self._starts, strong, "right") - 1
+        weights = heights * (channel == np.arange(len(self._starts))[:, None])
+        found = templates.take(origins[strong], axis=0).reshape(len(strong), -1)
+        match = weights.dot(found).reshape(len(weights), len(shifts_nm), -1)  # a class a column
+        pitch_nm = self._channel_pitch_nm[:, None]
+        corrected = np.abs(shifts_nm) < (self._corrected_bins - 0.5) * pitch_nm
+        corrected |= np.abs(shifts_nm - (undone_nm[:, None] if len(undone_nm) else 0)) < pitch_nm
+
+        whole = match.sum(axis=0).max(axis=1)
+        best = int(whole.argmax())
+        width = 1 if self._widths is None else self._widths[1]
+        lobe = 1 + math.ceil(width * self._pitch_nm / (shifts_nm[1] - shifts_nm[0]))
+        rival = max(
+            whole[: max(best - lobe, 0)].max(initial=0), whole[best + lobe + 1 :].max(initial=0)
+        )
+        least = _MIN_MATCH if abs(shifts_nm[best]) <= _USUAL_SHIFT_NM else _MIN_FAR_MATCH
+        left = match[~corrected[:, best], best].sum(axis=0).max()  # what is still out of place
+        if left > whole[best] / 4 and whole[best] > max(least, min(_UNIQUE * rival, rival + 0.2)):
+            return f"lines lie {_moved(shifts_nm[best])}"
+        if len(weights) == 1:
+            return None
+        like = int(match.max(axis=1).sum(axis=0).argmax())
+        free, held = match[:, :, like].max(axis=1), (match[:, :, like] * corrected).max(axis=1)
+        worst = int((free - held).argmax())
+        part = slice(self._starts[worst], [*self._starts, len(signal)][worst + 1])
+        own = np.linalg.norm(weights[worst]) * np.linalg.norm(np.maximum(templates[part, like], 0))
+        if free.sum() > _CHANNEL_MATCH and free[worst] > max(
+            _CHANNEL_MATCH * own, 2 * held[worst], held[worst] + 0.03
+        ):
+            first_nm, last_nm = self._bins_nm[part][[0, -1]]
+            moved = _moved(shifts_nm[match[worst, :, like].argmax()])
+            return f"lines at {first_nm:.0f}-{last_nm:.0f} nm lie {moved}"
+        return None
+
+    def _resolution(self, signal: Floats) -> str | None:
+        if self._widths is None or (width := _line_width(signal, noise_level(signal))) is None:
+            return None
+        narrowest, usual, widest = self._widths
+        if narrowest / _WIDER <= width <= max(_WIDER * usual, 1.25 * widest):
+            return None
+        return (
+            f"lines are {width * self._pitch_nm:.2g} nm wide, and it knows them at about "
+            f"{usual * self._pitch_nm:.2g} nm"
+        )
+
+    @cached_property
+    def _search(self) -> tuple[Floats, Ints, Floats]:
+        """The shifts to try, the bin that each bin would have come from, and the classes' lines."""
+        bins_nm = self._bins_nm
+        step_nm = self._channel_pitch_nm.min()
+        reach = max(min(round(_MAX_SHIFT_NM / step_nm), _MAX_SHIFT_BINS, len(bins_nm) // 8), 1)
+        shifts_nm = np.arange(-reach, reach + 1) * step_nm
+        origins = np.interp(bins_nm[:, None] - shifts_nm, bins_nm, np.arange(len(bins_nm)))
+        lengths = np.linalg.norm(np.maximum(self._lines, 0), axis=1, keepdims=True)
+        templates = np.ascontiguousarray((self._lines / nonzero(lengths)).T)
+        return shifts_nm, np.rint(origins).astype(np.int32), templates
+
+    @cached_property
+    def _widths(self) -> Floats | None:
+        """The least, median and greatest width of the classes' lines."""
+        found = [width for signal in self._means.signals if (width := _line_width(signal, 0))]
+        return np.sort(found)[[0, len(found) // 2, -1]] if found else None
+
+
+def _moved(shift_nm: float) -> str:
+    return f"{abs(shift_nm):.1f} nm too far to the {'red' if shift_nm > 0 else 'blue'}"
+
+
+def _line_width(signal: Floats, noise: float) -> float | None:
+    """The full width at half height, in bins, of the narrower of the tall lines."""
+    rising = signal[_REACH : 1 - _REACH] > signal[_REACH - 1 : -_REACH]
+    peaks = np.flatnonzero(rising[:-1] > rising[1:]) + _REACH
+    peaks = peaks[np.argsort(signal[peaks])[-_PEAKS:]]
+    lines = signal[peaks[:, None] + np.arange(-_REACH, _REACH + 1)]
+    base = np.maximum(lines[:, :_REACH].min(axis=1), lines[:, _REACH:].min(axis=1))
+    height = lines[:, _REACH] - base
+    tall = np.argsort(-height)[:10]
+    tall = tall[height[tall] > max(_MIN_PEAK * noise, 0.05 * height.max(initial=0))]
+    if len(tall) < 3:
+        return None
+    lines = (lines[tall] - base[tall, None]) / height[tall, None]
+    sides = np.vstack([lines[:, _REACH:], lines[:, _REACH::-1]])
+    below = (sides < 0.5).argmax(axis=1)
+    rows = np.arange(len(sides))
+    last, first = sides[rows, below - 1], sides[rows, below]
+    halves = below - (0.5 - first) / (last - first)
+    return float(np.sort(halves.reshape(2, -1).sum(axis=0))[len(tall) // 4])
