@@ -200,7 +200,7 @@ def test_lines_that_no_class_has_make_a_target_unknown(quick):
     model = train(toy_library(("alpha", "beta")), quick).model
     laced = toy_frames("alpha", 5, 9) + 0.3 * (toy_frames("zeta", 5) - DARK)
     assert model.classify(laced).outcome == "unknown"
-    spiked = toy_frames("alpha", 5, 9)[::-1]
+    spiked = toy_frames("alpha", 9)
     spiked[0, 333:335] += 30_000  # too wide to be mended
     assert model.classify(spiked).outcome == "identified"
 
