@@ -85,7 +85,8 @@ def _read_parts(
     entries: list[Entry], reading: Reading, notice: Callable[[str], None]
 ) -> list[Part]:
     """Read every file, so that one run reports all that are unreadable."""
-    reader = PartReader(reading, notice)
+    remarks: list[str] = []
+    reader = PartReader(reading, remarks.append)
     parts = []
     skipped: list[str] = []
     faults: list[str] = []
@@ -103,6 +104,7 @@ def _read_parts(
             (skipped if _is_harmless(entry, error) else faults).append(str(error))
         except OSError as error:
             faults.append(f"{entry.path}: {error.strerror}")
+    _tell_once(remarks, notice)
     if skipped:
         more = [f"and {len(skipped) - _MAX_LISTED:,} more"] if skipped[_MAX_LISTED:] else []
         notice("\n  ".join(["files left out of the library:", *skipped[:_MAX_LISTED], *more]))
@@ -112,6 +114,15 @@ def _read_parts(
         heading = f"{len(faults):,} of {len(entries):,} files cannot be read. Mend or remove them:"
         raise OrelightError("\n".join([heading, *faults]))
     return parts
+
+
+def _tell_once(remarks: list[str], notice: Callable[[str], None]) -> None:
+    """One instrument's files all draw the same remark, which need not be heard a thousand times."""
+    alike: dict[str, list[str]] = {}
+    for remark in remarks:
+        alike.setdefault(remark.partition(": ")[2], []).append(remark)
+    for first, *rest in alike.values():
+        notice(f"{first} (and so for {len(rest):,} more)" if rest else first)
 
 
 def _is_loose(entry: Entry) -> bool:

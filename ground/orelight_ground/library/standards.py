@@ -67,6 +67,9 @@ def _standards(listing: Listing, folder: Path) -> list[Standard]:
     specimen = headings.find_heading(header, [*headings.SPECIMEN, "standard", "name", "target"])
     standards, faults = [], []
     for line, cells, file in listing.rows(folder):
+        units = file is None and not any(re.search(r"\d", cells[column]) for column in columns)
+        if units or (headings.is_statistic(cells[0]) and not (file and file.exists())):
+            continue
         try:
             if file is None:
                 raise OrelightError("no file")

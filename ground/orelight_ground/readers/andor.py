@@ -19,13 +19,14 @@ from orelight_ground.readers.units import in_nanometres
 # Older files keep the gate's delay and width, in ps, after the gain, where sif_parser skips them.
 _OLD_GATE = re.compile(rb" \d+ \0 (?:\S+ ){5}([\d.e+]+) ([\d.e+]+) ")
 # Each track's left, top, right and bottom on the chip, and its binning, which sif_parser drops too.
-_AREA = re.compile(rb"(?m)^655\d\d (\d+)(?: \d+){5,6} ?\r?$")
+_AREA = re.compile(rb"(?m)^655\d\d (\d+)(?: \d+){5,} ?\r?$")
 
 
 class _Mended(io.BufferedReader):
     """Hands sif_parser 0.3.6 the lines of a header in forms that it does not stumble on."""
 
     unwritten_frames = 0
+    _last_line = b""
 
     def read(self, size: int | None = -1, /) -> bytes:
         data = super().read(size)
@@ -35,9 +36,11 @@ class _Mended(io.BufferedReader):
 
     def readline(self, size: int | None = -1, /) -> bytes:
         line = super().readline(size)
-        if re.fullmatch(rb"\d+ \n", line):  # Solis 4.18 leaves the spectrograph's name empty
+        before, self._last_line = self._last_line, line
+        # Solis 4.18 leaves the spectrograph's name empty, in a line that follows one of settings.
+        if re.fullmatch(rb"\d \n", line) and len(before.split()) > 1:
             return line[:-1] + b"none\n"
-        if re.fullmatch(rb" {10}\n", line):  # the last part of a split series has spare time stamps
+        if re.fullmatch(rb" {4,}\n", line):  # the last part of a split series has spare time stamps
             self.unwritten_frames += 1
             return b"0\n"
         return line.replace(b"Mechelle", b"echelle")  # by that name it loses the calibration

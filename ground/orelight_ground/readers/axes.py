@@ -77,7 +77,8 @@ def check_axis(wavelength_nm: Floats) -> None:
             f"but a spectrum has from {MIN_PIXELS} to {MAX_PIXELS:,}"
         )
     if not np.isfinite(wavelength_nm).all():
-        raise OrelightError(f"some of its wavelengths are not numbers. {_CALIBRATE}")
+        first = np.isfinite(wavelength_nm).argmin() + 1
+        raise OrelightError(f"its wavelength for pixel {first:,} is not a number. {_CALIBRATE}")
     low, high = wavelength_nm.min(), wavelength_nm.max()
     if counts_pixels(wavelength_nm):
         raise OrelightError(

@@ -57,7 +57,8 @@ def _is_setting(values: Floats) -> bool:
 
 def _unheaded(table: Mapping[int, Floats], name: Mapping[int, str]) -> list[int]:
     scan = len(table) > 2 and has_positions([name[column] for column in table])
-    ordered = [column for column, values in table.items() if is_ordered(values)]
+    leading = sorted(table)[:2]  # further right, a column has to show even steps as well
+    ordered = [c for c in table if (is_ordered if c in leading else is_ramp)(table[c])]
     spectral = [
         column
         for column in ordered
@@ -71,7 +72,7 @@ def _unheaded(table: Mapping[int, Floats], name: Mapping[int, str]) -> list[int]
         and not re.search(r"[(\[](mm|cm|m?s|min|deg|°)[)\]]", name[column])
         and (meaning(name[column]).role in (Role.UNNAMED, Role.NAMED) or is_ramp(table[column]))
         and not (scan and name[column].casefold().lstrip("#").startswith("x"))
-        and (column == min(table) or column == ordered[0] or is_ramp(table[column]))
+        and (column == ordered[0] or is_ramp(table[column]))
     ]
     likely = [c for c in free if is_nanometres(table[c][np.isfinite(table[c])])]
     if len(table) == 2:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from orelight.errors import OrelightError
 from orelight_ground.readers.contents import NoTable
 from orelight_ground.readers.dialect import SHEET_ERROR, Dialect, is_spoilt_number, spread
 from orelight_ground.readers.frame_tags import describes_frames
-from orelight_ground.readers.headings import names_wavelength
+from orelight_ground.readers.headings import is_statistic, names_wavelength
 
 _REMARK = re.compile(f"(?!{SHEET_ERROR})#")
 _DIGIT = re.compile("[0-9]")
@@ -39,10 +40,12 @@ class Columns:
     irregular: list[int] | None = None  # each row's line, unless it is every line with a digit
 
     @cached_property
-    def row_lines(self) -> list[int]:
+    def row_lines(self) -> Sequence[int]:
         """The line of each row, counted from 0."""
         every = range(self.block.start, self.block.stop)
-        return self.irregular or [n for n in every if _DIGIT.search(self.lines[n])] or [*every]
+        if len(every) == len(next(iter(self.values.values()))):
+            return every
+        return self.irregular or [line for line in every if _DIGIT.search(self.lines[line])]
 
     def cells(self, row: int) -> list[str]:
         return self.dialect.cells(self.lines[self.row_lines[row]])
@@ -100,6 +103,8 @@ def _edge(lines: list[str], dialect: Dialect, anchor: int, order: range) -> int 
         cells = dialect.cells(lines[line][:3000])
         if not any(cells) or _REMARK.match(cells[0]):
             continue
+        if not run and cells[0][:1].isalpha() and is_statistic(cells[0]):
+            continue  # a row of totals
         numeric = _numeric_columns(cells, dialect)
         spoilt = bool(run) and anchor + 1 in numeric  # it stays in the block, to be reported
         # The first of several channels side by side may end before the others.
@@ -144,7 +149,7 @@ def _check_ends(lines: list[str], dialect: Dialect, block: Block) -> None:
         cell = cells[block.anchor]
         above = dialect.cells(lines[line - 1]) if 0 < line < block.start else []
         # Only a unit, or a row that describes the frames, may lie under the wavelengths' heading.
-        headed = any(map(names_wavelength, above[block.anchor :][:1]))
+        headed = any(map(names_wavelength, above[block.anchor :]))
         word = _BARE.fullmatch(cell) and cell != "nm" and not describes_frames(cell)
         if is_spoilt_number(cell) or (word and headed):
             dialect.numbers([cell], line + 1)
@@ -155,7 +160,7 @@ def _parse_regular(body: list[str], dialect: Dialect, columns: list[int]) -> Flo
     separator = dialect.separator.strip(" ") or None
     body = list(filter(_DIGIT.search, body)) or body
     rows = len(body)
-    if any('"' in text for text in body):
+    if '"' in "".join(body):
         body, separator = ["\t".join(cells) for _, cells in dialect.rows(body)], "\t"
     if separator and "".join(body).count(separator) != body[0].count(separator) * rows:
         raise ValueError("the rows differ in length")

@@ -5,7 +5,7 @@ Solis, AvaSoft, Ocean, SciAps, LightField and ChemCam write these, with differen
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -16,32 +16,33 @@ from orelight.errors import OrelightError
 from orelight_ground.readers.axes import counts_pixels
 from orelight_ground.readers.column_axes import find_axes
 from orelight_ground.readers.column_block import Block, Columns, parse_block
+from orelight_ground.readers.column_header import find_header, rows_above
 from orelight_ground.readers.contents import Channel, Notice, Reading, Tags
 from orelight_ground.readers.dialect import Dialect
 from orelight_ground.readers.frame_tags import Fact, describes_frames, frame_tags, samples_in
 from orelight_ground.readers.headings import (
     Role,
-    find_heading,
     meaning,
     names_ion,
     names_wavelength,
 )
-from orelight_ground.readers.long_table import frame_columns, frame_rows
+from orelight_ground.readers.long_table import (
+    chip_rows_summed,
+    frame_columns,
+    frame_rows,
+    only_shots,
+)
 from orelight_ground.readers.notes import Notes
 from orelight_ground.readers.shot_columns import find_shots
 from orelight_ground.readers.units import in_nanometres, names_other_axis, unit_in
 from orelight_ground.readers.vendor_text import check_solis_axis, solis_rows
 
-_HEADER_ROWS = 12
-_JAZ = {"W": "wavelength", "D": "dark", "R": "reference", "S": "sample", "P": "processed"}
-_CHIP_ROWS = ["row", "roi", "region", "track"]
-
 
 def read_columns(
     lines: list[str], dialect: Dialect, block: Block, reading: Reading, notice: Notice
 ) -> list[Channel]:
-    above = _rows_above(lines, dialect, block)
-    names, units = _header(above, dialect, dialect.cells(lines[block.start]))
+    above = rows_above(lines, dialect, block)
+    names, units = find_header(above, dialect.cells(lines[block.start]))
     columns = parse_block(lines, dialect, block, names)
     values = columns.values
     if len(names) == max(values) and 0 in values and counts_pixels(values[0]):
@@ -103,6 +104,7 @@ class _Table:
         missing = self._without_wavelength(axis, alone)
         columns.require(axis, missing)
         rows = np.delete(np.arange(len(values[axis])), missing)
+        sparse = any(names_ion(self.name[c]) for c in own)  # NIST writes nothing where none emits
         found = []
         for frames in frame_rows(columns, axis, rows, self.name) if len(rows) else []:
             stacked = frames.size < len(rows) or len(frames) > 1 or self._has_keys(axis)
@@ -110,14 +112,13 @@ class _Table:
             cells = {c: values[c][frames.ravel()] for c in own if c not in described}
             shots = self._shots(cells)
             for column in shots:
-                # NIST leaves a cell empty where nothing emits.
-                sparse = any(map(names_ion, self.name.values()))
                 blank = columns.blank_rows(column) if sparse else []
                 columns.require(column, missing + blank)
                 values[column][blank] = 0
             if shots:
                 counts = np.stack([values[column][frames] for column in shots], axis=1)
-                facts = [(self.name[c], columns.text(c, frames[:, 0])) for c in described]
+                middles = frames[:, frames.shape[1] // 2]
+                facts = [(self.name[c], columns.text(c, middles)) for c in described]
                 found.append(self._channel(axis, frames, counts, shots, facts))
         return found
 
@@ -163,23 +164,35 @@ class _Table:
             self._check_whole_numbers(stored, stated)
         axis_nm = in_nanometres(stored, stated, self.reading.axis_unit, self.notice)
 
-        counts, facts = _without_sections(counts, facts, self._section_titles(frames))
-        counts, facts = _binned(counts, facts, self.name)
+        counts, facts = only_shots(counts, facts, self._section_titles(frames))
+        counts, facts = chip_rows_summed(counts, facts, self.name)
         rows = solis_rows(self.notes, *counts.shape[:2])
         if rows > 1:
             counts = counts.reshape(len(counts), -1, rows, counts.shape[2]).sum(axis=2)
             shots = shots[::rows]
         facts = [(title, cells.repeat(len(shots))) for title, cells in facts]
-        for cells in self.above:  # rows such as "label", "x" and "y" above the counts
-            title = next(filter(None, cells[axis::-1]), "")
-            if describes_frames(title):
-                padded = defaultdict(str, enumerate(cells))
-                if len(shots) == 1 or any(padded[column] for column in shots[1:]):
-                    facts.append((title, np.array([padded[c] for c in shots] * len(counts))))
+        facts += [(title, np.tile(cells, len(counts))) for title, cells in self._above(axis, shots)]
         tags = frame_tags(facts, self.columns.dialect)
         flat = counts.reshape(-1, counts.shape[2])
         headings = [self.name[column] for column in shots] * len(counts)
         return Channel("", axis_nm, flat, self.notes.acquisition(), tags), headings
+
+    def _above(self, axis: int, shots: list[int]) -> Iterator[Fact]:
+        """Rows over the counts that describe them: "label", "x", or names with no title."""
+        width = len(self.columns.cells(0))
+        for cells in self.above:
+            padded = defaultdict(str, enumerate(cells))
+            title, own = next(filter(None, cells[axis::-1]), ""), [padded[c] for c in shots]
+            if describes_frames(title):
+                if len(shots) == 1 or any(own[1:]):
+                    yield title, np.array(own)
+            elif len(cells) < width - 1 or padded[axis] == self.name[axis] != "":
+                continue
+            elif not padded[axis] and all(own) and own != [self.name[c] for c in shots]:
+                if width > 2 and not any(map(unit_in, cells)):
+                    yield "", np.array(own)
+            elif not any(own) and sum(map(bool, cells)) > 1:  # over each pair of columns
+                yield "", np.full(len(shots), padded[axis])
 
     def _check_whole_numbers(self, stored: Floats, stated: str) -> None:
         if (stored[:3] % 1).any() or counts_pixels(stored) or (stored % 1).any():
@@ -203,96 +216,6 @@ class _Table:
             words = [text for text in gap if text.strip() and not names_wavelength(text)]
             titles.append(words[-1] if words else "")
         return titles
-
-
-def _without_sections(
-    counts: Floats, facts: list[Fact], titles: list[str]
-) -> tuple[Floats, list[Fact]]:
-    """Leave out stacked frames under titles such as "Dark spectrum" or "[Reference]"."""
-    said = [meaning(re.sub(r"[][()]", " ", title)) for title in titles]
-    kept = np.array(
-        [
-            (s.role is not Role.BACKGROUND and not s.words & {"reference"}) or bool(s.subject)
-            for s in said
-        ]
-    )
-    if kept.all() or not kept.any():
-        return counts, facts
-    return counts[kept], [(title, cells[kept]) for title, cells in facts]
-
-
-def _binned(
-    counts: Floats, facts: list[Fact], name: Mapping[int, str]
-) -> tuple[Floats, list[Fact]]:
-    """LightField lists each row of the chip apart, but those of one frame are one exposure."""
-    keys = [fact for fact in facts if find_heading([fact[0]], _CHIP_ROWS) is None]
-    steady = [title for title, _ in facts]
-    # In a map a column's number stays the same through a spectrum. On a chip it runs along it.
-    on_chip = find_heading([*name.values()], ["column", "pixel"]) is not None and (
-        find_heading(steady, ["column"]) is None and find_heading(steady, ["row"]) is not None
-    )
-    if not on_chip or len(counts) == 1:
-        return counts, facts
-    cells = np.column_stack([np.full(len(counts), ""), *(own for _, own in keys)])
-    _, first, frame = np.unique(cells, True, True, axis=0)
-    summed = np.zeros((len(first), *counts.shape[1:]))
-    np.add.at(summed, frame.ravel(), counts)
-    order = np.argsort(first)
-    return summed[order], [(title, own[first[order]]) for title, own in keys]
-
-
-def _rows_above(lines: list[str], dialect: Dialect, block: Block) -> list[list[str]]:
-    """The rows that may head the columns, nearest first."""
-    rows = []
-    for text in reversed(lines[: block.start]):
-        if dialect.separator == " ":  # "# wavelength (nm) counts" heads two columns, not four
-            text = re.sub(r"(?<=\w) (?=[(\[])", "", text.lstrip("# "))
-        cells = dialect.cells(text)
-        if any(cells):
-            rows.append(cells)
-        if len(rows) == _HEADER_ROWS:
-            break
-    # WiRE puts two tabs between its headings and one between its numbers.
-    width = len(dialect.cells(lines[block.start]))
-    if rows and len(rows[0]) > width == sum(map(bool, rows[0])):
-        rows[0] = list(filter(None, rows[0]))
-    return rows
-
-
-def _header(
-    above: list[list[str]], dialect: Dialect, first_row: list[str]
-) -> tuple[list[str], list[str]]:
-    """The row of names, and the row of units if one lies under it."""
-    nearest, *_ = [*above, []]
-    has_units = any(
-        re.fullmatch(r"[(\[].*[)\]]", cell) or (len(cell) < 4 and unit_in(cell))
-        for cell in nearest[:2]
-    )
-    units, rows = (nearest, above[1:]) if has_units and len(above) > 1 else ([], above)
-    for cells in rows[:6]:
-        titled = [cell for cell in cells if names_wavelength(cell) and not cell.endswith(":")]
-        if sum(map(bool, cells)) > 1 and titled and not _is_setting(cells):
-            return cells, units
-    if units and sum(map(bool, units)) > 1 and sum(map(bool, rows[0])) < 2:
-        return units, []
-    if rows and _fits(rows[0], dialect, first_row):
-        initials = rows[0][0] == "W" and set(rows[0]) <= {*_JAZ, ""}  # as Ocean's Jaz has
-        return [_JAZ.get(cell, "") for cell in rows[0]] if initials else rows[0], units
-    return [], units
-
-
-def _fits(cells: list[str], dialect: Dialect, first_row: list[str]) -> bool:
-    """Whether a row with no word for wavelength is a header, and not a title or a setting."""
-    filled, width = list(filter(None, cells)), sum(map(bool, first_row))
-    if len(filled) < 2 or not width - 2 <= len(filled) <= len(first_row):
-        return False
-    setting = len(filled) == 2 and dialect.number(filled[1]) is not None
-    return not re.search(r":\s|:$|=", cells[0]) and (not setting or names_other_axis(filled[0]))
-
-
-def _is_setting(cells: list[str]) -> bool:
-    """Whether this is such as "Wavelength unit, nm", and so no header."""
-    return bool(re.search("units?\\W*$", cells[0], re.I))
 
 
 def _with_heading_names(found: list[tuple[Channel, list[str]]]) -> list[Channel]:

@@ -22,6 +22,7 @@ _LASER += ["laserstatus", "laserstate", "laserenabled", "fired"]
 _SWITCH = ["laser", "shutter", "shutteropen"]
 _DARK = ["laseroff", "isdark", "isbackground"]
 _DARK_SWITCH = ["dark", "background", "blank"]
+_DOSE = ["laserenergy", "pulseenergy", "laserpower", "numberofpulses"]
 _KIND = ["type", "frametype", "spectrumtype", "measurementtype", "shottype", "kind", "mode"]
 _NO = {"0", "0.0", "0,0", "off", "false", "no", "n", "closed", "aus", "nein", "falsch", "faux"}
 _YES = {"1", "1.0", "1,0", "on", "true", "yes", "y", "open", "an", "ein", "ja", "wahr", "vrai"}
@@ -32,6 +33,7 @@ _NUMBERED_THINGS = re.compile(
     r"sample|specimen|target|rock|std|standard|probe|muestra|样品|образец"
 )
 _NAMELESS = {"sheet", "tabelle", "feuil", "hoja", "лист", "v", "x", "y", "spot", "point", "run"}
+_NAMELESS |= {"ch", "t"}
 
 
 def frame_tags(facts: Sequence[Fact], dialect: Dialect) -> Tags:
@@ -114,7 +116,7 @@ def _implied_samples(facts: Sequence[Fact]) -> Names | None:
 
 def _positions(facts: Sequence[Fact], dialect: Dialect) -> Floats | None:
     def numbers(columns: Sequence[int]) -> Floats:
-        return np.array([[dialect.number(c) for c in facts[at][1]] for at in columns], float).T
+        return np.array([_numbers(facts[at][1].tolist(), dialect) for at in columns], float).T
 
     titles = [title for title, _ in facts]
     x, y = find_heading(titles, _X), find_heading(titles, _Y)
@@ -131,6 +133,15 @@ def _positions(facts: Sequence[Fact], dialect: Dialect) -> Floats | None:
     return None
 
 
+def _numbers(cells: list[str], dialect: Dialect) -> list[float | None]:
+    """Whole counts say nothing of the decimal mark, so a column may have the other one."""
+    found = [dialect.number(cell) for cell in cells]
+    if None not in found:
+        return found
+    other = Dialect(dialect.separator, "," if dialect.decimal == "." else ".")
+    return min(found, [other.number(cell) for cell in cells], key=lambda own: own.count(None))
+
+
 def _laser_off(facts: Sequence[Fact]) -> Mask | None:
     titles = [title for title, _ in facts]
     marks = []
@@ -139,13 +150,16 @@ def _laser_off(facts: Sequence[Fact]) -> Mask | None:
             cells = np.strings.lower(facts[at][1])
             said = set(cells.tolist()) - {""}
             # "laser: 0" or "dark: yes" throughout may be a laser's number, or a correction.
-            clear = said & on or said == {"off"} or find_heading([titles[at]], plain) == 0
-            if clear and said <= off | on:
+            clear = said & on or said == {"off"}
+            if (clear and said <= off | on) or find_heading([titles[at]], plain) == 0:
                 marks.append(np.isin(cells, list(off)))
     for title, cells in facts:
         if find_heading([title], _KIND) == 0:
             dark = [cell for cell in set(cells.tolist()) if _says_dark(cell)]
             marks.append(np.isin(cells, dark))
+    if not marks and (at := find_heading(titles, _DOSE)) is not None:
+        none = np.array([bool(re.fullmatch("0([.,]0*)?", cell)) for cell in facts[at][1].tolist()])
+        marks.append(none & ~none.all())  # zero throughout means that it was not measured
     found: Mask = np.any(marks, axis=0)
     return found if found.any() else None
 

@@ -67,7 +67,10 @@ _PROCESSED = _vocabulary(
 )
 _CORRECTED = _vocabulary("corrected corr subtracted sub minus removed net")
 _NO_SHOT = _BACKGROUND | _REFERENCE | _SPREAD | _BOOKKEEPING | _SUMMARY | _PROCESSED | _CORRECTED
-_NOT_AN_AXIS = _BOOKKEEPING | _vocabulary("shot frame scan spot step y z mass theta sample")
+_CONDITIONS = _vocabulary(
+    "position pos delay gate depth height distance angle time energy power laser ns us µs ms mj mm"
+)
+_NOT_AN_AXIS = _BOOKKEEPING | _vocabulary("shot frame scan spot step y z mass theta")
 
 
 class Role(Enum):
@@ -110,6 +113,8 @@ def _role(ordered: list[str], said: frozenset[str], heading: str) -> Role:
         said -= {"sample"}
     if said == {"standard"}:
         return Role.NAMED
+    if said <= _CONDITIONS and re.search(r"\d", _BRACKETS.sub("", heading)):
+        return Role.UNNAMED  # a shot at "position 3" or "delay 500 ns"
     if not said <= _NO_SHOT:
         return Role.OTHER if ordered[-1] in _SPREAD else Role.NAMED
     if said & _CORRECTED and not said & _SPREAD:

@@ -1,5 +1,6 @@
 """Tables with one frame under another: a row for each pixel of each frame."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,9 +9,10 @@ from orelight.arrays import Floats, Ints
 from orelight.errors import OrelightError
 from orelight_ground.readers.column_block import Columns
 from orelight_ground.readers.contents import MIN_PIXELS
-from orelight_ground.readers.frame_tags import describes_frames
-from orelight_ground.readers.headings import FILE, find_heading
+from orelight_ground.readers.frame_tags import Fact, describes_frames
+from orelight_ground.readers.headings import FILE, Role, find_heading, is_statistic, meaning
 
+_CHIP_ROWS = ["row", "roi", "region", "track"]
 _COUNTERS = ["frame", "shot", "scan", "spectrum", "spot", "point", "pulse", "rep", "replicate"]
 _COUNTERS += [
     name + ending for name in _COUNTERS for ending in ("id", "no", "nr", "number", "index")
@@ -52,6 +54,10 @@ def frame_rows(columns: Columns, axis: int, rows: Ints, name: Mapping[int, str])
     order = np.argsort(first[group.ravel()], kind="stable")
     alike: dict[bytes, list[Ints]] = {}
     for own in np.split(rows[order], np.flatnonzero(np.diff(group.ravel()[order])) + 1):
+        if len(own) < MIN_PIXELS:
+            raise OrelightError(
+                f"line {columns.row_lines[own[0]] + 1} belongs to no whole frame. Mend or remove it"
+            )
         frames = _periodic(own, axis_nm)
         if frames is None:
             frames = _interleaved(own, axis_nm) if repeats else own[None]
@@ -62,16 +68,57 @@ def frame_rows(columns: Columns, axis: int, rows: Ints, name: Mapping[int, str])
 def frame_columns(columns: Columns, frames: Ints, name: Mapping[int, str]) -> list[int]:
     """The columns that keep one value through each frame, and so describe it."""
     found = []
-    ends = [columns.cells(row) for row in frames[0, [0, 1, -1]].tolist()]
-    for column in range(len(ends[0])):
-        if column in columns.values and column not in columns.faults:
+    probes = frames[0, np.linspace(0, frames.shape[1] - 1, 5).astype(int)]
+    rows = [columns.cells(row) for row in probes.tolist()]
+    for column, middle in enumerate(rows[2]):  # all but a stray cell must agree with the middle one
+        steady = sum(cells[column : column + 1] == [middle] for cells in rows) >= 4
+        if steady and column in columns.values and column not in columns.faults:
             values = columns.values[column][frames]
-            steady = (values == values[:, :1]).all()
-        else:
-            steady = len({"".join(cells[column : column + 1]) for cells in ends}) == 1
-        if steady and (ends[0][column] or name[column]):
+            same = values == values[:, frames.shape[1] // 2, None]
+            steady = same.mean() > 0.9 if describes_frames(name[column]) else same.all()
+        if steady and (middle or name[column]):
             found.append(column)
     return found
+
+
+def only_shots(counts: Floats, facts: list[Fact], titles: list[str]) -> tuple[Floats, list[Fact]]:
+    """Leave out stacked frames that are named "mean", or titled such as "[Dark spectrum]"."""
+
+    def is_shot(name: str) -> bool:
+        said = meaning(re.sub(r"[][()]", " ", name))
+        other = said.role is Role.BACKGROUND or said.words & {"ref", "reference"}
+        return not (other or is_statistic(name)) or bool(said.subject)
+
+    kept = np.array([is_shot(title) for title in titles])
+    for title, cells in facts:
+        if (
+            find_heading([title], ["", "sample", "name", "spectrum", "shot", "frame", "variable"])
+            == 0
+        ):
+            kept &= ~np.isin(cells, [name for name in set(cells.tolist()) if not is_shot(name)])
+    if kept.all() or not kept.any():
+        return counts, facts
+    return counts[kept], [(title, cells[kept]) for title, cells in facts]
+
+
+def chip_rows_summed(
+    counts: Floats, facts: list[Fact], name: Mapping[int, str]
+) -> tuple[Floats, list[Fact]]:
+    """LightField lists each row of the chip apart, but those of one frame are one exposure."""
+    keys = [fact for fact in facts if find_heading([fact[0]], _CHIP_ROWS) is None]
+    steady = [title for title, _ in facts]
+    # In a map a column's number stays the same through a spectrum. On a chip it runs along it.
+    on_chip = find_heading([*name.values()], ["column", "pixel"]) is not None and (
+        find_heading(steady, ["column"]) is None and find_heading(steady, ["row"]) is not None
+    )
+    if not on_chip or len(counts) == 1:
+        return counts, facts
+    cells = np.column_stack([np.full(len(counts), ""), *(own for _, own in keys)])
+    _, first, frame = np.unique(cells, True, True, axis=0)
+    summed = np.zeros((len(first), *counts.shape[1:]))
+    np.add.at(summed, frame.ravel(), counts)
+    order = np.argsort(first)
+    return summed[order], [(title, own[first[order]]) for title, own in keys]
 
 
 def _periodic(rows: Ints, axis_nm: Floats) -> Ints | None:

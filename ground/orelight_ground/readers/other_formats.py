@@ -97,7 +97,7 @@ def refuse_other_format(path: Path, head: bytes) -> None:
         rb"\xff\xfe|\xfe\xff|(?:[\t-~]\0){8}|(?:\0[\t-~]){8}", head
     )
     members = _members(path) if head.startswith(b"PK\x03\x04") else []
-    if "xl/workbook.xml" in members:
+    if any(re.fullmatch(r"(?i)xl/workbook\d*\.xml", member) for member in members):
         return
     suffix = path.suffix.lower()
     found = [

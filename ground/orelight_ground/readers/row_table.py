@@ -97,7 +97,9 @@ def _long_rows(lines: list[str], dialect: Dialect, start: int = 0) -> Iterator[R
             values = np.array([float(found[column][2].replace(",", ".")) for column in columns])
             corner = cells[columns[0] - 1] if columns[0] else ""
             spectral = headings.names_wavelength(corner) or re.match(
-                r"\W*(raman|wavenumber|pixels?\W*$|frequency\W*thz|energy\W*ev)", corner, re.I
+                r"\W*(raman|wavenumber|pixels?\W*$|frequency\W*thz|energy\W*ev|(thz|ev|å)\W*$)",
+                corner,
+                re.I,
             )
             unit = f"{corner if spectral else ''} {prefix} {found[columns[0]][3] or ''}".strip()
             yield RowHeader(line, line, cells, columns, values, unit)
@@ -116,9 +118,15 @@ def read_rows(
     described = sorted(set(range(len(header.cells))) - set(header.columns))
     if len(described) > len(header.columns) / 2 > MIN_PIXELS:  # such as a deviation after each mean
         described = [c for c in described if not header.columns[0] < c < header.columns[-1] + 2]
+    label = headings.find_heading(header.cells[: header.columns[0]], headings.LABEL)
     found: dict[Role, list[tuple[Floats, list[str]]]] = {role: [] for role in Role}
     for line, cells, role, counts in _rows(lines, dialect, header):
-        if is_ramp(counts):  # no spectrum is so smooth, so this is an axis or a row of numbers
+        # No spectrum is as smooth as an axis, but a row that has a label is taken at its word.
+        if is_ramp(counts) and not (
+            label is not None
+            and cells[label][:1].isalpha()
+            and not headings.names_wavelength(cells[label])
+        ):
             if not reading.wavelength_line:
                 _check_rival(header, line, counts, cells)
         else:
@@ -172,7 +180,8 @@ def _role(cells: list[str], header: RowHeader) -> Role:
     if header.columns[0] == 0 or said.role in (Role.UNNAMED, Role.NAMED):
         return Role.SHOT
     title = header.cells[:1]
-    if headings.find_heading(title, [*headings.LABEL, *headings.SPECIMEN]) == 0:
+    standard = said.role is Role.OTHER and re.fullmatch(r"(?i)(std|ref)\W*\d+", cells[0])
+    if standard or headings.find_heading(title, [*headings.LABEL, *headings.SPECIMEN]) == 0:
         return said.role if headings.is_statistic(cells[0]) else Role.SHOT
     if said.role is Role.BACKGROUND and describes_frames(title[0]):
         return Role.SHOT  # such as under "type", which marks it as taken with the laser off

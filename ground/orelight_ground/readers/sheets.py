@@ -15,7 +15,7 @@ from orelight_ground.readers.contents import MAX_FILE_BYTES, Notice, parsing
 
 # A few accents cannot tell one Latin code page from another, so the commonest stands for them all.
 _OTHER_LATIN = ["cp1250", "cp1254", "cp1257", "cp1258"]
-_NUMERALS = re.compile(rb"[-+\d.,;\teE \r\n]{8,}")  # they would drown the few words in a table
+_NUMERALS = re.compile(rb"[-+0-9.,;\teE \r\n]{8,}+")  # they would drown the few words in a table
 _OPENS = re.compile(r'(^|[,;\t|] ?)"[^"]*$')
 _CLOSES = re.compile(r'[^"]*"($|[,;\t|])')
 _MAX_HEADING_LINES = 500

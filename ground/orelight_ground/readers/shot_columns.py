@@ -1,5 +1,6 @@
 """Decide which of a table's columns are shots, on the evidence of their headings and values."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -42,15 +43,27 @@ def find_shots(table: Mapping[int, Floats], name: Mapping[int, str], notice: Not
         stated = _one_series([c for c in stated if not is_bookkeeping(table[c])] or stated, name)
     unsure = [c for c in table if roles[c] in (Role.UNNAMED, Role.NAMED)]
     if len(stated) + len(unsure) + len(derived) > 1:
-        unsure = [c for c in unsure if not is_bookkeeping(table[c])] or (
-            [] if stated or derived else unsure
-        )
+        sizes = Counter(meaning(name[column]) for column in unsure if roles[column] is Role.NAMED)
+        unsure = [
+            c for c in unsure if sizes[meaning(name[c])] > 1 or not is_bookkeeping(table[c])
+        ] or ([] if stated or derived else unsure)
         unsure = [c for c in unsure if not _qualifies_another(c, stated, unsure, name)]
     if stated and unsure:
         shots = _beside_stated(stated, unsure, table, name, notice)
     else:
         shots = stated or _without_flat(_without_statistics(unsure, table), table, name, notice)
+    _mention_numbered([c for c in table if roles[c] is Role.OTHER], shots, name, notice)
     return shots or [c for c in derived if meaning(name[c]) == meaning(name[derived[0]])]
+
+
+def _mention_numbered(
+    others: list[int], shots: list[int], name: Mapping[int, str], notice: Notice
+) -> None:
+    """Beside "shot 2", "std 2" is its deviation. Beside "quartz" it may be a standard."""
+    if others and shots and not any(map(str.isdigit, "".join(name[c] for c in shots))):
+        _left_out(
+            [c for c in others if re.fullmatch(r"(?i)(std|ref)\W*\d+", name[c])], name, notice
+        )
 
 
 def _one_series(columns: list[int], name: Mapping[int, str]) -> list[int]:
@@ -163,7 +176,7 @@ def _rounding(values: Floats) -> float:
 def _left_out(columns: list[int], name: Mapping[int, str], notice: Notice) -> None:
     if columns:
         notice(
-            f"{_listed(columns, name)} left out, with no line and no heading to show a shot. "
+            f"{_listed(columns, name)} left out, as nothing shows a shot there. "
             "--shot-columns names the shots"
         )
 

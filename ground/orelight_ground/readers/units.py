@@ -24,7 +24,7 @@ _SPELLINGS: dict[AxisUnit, re.Pattern[str]] = {
     "thz": re.compile(_ALONE.format("thz"), re.I),
     "ev": re.compile(_ALONE.format("ev"), re.I),
 }
-_NOT_SPECTRAL = re.compile(r"raman|pixel|^\W*(px|channel)|[gm]hz|kev", re.I)
+_NOT_SPECTRAL = re.compile(r"raman|pixel|^\W*(px|channel)|^col(umn)?$|[gm]hz|kev", re.I)
 _WAVENUMBER = re.compile(r"wave[\W_]*number|cm\W{0,3}1|cm⁻¹|1/cm", re.I)
 
 

@@ -21,7 +21,7 @@ def read(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        "file,specimen,SiO2,FeOT,MgO\na.csv,JA-2,56.4,9,\n",
+        "file,specimen,SiO2,FeOT,MgO\n,,%,%,%\na.csv,JA-2,56.4,9,\nMean,,56.4,9,\n",
         "Standards\n\nFILE;Specimen;SIO2 (wt%);feo wt.%;Mgo\nA.CSV;JA-2;56,4;9,0;n.a.\n;;;;\n",
         "file,sample,SiO₂,Fe₂O₃(T),FeO,LOI,Total\na.csv,JA-2,56.4 %,10.002,3,2,99\n",
         "file,specimen,SiO2_wt_pct,FeO,Fe2O3\na.csv,JA-2,56.4 ± 0.2,4.501,5\n",

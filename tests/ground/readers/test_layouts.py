@@ -129,6 +129,8 @@ LAYOUTS = {
     "Power Query": ("Column1,Column2,Column3\n" + down(NM, A, B), [A, B]),
     "R's row names": ('"wavelength","counts"\n' + down(PIXEL + 1, NM, A), [A]),
     "a setting for a title": ("Integration time,100\n" + down(NM, A), [A]),
+    "a title in two cells": ("Time,12:00:01\n" + down(NM, A), [A]),
+    "numbered conditions": ("wl,Position 1,delay 500 ns\n" + down(NM, A, B), [A, B]),
     "a laser's wavelength": ("Wavelength (nm),wave,counts\n" + down(1064, NM, A), [A]),
     "air and vacuum": ("wl_vac,wl_air,counts\n" + down(NM + 0.11, NM, A), [A]),
     "nm and eV": ("Energy (eV),nm,counts\n" + down(1239.84 / NM, NM, A), [A]),
@@ -174,6 +176,12 @@ LAYOUTS = {
         "wavelength,shot,intensity\n"
         + "".join(line(nm, n, SHOTS[n, at]) for at, nm in enumerate(NM) for n in range(4)),
         SHOTS,
+    ),
+    "long, with a mean and a total": (
+        "sample,x,nm,counts\n"
+        + "".join(down(name, 1.5, NM, shot) for name, shot in [("a", A), ("mean", C), ("b", B)])
+        + "Total,288,75481.8,170000\n",
+        [A, B],
     ),
     "long, unheaded": (down(200.5, 300.5, NM, A) + down(250.5, 300.5, NM, B), [A, B]),
     "a row of pixel numbers first": (line("id", *PIXEL) + line("", *NM) + line(1, *A), [A]),
@@ -275,7 +283,10 @@ def test_what_is_no_spectrum_on_one_axis_is_refused(read, text, cause):
 def test_names_tell_samples_from_shots_either_way_round(read, headings, samples):
     names = headings.split(",")
     across = "".join(line(name, *shot) for name, shot in zip(names, SHOTS, strict=False))
-    for text in (line("nm", *names) + down(NM, A, B, C), line("", *NM) + across):
+    origin = "Wavelength,Counts,Counts,Counts\nnm,,,\n" + line("", *names) + down(NM, A, B, C)
+    pairs = ",,".join(names) + ",\nnm,I,nm,I,nm,I\n" + down(NM, A, NM, B, NM, C)
+    texts = [line("nm", *names) + down(NM, A, B, C), line("", *NM) + across, origin]
+    for text in texts + [pairs] * ("_" not in headings):
         spectra = read(text)
         assert holds(spectra, A, B, C)
         assert samples == (spectra.tags.samples if samples is None else [*spectra.tags.samples])
