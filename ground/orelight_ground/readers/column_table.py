@@ -164,7 +164,9 @@ class _Table:
             self._check_whole_numbers(stored, stated)
         axis_nm = in_nanometres(stored, stated, self.reading.axis_unit, self.notice)
 
-        counts, facts = only_shots(counts, facts, self._section_titles(frames))
+        counts, facts = only_shots(
+            counts, facts, self._section_titles(frames), self.reading.as_dark
+        )
         counts, facts = chip_rows_summed(counts, facts, self.name)
         rows = solis_rows(self.notes, *counts.shape[:2])
         if rows > 1:

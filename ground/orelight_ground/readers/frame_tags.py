@@ -10,7 +10,15 @@ from orelight.arrays import Floats, Mask, Names
 from orelight.verdict import fold_label
 from orelight_ground.readers.contents import Tags
 from orelight_ground.readers.dialect import Dialect
-from orelight_ground.readers.headings import FILE, LABEL, SPECIMEN, Role, find_heading, meaning
+from orelight_ground.readers.headings import (
+    FILE,
+    LABEL,
+    SPECIMEN,
+    Role,
+    find_heading,
+    meaning,
+    says_laser_off,
+)
 
 Fact = tuple[str, Names]  # a heading, and its cell for each frame
 
@@ -33,7 +41,7 @@ _NUMBERED_THINGS = re.compile(
     r"sample|specimen|target|rock|std|standard|probe|muestra|样品|образец"
 )
 _NAMELESS = {"sheet", "tabelle", "feuil", "hoja", "лист", "v", "x", "y", "spot", "point", "run"}
-_NAMELESS |= {"ch", "t"}
+_NAMELESS |= {"ch", "t", "on"}
 
 
 def frame_tags(facts: Sequence[Fact], dialect: Dialect) -> Tags:
@@ -154,17 +162,13 @@ def _laser_off(facts: Sequence[Fact]) -> Mask | None:
             if (clear and said <= off | on) or find_heading([titles[at]], plain) == 0:
                 marks.append(np.isin(cells, list(off)))
     for title, cells in facts:
+        dark = list(filter(says_laser_off, names := set(cells.tolist())))
         if find_heading([title], _KIND) == 0:
-            dark = [cell for cell in set(cells.tolist()) if _says_dark(cell)]
+            dark = [name for name in names if meaning(name).role is Role.BACKGROUND]
+        if dark:
             marks.append(np.isin(cells, dark))
     if not marks and (at := find_heading(titles, _DOSE)) is not None:
         none = np.array([bool(re.fullmatch("0([.,]0*)?", cell)) for cell in facts[at][1].tolist()])
         marks.append(none & ~none.all())  # zero throughout means that it was not measured
     found: Mask = np.any(marks, axis=0)
     return found if found.any() else None
-
-
-def _says_dark(cell: str) -> bool:
-    return meaning(cell).role is Role.BACKGROUND or bool(
-        re.fullmatch(r"laser[\W_]*off|no[\W_]*laser", cell, re.I)
-    )

@@ -107,6 +107,8 @@ def meaning(heading: str) -> Meaning:
 def _role(ordered: list[str], said: frozenset[str], heading: str) -> Role:
     if not ordered:
         return Role.UNNAMED
+    if says_laser_off(heading):
+        return Role.BACKGROUND
     if not said or heading.strip().casefold() in ("sample", "samples", "i"):
         return Role.SHOT
     if said & _NO_SHOT:
@@ -166,6 +168,10 @@ def names_other_quantity(heading: str) -> bool:
 def names_ion(heading: str) -> bool:
     """NIST's LIBS simulator gives each ion's part of the sum, under such as "Fe II (4.0e-1)"."""
     return _ION.fullmatch(heading) is not None
+
+
+def says_laser_off(name: str) -> bool:
+    return re.fullmatch(r"(?i)(laser[\W_]*off|no[\W_]*laser)[\W_\d]*", name) is not None
 
 
 def is_statistic(name: str) -> bool:

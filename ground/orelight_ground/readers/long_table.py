@@ -81,21 +81,28 @@ def frame_columns(columns: Columns, frames: Ints, name: Mapping[int, str]) -> li
     return found
 
 
-def only_shots(counts: Floats, facts: list[Fact], titles: list[str]) -> tuple[Floats, list[Fact]]:
-    """Leave out stacked frames that are named "mean", or titled such as "[Dark spectrum]"."""
+def only_shots(
+    counts: Floats, facts: list[Fact], titles: list[str], as_dark: bool
+) -> tuple[Floats, list[Fact]]:
+    """Leave out stacked frames that are named "mean", or titled such as "[Dark spectrum]".
 
-    def is_shot(name: str) -> bool:
+    A file that is read `as_dark` keeps its dark frames instead.
+    """
+
+    def is_wanted(name: str) -> bool:
         said = meaning(re.sub(r"[][()]", " ", name))
+        if as_dark:
+            return said.role is Role.BACKGROUND
         other = said.role is Role.BACKGROUND or said.words & {"ref", "reference"}
         return not (other or is_statistic(name)) or bool(said.subject)
 
-    kept = np.array([is_shot(title) for title in titles])
+    kept = np.array([not title or is_wanted(title) for title in titles])
     for title, cells in facts:
         if (
             find_heading([title], ["", "sample", "name", "spectrum", "shot", "frame", "variable"])
             == 0
         ):
-            kept &= ~np.isin(cells, [name for name in set(cells.tolist()) if not is_shot(name)])
+            kept &= ~np.isin(cells, [name for name in set(cells.tolist()) if not is_wanted(name)])
     if kept.all() or not kept.any():
         return counts, facts
     return counts[kept], [(title, cells[kept]) for title, cells in facts]

@@ -130,6 +130,8 @@ def read_rows(
             if not reading.wavelength_line:
                 _check_rival(header, line, counts, cells)
         else:
+            if reading.as_dark and meaning(cells[0]).role is Role.BACKGROUND:
+                role = Role.BACKGROUND
             found[role].append((counts, [cells[column] for column in described]))
     rows = found[Role.SHOT] or found[Role.DERIVED][:1]
     if reading.as_dark:
@@ -179,6 +181,8 @@ def _role(cells: list[str], header: RowHeader) -> Role:
     said = meaning(cells[0])
     if header.columns[0] == 0 or said.role in (Role.UNNAMED, Role.NAMED):
         return Role.SHOT
+    if headings.says_laser_off(cells[0]):
+        return Role.SHOT  # until its tags mark it as background, to be subtracted
     title = header.cells[:1]
     standard = said.role is Role.OTHER and re.fullmatch(r"(?i)(std|ref)\W*\d+", cells[0])
     if standard or headings.find_heading(title, [*headings.LABEL, *headings.SPECIMEN]) == 0:

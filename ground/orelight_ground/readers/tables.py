@@ -38,6 +38,7 @@ def read_text(text: Text, reading: Reading, notice: Notice) -> list[Channel]:
     return channels
 
 
+@np.errstate(all="ignore")  # any column may hold inf or nan, which is judged once its use is known
 def read_table(lines: list[str], reading: Reading, notice: Notice) -> list[Channel]:
     dialect = find_dialect(lines)
     header = find_row_header(lines, dialect, reading.wavelength_line)

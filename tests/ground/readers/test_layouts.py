@@ -1,5 +1,6 @@
 """Known shots among columns and rows that are not shots, in the layouts that people use."""
 
+import contextlib
 import random
 
 import numpy as np
@@ -226,6 +227,17 @@ def test_a_real_layout_gives_its_shots(read, layout):
     assert holds(read(text), *shots)
 
 
+def test_damage_gives_a_spectrum_or_a_message_and_nothing_else(read):
+    rng = random.Random(0)
+    for text, _ in list(LAYOUTS.values()) * 12:
+        for _ in range(rng.randint(1, 3)):
+            start = rng.randrange(rng.choice([60, len(text)]))
+            insert = "".join(rng.choices('019.,;"\n\t #e-nai', k=rng.randrange(4)))
+            text = text[:start] + insert + text[start + rng.randrange(30) :]
+        with contextlib.suppress(OrelightError):
+            assert (np.diff(read(text).wavelength_nm) > 0).all()
+
+
 @pytest.mark.parametrize(
     ("text", "cause", "options"),
     [
@@ -323,6 +335,21 @@ def test_laser_off_rows_are_subtracted_from_shots_of_their_exposure(read, heard)
     assert "1 of its 3 shots keep their background" in heard[0]
     long = "type,nm,counts\n" + down("dark", NM, DARK) + down("shot", NM, A)
     assert holds(read(long), A - DARK)
+    assert holds(read(line("", *NM) + line("laser off", *DARK) + line("laser on", *A)), A - DARK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "nm,counts,dark\n" + down(NM, A, DARK),
+        line("shot", *NM) + line("dark", *DARK) + line(1, *A),
+        "shot,nm,counts\n" + down("dark", NM, DARK) + down(1, NM, A),
+    ],
+    ids=["column", "row", "long"],
+)
+def test_what_is_only_named_dark_is_subtracted_on_request(read, tmp_path, text):
+    assert holds(read(text), A)
+    assert holds(read(text, dark=read_dark(tmp_path / "a.txt")), A - DARK)
 
 
 def test_a_dark_file_is_subtracted_pixel_by_pixel_and_saturation_still_shows(read, tmp_path):
