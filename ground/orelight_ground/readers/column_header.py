@@ -23,8 +23,12 @@ def rows_above(lines: list[str], dialect: Dialect, block: Block) -> list[list[st
         if len(rows) == _HEADER_ROWS:
             break
     # WiRE puts two tabs between its headings and one between its numbers.
-    width = len(dialect.cells(lines[block.start]))
-    if rows and len(rows[0]) > width == sum(map(bool, rows[0])):
+    filled = [column for column, cell in enumerate(dialect.cells(lines[block.start])) if cell]
+    if (
+        rows
+        and any(rows[0][max(filled, default=0) + 1 :])
+        and len(filled) == sum(map(bool, rows[0]))
+    ):
         rows[0] = list(filter(None, rows[0]))
     return rows
 

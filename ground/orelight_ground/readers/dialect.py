@@ -17,7 +17,7 @@ SEPARATORS = ";\t|, "
 _SPACERS = "'\u2019 \u00a0\u202f"
 _NUMBER = {
     decimal: re.compile(
-        rf"[-+\u2212]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{grouping}{_SPACERS}]\d{{3}})+)"
+        rf"[-+\u2212]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{grouping}{_SPACERS}]\d{{3}})+(?![eE]))"
         rf"(?:[{decimal}]\d+|\.(?!\d))?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
     )
     for decimal, grouping in (".,", ",.")

@@ -21,7 +21,7 @@ _WAVELENGTH = re.compile(
     re.I,
 )
 _BRACKETS = re.compile(r"\([^)]*\)|\[[^]]*\]")
-_ION = re.compile(r"[A-Z][a-z]? [IVX]+(?: *\(.*\))?")
+_ION = re.compile(r"[a-z]{1,2} [ivx]+(?: *[(\uff08].*)?", re.I)
 
 
 def _vocabulary(text: str) -> frozenset[str]:

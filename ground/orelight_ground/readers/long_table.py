@@ -10,9 +10,17 @@ from orelight.errors import OrelightError
 from orelight_ground.readers.column_block import Columns
 from orelight_ground.readers.contents import MIN_PIXELS
 from orelight_ground.readers.frame_tags import Fact, describes_frames
-from orelight_ground.readers.headings import FILE, Role, find_heading, is_statistic, meaning
+from orelight_ground.readers.headings import (
+    FILE,
+    Role,
+    find_heading,
+    is_statistic,
+    meaning,
+    says_laser_off,
+)
 
 _CHIP_ROWS = ["row", "roi", "region", "track"]
+_FRAME_NAMES = ["", "sample", "name", "spectrum", "shot", "frame", "variable"]
 _COUNTERS = ["frame", "shot", "scan", "spectrum", "spot", "point", "pulse", "rep", "replicate"]
 _COUNTERS += [
     name + ending for name in _COUNTERS for ending in ("id", "no", "nr", "number", "index")
@@ -88,24 +96,22 @@ def only_shots(
 
     A file that is read `as_dark` keeps its dark frames instead.
     """
-
-    def is_wanted(name: str) -> bool:
-        said = meaning(re.sub(r"[][()]", " ", name))
-        if as_dark:
-            return said.role is Role.BACKGROUND
-        other = said.role is Role.BACKGROUND or said.words & {"ref", "reference"}
-        return not (other or is_statistic(name)) or bool(said.subject)
-
-    kept = np.array([not title or is_wanted(title) for title in titles])
-    for title, cells in facts:
-        if (
-            find_heading([title], ["", "sample", "name", "spectrum", "shot", "frame", "variable"])
-            == 0
-        ):
-            kept &= ~np.isin(cells, [name for name in set(cells.tolist()) if not is_wanted(name)])
+    named = (cells.tolist() for title, cells in facts if find_heading([title], _FRAME_NAMES) == 0)
+    names = [[re.sub(r"[][()]", " ", n) for n in own] for own in zip(titles, *named, strict=True)]
+    if as_dark:
+        kept = np.array([any(meaning(n).role is Role.BACKGROUND for n in own) for own in names])
+    else:
+        kept = np.array([all(map(_is_shot, own)) for own in names])
     if kept.all() or not kept.any():
         return counts, facts
     return counts[kept], [(title, cells[kept]) for title, cells in facts]
+
+
+def _is_shot(name: str) -> bool:
+    said = meaning(name)
+    other = said.role is Role.BACKGROUND or said.words & {"ref", "reference"}
+    # A frame named "laser off" stays, to be subtracted.
+    return says_laser_off(name) or bool(said.subject) or not (other or is_statistic(name))
 
 
 def chip_rows_summed(

@@ -312,13 +312,15 @@ PLACED = list(zip(SPOTS, SHOTS, strict=True))
     "text",
     [
         line("X (mm)", "Y (mm)", *NM) + "".join(line(*spot, *shot) for spot, shot in PLACED),
+        "#X,,#Y,,#Wave,,#Intensity\n"
+        + "".join(down(*at, NM, shot, "", "", "") for at, shot in PLACED),
         line("", "", *NM) + "".join(line(*spot, *shot) for spot, shot in PLACED),
         "x_pos,y_pos,nm,counts\n" + "".join(down(*spot, NM, shot) for spot, shot in PLACED),
         "nm,counts,x,y\n"
         + "".join(line(nm, shot[at], *spot) for at, nm in enumerate(NM) for spot, shot in PLACED),
         line("nm", *"abcd") + "x,0.5,1.5,0.5,1.5\ny,2,2,3,3\n" + down(NM, *SHOTS),
     ],
-    ids=["wide", "LabSpec", "long", "long, a pixel at a time", "a column a spot"],
+    ids=["wide", "WiRE", "LabSpec", "long", "long, a pixel at a time", "a column a spot"],
 )
 def test_a_scan_gives_each_frames_position(read, tmp_path, text):
     assert holds(read(text), *SHOTS)
