@@ -80,9 +80,9 @@ def command(
         traverse = replay_traverse(library)
     elif outcrop:
         sides = grid_size(outcrop, "--outcrop")
-        traverse = simulated_outcrop(loaded, sides, seed, instrument, targets)
+        traverse = simulated_outcrop(loaded, sides, seed, instrument, targets, files.reading())
     else:
-        traverse = simulated_traverse(loaded, seed, instrument, targets)
+        traverse = simulated_traverse(loaded, seed, instrument, targets, files.reading())
     loaded.check_axis(traverse.source.wavelength_nm)
     for mismatch in traverse.source.acquisition.mismatches(loaded.acquisition):
         warn(mismatch)

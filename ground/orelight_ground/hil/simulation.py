@@ -11,6 +11,7 @@ from orelight.model import Model
 from orelight.verdict import fold_label
 from orelight_ground.commands.instrument_option import choose_instrument, instrument_for
 from orelight_ground.hil.traverse import Stop, Traverse
+from orelight_ground.readers import Reading
 from orelight_sim.data_files import shipped
 from orelight_sim.outcrop import Outcrop, OutcropSource
 from orelight_sim.simulator import Simulator
@@ -46,7 +47,11 @@ class Simulated:
 
 
 def simulated_traverse(
-    model: Model, seed: int, instrument: str | None = None, targets: str | None = None
+    model: Model,
+    seed: int,
+    instrument: str | None = None,
+    targets: str | None = None,
+    reading: Reading = Reading(),
 ) -> Traverse:
     """One specimen of each class, in a shuffled order. The defaults suit the model."""
     if seed < 0:
@@ -55,16 +60,21 @@ def simulated_traverse(
     rng = np.random.default_rng([seed, 1])  # not the specimens that `simulate` draws from the seed
     names = rng.permutation(chosen.names).tolist()
     stops = [Stop(labels[fold_label(name)], chosen.specimen(name, rng)) for name in names]
-    spectrometer = choose_instrument(instrument) if instrument else instrument_for(model)
+    spectrometer = choose_instrument(instrument, reading) if instrument else instrument_for(model)
     return Traverse(Simulated(Simulator(spectrometer, rng)), stops)
 
 
 def simulated_outcrop(
-    model: Model, sides: tuple[int, int], seed: int, instrument: str | None, targets: str | None
+    model: Model,
+    sides: tuple[int, int],
+    seed: int,
+    instrument: str | None,
+    targets: str | None,
+    reading: Reading = Reading(),
 ) -> Traverse:
     """An outcrop of classes that the model knows. It has no stops, since the daemon chooses."""
     outcrop = Outcrop(_known(model, targets), *sides, seed)
-    spectrometer = choose_instrument(instrument) if instrument else instrument_for(model)
+    spectrometer = choose_instrument(instrument, reading) if instrument else instrument_for(model)
     return Traverse(OutcropSource(outcrop, spectrometer), [])
 
 

@@ -24,12 +24,9 @@ def rows_above(lines: list[str], dialect: Dialect, block: Block) -> list[list[st
             break
     # WiRE puts two tabs between its headings and one between its numbers.
     filled = [column for column, cell in enumerate(dialect.cells(lines[block.start])) if cell]
-    if (
-        rows
-        and any(rows[0][max(filled, default=0) + 1 :])
-        and len(filled) == sum(map(bool, rows[0]))
-    ):
-        rows[0] = list(filter(None, rows[0]))
+    for cells in rows:
+        if any(cells[max(filled, default=0) + 1 :]) and len(filled) == sum(map(bool, cells)):
+            cells[:] = filter(None, cells)
     return rows
 
 
