@@ -164,3 +164,16 @@ def test_replay_excuses_only_what_stricter_checks_explain(
     assert "wrong: NOT reproduced" in said and "1 reproduced" in said
     assert said.count(": revised by this release's checks") == revised
     assert said.count(": NOT reproduced") == failed
+
+
+def test_each_frame_is_shown_with_its_housekeeping(bench, cli):
+    bench.spectrometer.housekeeping = {"laser_mj": 12.5}
+    daemon = bench.start()
+    daemon.arm()
+    report = daemon.record("alpha", "a", 2)
+    lines = cli("log", "show", bench.state, "--frames").stdout.splitlines()
+    assert [line[22:] for line in lines] == [
+        f"{report.target_id} shot {shot} laser_mj=12.5" for shot in (1, 2)
+    ]
+    shown = cli("log", "show", bench.state, "--frames", "--json").stdout
+    assert json.loads(shown.splitlines()[0])["housekeeping"] == {"laser_mj": 12.5}

@@ -15,7 +15,7 @@ from orelight_flight.telemetry import VerdictReport
 _MIN_PROBABILITY = 0.01
 _MAX_PROBABILITIES, _CANDIDATES_WITH_PROBABILITY = 8, 4
 _MIN_PERCENT = 0.1
-_MAX_WARNINGS = 5
+_MAX_WARNINGS, _MAX_MENDED = 5, 50
 _SECOND_NS = 10**9
 _INFINITY = 1e308  # JSON has none
 
@@ -42,6 +42,7 @@ def abridged(report: VerdictReport) -> dict[str, Any]:
         mixture=verdict.mixture and {n: round(share, 2) for n, share in verdict.mixture.items()},
         shift_nm=round(verdict.shift_nm, 3),
         channel_shifts_nm=[],
+        mended_pixels=verdict.mended_pixels[:_MAX_MENDED],
         elements=_percents(verdict.elements),
         oxides=oxides,
         oxides_sigma=sigmas and {n: _sigma(s) for n, s in sigmas.items() if n in (oxides or ())},

@@ -68,10 +68,12 @@ def _agree(logged: Verdict, replayed: Verdict, closely: bool) -> bool:
 
 
 def _revises(logged: Verdict, replayed: Verdict) -> bool:
-    """New checks may use other frames, or draw another conclusion from the same evidence.
+    """New checks may refuse or mend frames, or draw another conclusion from the same evidence.
 
     They cannot move the probabilities that the same frames give, beyond what resampling does.
     """
+    if replayed.axis_fault or replayed.mended_pixels:
+        return True
     return logged.usable_shots != replayed.usable_shots or _largest_change(logged, replayed) < 5e-3
 
 

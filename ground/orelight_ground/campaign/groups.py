@@ -125,7 +125,8 @@ def _trees(
     from scipy.cluster.hierarchy import linkage
 
     numbers = {report.target_id: number for number, report in enumerate(campaign.verdicts)}
-    ids = {report.target_id for report in campaign.verdicts if report.verdict.outcome == outcome}
+    on_axis = (report for report in campaign.verdicts if not report.verdict.axis_fault)
+    ids = {report.target_id for report in on_axis if report.verdict.outcome == outcome}
     everyone = (Member.of(numbers[s.report.target_id], s) for s in campaign.frames_of(ids))
     # Ids are random, so the lowest are a fair sample, and the same one each time.
     sample = heapq.nsmallest(MAX_TARGETS + 1, everyone, attrgetter("report.target_id"))

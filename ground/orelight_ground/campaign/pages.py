@@ -18,6 +18,7 @@ from orelight_ground.campaign.tally import (
     Tally,
     finds,
     group_finds,
+    instrument_notes,
     time_text,
 )
 from orelight_ground.maps.survey_section import add_surveys
@@ -46,6 +47,8 @@ def write_campaign(path: Path, campaign: Campaign, groups: Sequence[Group]) -> N
         warnings = Counter(warning for each in reports for warning in each.warnings)
         for gap in (*campaign.gaps, *campaign.losses()):
             page.warning(str(gap))
+        for note in instrument_notes(reports):
+            page.warning(note[0].upper() + note[1:])
         for warning, count in warnings.items():
             page.warning(f"In {counted(count, 'target')}, {warning}")
         if not reports:  # a small downlink may hold only maps

@@ -110,5 +110,20 @@ def group_finds(reports: Sequence[VerdictReport]) -> list[list[object]]:
     ]
 
 
+def instrument_notes(reports: Sequence[VerdictReport]) -> list[str]:
+    """What the verdicts say of the spectrometer itself."""
+    notes = []
+    if off := [report for report in reports if report.verdict.axis_fault]:
+        notes.append(
+            f"{counted(len(off), 'target')} got no name because of the axis, from {off[0].target} "
+            f"on, and no such target joins a group. The latest says: {off[-1].verdict.reason}"
+        )
+    if mended := Counter(at for report in reports for at in report.verdict.mended_pixels):
+        targets = counted(sum(bool(report.verdict.mended_pixels) for report in reports), "target")
+        pixels = listed([f"{at} ({count:,})" for at, count in mended.most_common()], 5)
+        notes.append(f"hot or dead pixels were mended in {targets}, most often: {pixels}")
+    return notes
+
+
 def time_text(report: VerdictReport) -> str:
     return str(board_time(report.time_ns))

@@ -24,6 +24,7 @@ _ROWS_PER_WRITE = 2000
 _COLUMNS = (
     *("outcome", "label", "probability", "candidates", "mixture", "nearest", "entropy", "novelty"),
     *("shift_nm", "shots", "usable_shots", "saturated_shots", "reason", "group"),
+    *("axis_fault", "mended_pixels"),
 )
 
 
@@ -111,6 +112,8 @@ def _cells(verdict: Verdict) -> tuple[object, ...]:
         verdict.saturated_shots,
         _text(verdict.reason),
         _text(verdict.group),
+        verdict.axis_fault,
+        " | ".join(map(str, verdict.mended_pixels)),
     )
 
 

@@ -4,6 +4,7 @@ import secrets
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from orelight.acquisition import Acquisition
 from orelight.policy import Policy
@@ -50,11 +51,14 @@ class Board:
         self.writer.keep_model(model)
         self.log, self.targets = Log(self.state / "log"), 0
 
-    def identify(self, name, material, policy=Policy(), frames=None, axis_nm=WAVELENGTH_NM):  # noqa: B008
+    def identify(
+        self, name, material, policy=Policy(), frames=None, axis_nm=WAVELENGTH_NM, **changes
+    ):
+        """`changes` are made to the verdict before it is logged."""
         self.targets += 1
         task = IdentifyTask(secrets.token_hex(8), name, self.model, policy, axis_nm)
         frames = toy_frames(material, 20, seed=self.targets) if frames is None else frames
-        return self._run(task, frames, SetupRecord.of(axis_nm), Acquisition())
+        return self._run(task, frames, SetupRecord.of(axis_nm), Acquisition(), changes)
 
     def record(self, label, specimen, frames, wavelength_nm=WAVELENGTH_NM, dark=b"", **settings):
         task = Recording(secrets.token_hex(8), label, specimen, len(frames))
@@ -88,14 +92,17 @@ class Board:
         names = {report.target_id: report.target for report in self.log.verdicts()}
         return [names[frame.target_id] for frame, _ in downlink.frames]
 
-    def _run(self, task, frames, setup, acquisition):
+    def _run(self, task, frames, setup, acquisition, changes=None):
         for counts in frames:
             if task.next != "fire":
                 break
             place = (0, task.id, task.shots + 1, True, setup.id)
             self.writer.write_frame(FrameRecord(*place, *pack_counts(counts), acquisition), setup)
             task.add(counts, acquisition)
-        self.writer.write(result := task.result(None, (1_800_000_000 + self.targets) * 10**9))
+        result = task.result(None, (1_800_000_000 + self.targets) * 10**9)
+        if changes:
+            result = replace(result, verdict=replace(result.verdict, **changes))
+        self.writer.write(result)
         return result
 
 

@@ -175,6 +175,23 @@ def test_chemistry_and_positions_reach_the_page_and_the_table(board, cli, tmp_pa
     assert "The 8 targets that may be igneous rock" in html
     assert f"{float(rock['SiO2']):.1f} ± {float(rock['SiO2_sigma']):.1f}" in html
     assert "(-1.5, 0)" in html
+    shown = cli("log", "show", board.state).stdout
+    for words in ("at (-1.5, 0)", "silicate: SiO2", "sigma: SiO2 4.", "time 1000.25, shot limit 9"):
+        assert words in shown
+
+
+def test_faults_of_the_instrument_are_carried_and_told(board, cli, tmp_path):
+    board.identify("off", "zeta", axis_fault="shift", label=None, novelty=None)
+    board.identify("hot", "zeta", mended_pixels=[7, 300])
+    board.downlink(100_000)
+    said = cli("log", "report", board.down, "-o", tmp_path / "v.csv").stderr
+    assert "1 target got no name because of the axis, from off on" in said
+    assert "mended in 1 target, most often: 7 (1), 300 (1)" in said
+    header, *cells = rows(tmp_path / "v.csv")
+    found = [(row[header.index("axis_fault")], row[header.index("mended_pixels")]) for row in cells]
+    assert found == [("shift", ""), ("", "7 | 300")]
+    (group,) = find_groups(open_campaign(board.down), "unknown", print)
+    assert group.targets == ["hot"]
 
 
 def test_a_damaged_downlink_fails_the_report_until_it_has_come_again(traversed, cli):

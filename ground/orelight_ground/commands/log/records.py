@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,11 +13,12 @@ from orelight.errors import OrelightError
 from orelight_ground.commands.options import LIBRARY, check_output
 from orelight_ground.text.losses import fail_on_losses
 from orelight_ground.text.terminal import emit, note, say, table, warn
-from orelight_ground.text.verdicts import counted
+from orelight_ground.text.verdicts import chemistry, counted, listed
 
 if TYPE_CHECKING:
     from orelight_flight.log.reader import Log
     from orelight_flight.log.records import Entry
+    from orelight_flight.telemetry import VerdictReport
 
 _REVISED = "revised by this release's checks"
 
@@ -48,6 +49,7 @@ def show(
 def _show_entries(entries: "Iterable[Entry]", json: bool) -> None:
     from orelight_flight.log.losses import board_time
     from orelight_flight.log.records import CommandRecord, RefusalRecord
+    from orelight_flight.telemetry import VerdictReport
     from orelight_ground.text.telemetry import telemetry_line
 
     for entry in entries:
@@ -65,6 +67,22 @@ def _show_entries(entries: "Iterable[Entry]", json: bool) -> None:
         else:
             text = telemetry_line(entry)
         say(f"{board_time(entry.time_ns)}Z  {text}")
+        for detail in _details(entry) if isinstance(entry, VerdictReport) else ():
+            say(f"{'':24}{detail}")
+
+
+def _details(report: "VerdictReport") -> Iterator[str]:
+    """What a verdict's own line leaves out."""
+    verdict, sigmas = report.verdict, report.verdict.oxides_sigma or {}
+    if found := chemistry(verdict):
+        yield found
+    if sigmas:
+        yield "sigma: " + ", ".join(f"{name} {sigma:.1f}" for name, sigma in sigmas.items())
+    given = {"host's time": report.host_time_s, "shot limit": report.max_shots}
+    if any(value is not None for value in given.values()):
+        yield ", ".join(f"{key} {value:.15g}" for key, value in given.items() if value is not None)
+    if verdict.mended_pixels:
+        yield f"mended pixels: {listed([*map(str, verdict.mended_pixels)], 10)}"
 
 
 def _show_frames(log: "Log", json: bool) -> None:

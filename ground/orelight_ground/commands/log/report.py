@@ -34,12 +34,13 @@ def report(
         Tally,
         finds,
         group_finds,
+        instrument_notes,
     )
 
     for path in output:
         check_output(path, source, suffixes=(*PAGE, ".csv"))
     campaign = open_campaign(source)
-    for gap in campaign.gaps:
+    for gap in (*campaign.gaps, *instrument_notes(campaign.verdicts)):
         warn(gap)
     reports, surveys = campaign.verdicts, campaign.surveys()
     if not (reports or surveys):

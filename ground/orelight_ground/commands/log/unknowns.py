@@ -36,10 +36,11 @@ def unknowns(
     """
     from orelight_ground.campaign.groups import OUTCOMES, find_groups
     from orelight_ground.campaign.sources import open_campaign
+    from orelight_ground.campaign.tally import instrument_notes
 
     check_output(output, source, suffixes=PAGE)
     campaign = open_campaign(source)
-    for gap in campaign.gaps:
+    for gap in (*campaign.gaps, *instrument_notes(campaign.verdicts)):
         warn(gap)
     outcomes = OUTCOMES if all else OUTCOMES[:1]
     groups = [each for outcome in outcomes for each in find_groups(campaign, outcome, warn, spread)]
@@ -63,7 +64,9 @@ def unknowns(
                 for group in groups
             ],
         )
-    total = sum(report.verdict.outcome == "unknown" for report in campaign.verdicts)
+    total = sum(
+        r.verdict.outcome == "unknown" and not r.verdict.axis_fault for r in campaign.verdicts
+    )
     unseen = total - sum(len(group.members) for group in groups if group.outcome == "unknown")
     if unseen:
         note(
