@@ -22,6 +22,7 @@ from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.downlink_folder import WHOLE, latest_id, next_path, read_downlink
 from tests.toy import WAVELENGTH_NM, toy_frames
 
+DEFAULT = Policy()
 ROCKS = {
     "basalt": [50, 2.7, 13.5, 11, 7.2, 11.4, 2.2, 0.5],
     "rhyolite": [74, 0.2, 14, 2, 0.3, 1, 4, 4.5],
@@ -52,7 +53,7 @@ class Board:
         self.log, self.targets = Log(self.state / "log"), 0
 
     def identify(
-        self, name, material, policy=Policy(), frames=None, axis_nm=WAVELENGTH_NM, **changes
+        self, name, material, policy=DEFAULT, frames=None, axis_nm=WAVELENGTH_NM, **changes
     ):
         """`changes` are made to the verdict before it is logged."""
         self.targets += 1

@@ -62,7 +62,7 @@ def tell(cli, folder, recipe, library, source, traverse, later, stranger):
     down, found = folder / "down", folder / "found"
     old.write_bytes(train(library, load_recipe(recipe)).model.data)
 
-    with Rig(source, old) as rig:
+    with Rig(source, old, config={"commands.address": "tcp://127.0.0.1:*"}) as rig:
 
         def fly(leg, stops):
             named = [(f"{truth} {leg}{n}", target) for n, (truth, target) in enumerate(stops)]
