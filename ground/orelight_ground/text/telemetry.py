@@ -65,7 +65,9 @@ def telemetry_line(
     return f"{line}; interrupted: {message.interruption}" if message.interruption else line
 
 
-def telemetry_lines(message: Event | ShotReport | MoveRequest | Result) -> list[str]:
+def telemetry_lines(
+    message: Event | ShotReport | MoveRequest | PointRequest | Result | SurveyReport,
+) -> list[str]:
     """The message's line and, under a verdict, its chemistry."""
     found = isinstance(message, VerdictReport) and chemistry(message.verdict)
     return [telemetry_line(message), *([f"  {found}"] if found else [])]
