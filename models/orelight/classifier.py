@@ -41,12 +41,8 @@ class ClassifierMethod:
         self._graph = Graph(bundle.onnx)
         self._unmixer = None
         if bundle.mixtures:
-            front_end, graph = self._front_end, self._graph  # no cycle, so a model is freed at once
-            self._unmixer = Unmixer(
-                bundle.means,
-                bundle.geometry,
-                lambda signals: graph(front_end.from_signal(signals).features)[1],
-            )
+            graph = self._graph  # so that no cycle keeps a replaced model in memory
+            self._unmixer = Unmixer(self._front_end, bundle.geometry, lambda some: graph(some)[1])
 
     def beliefs(self, bins: Floats) -> Beliefs:
         readings = self.read(bins)

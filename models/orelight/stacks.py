@@ -13,7 +13,8 @@ from orelight.arrays import Floats, repeated
 
 PerFrame = Any
 
-_BLOCK_VALUES = 2**17
+_BLOCK_VALUES = 2**19
+_KEPT_BYTES = 2**24
 
 
 def per_frame(values: Any) -> PerFrame:
@@ -26,11 +27,17 @@ def across(value: PerFrame) -> Any:
     return value[:, None].astype(np.float32) if isinstance(value, np.ndarray) else value
 
 
+def scaled(values: Floats, factor: PerFrame) -> Floats:
+    """Each frame's values times its own factor, in double precision."""
+    product: Floats = values * (factor if values.ndim == 1 else factor[:, None])
+    return product
+
+
 def pick(values: Floats, at: PerFrame) -> PerFrame:
     """Each frame's value at its own index."""
     if values.ndim == 1:
         return values.item(at)
-    return values[np.arange(len(values)), at].astype(np.float64)
+    return values[slice(None) if isinstance(at, int) else np.arange(len(values)), at].astype(float)
 
 
 def argmax(values: Floats) -> PerFrame:
@@ -55,7 +62,8 @@ def dot(first: Floats, second: Floats) -> PerFrame:
 
 
 def total(values: Floats) -> PerFrame:
-    return dot(values, repeated((1.0,), values.shape[-1]))
+    ones = repeated((1.0,), values.shape[-1])
+    return float(values.dot(ones)) if values.ndim == 1 else per_frame(np.vecdot(values, ones))
 
 
 def count_above(values: Floats, level: PerFrame) -> PerFrame:
@@ -65,21 +73,19 @@ def count_above(values: Floats, level: PerFrame) -> PerFrame:
 
 
 def where(condition: PerFrame, chosen: PerFrame, otherwise: PerFrame) -> PerFrame:
-    if isinstance(condition, np.ndarray):
-        return np.where(condition, chosen, otherwise)
-    return chosen if condition else otherwise
+    if condition is True:
+        return chosen
+    return otherwise if condition is False else np.where(condition, chosen, otherwise)
 
 
 def larger(first: PerFrame, second: PerFrame) -> PerFrame:
-    if isinstance(beaten := second > first, np.ndarray):
-        return np.where(beaten, second, first)
-    return second if beaten else first
+    beaten = second > first
+    return first if beaten is False else second if beaten is True else np.maximum(first, second)
 
 
 def smaller(first: PerFrame, second: PerFrame) -> PerFrame:
-    if isinstance(beaten := second < first, np.ndarray):
-        return np.where(beaten, second, first)
-    return second if beaten else first
+    beaten = second < first
+    return first if beaten is False else second if beaten is True else np.minimum(first, second)
 
 
 def nonzero(divisor: PerFrame) -> PerFrame:
@@ -88,21 +94,13 @@ def nonzero(divisor: PerFrame) -> PerFrame:
 
 
 def any_frame(condition: PerFrame) -> bool:
-    return bool(condition.any() if isinstance(condition, np.ndarray) else condition)
+    return condition if type(condition) is bool else bool(condition.any())
 
 
-def correlate(values: Floats, patterns: Floats) -> Floats:
-    """Each frame's dot product with its own, shorter pattern, at every offset."""
-    if values.ndim == 1:
-        return np.correlate(values, patterns)
-    frames, length = patterns.shape
-    shape = frames, values.shape[1] - length + 1, length
-    windows = np.lib.stride_tricks.as_strided(values, shape, (*values.strides, values.itemsize))
-    products: Floats = np.vecdot(windows, patterns[:, None])
-    return products
-
-
-def blocks(frames: int, length: int) -> list[slice]:
+def blocks(frames: int, length: int, values: int = _BLOCK_VALUES) -> list[slice]:
     """Cut a stack of frames of that length into blocks whose working arrays stay in cache."""
-    size = _BLOCK_VALUES // length + 1
+    # Once glibc has freed one large array, it keeps that much memory between blocks. Otherwise it
+    # hands back each block's arrays, and the page faults cost more than the arithmetic.
+    np.empty(_KEPT_BYTES, np.uint8)
+    size = values // length + 1
     return [slice(first, first + size) for first in range(0, frames, size)]

@@ -208,12 +208,11 @@ def _sparse(confusion: Floats) -> Floats:
 
 
 def _unmixer(examples: Examples, classifier: Classifier) -> Unmixer:
-    def embed(signals: Floats) -> Floats:
-        features = examples.front_end.from_signal(signals).features
+    def embed(features: Floats) -> Floats:
         embedding: Floats = classifier.inputs(features)[1]
         return embedding
 
-    return Unmixer(examples.means, classifier.geometry, embed)
+    return Unmixer(examples.front_end, classifier.geometry, embed)
 
 
 def _beliefs(

@@ -44,7 +44,7 @@ class OwnAxis:
         if len(self._mean) == 1:
             return counts[..., self._used]
         runs = counts[..., self._used].reshape(*counts.shape[:-1], -1, len(self._mean))
-        bins: Floats = runs @ self._mean
+        bins: Floats = runs.dot(self._mean) if counts.ndim == 1 else runs @ self._mean
         return bins
 
 

@@ -3,13 +3,16 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
-from orelight.arrays import Floats
+from orelight.arrays import Floats, Ints
 from orelight.axis.channels import ascending_pixels, pixel_widths
+
+_TILE = 8  # bins; small dense products are several times quicker than a sparse one
 
 
 class Resampler:
-    """A sparse matrix that is worked out once, and then applied to frames (... x pixels).
+    """A banded matrix that is worked out once, and then applied to frames (... x pixels).
 
     Each new pixel is the mean of the old spectrum across it, and each run of `width` new pixels is
     averaged into one bin. Gaps are bridged by a straight line, which holds no emission lines.
@@ -35,12 +38,42 @@ class Resampler:
         cells, term = np.unique(np.r_[cell, cell + 1], return_inverse=True)
         shares = np.r_[np.diff(firsts, append=len(at)) - right, right]
 
-        self._index = order[cells % len(source_nm)]
-        self._weight = (np.bincount(term, shares) / (width * samples)).astype(np.float32)
-        self._starts = np.searchsorted(cells // len(source_nm), np.arange(len(to_nm) // width))
+        weights = np.bincount(term, shares) / (width * samples)
+        self._bins = len(to_nm) // width
+        self._order = None if np.array_equal(order, np.arange(self.pixels)) else order
+        self._tiles = _tiles(*np.divmod(cells, len(source_nm)), weights, len(source_nm))
 
     def __call__(self, counts: Floats) -> Floats:
-        terms = counts.take(self._index, axis=-1)
-        terms *= self._weight
-        bins: Floats = np.add.reduceat(terms, self._starts, axis=-1)
-        return bins
+        frames = counts.reshape(-1, self.pixels)
+        if self._order is not None:
+            frames = frames.take(self._order, axis=1)
+        bins = np.empty((len(frames), -(-self._bins // _TILE), _TILE), np.float32)
+        for places, starts, weights in self._tiles:
+            shape = len(frames), frames.shape[1] - weights.shape[1] + 1, weights.shape[1]
+            runs = as_strided(frames, shape, (*frames.strides, frames.strides[1]))[:, starts]
+            bins[:, places] = (runs.swapaxes(0, 1) @ weights).swapaxes(0, 1)
+        return bins.reshape(*counts.shape[:-1], bins.shape[1] * _TILE)[..., : self._bins]
+
+
+def _tiles(
+    bins: Ints, pixels: Ints, weights: Floats, length: int
+) -> list[tuple[Ints, Ints, Floats]]:
+    """Cut a banded matrix into dense tiles of a few bins, grouped by how many pixels they span.
+
+    Each group has its tiles' places, their first pixels, and weights (tiles x pixels x bins).
+    """
+    tile = bins // _TILE
+    firsts = np.flatnonzero(np.diff(tile, prepend=-1))
+    starts = np.minimum.reduceat(pixels, firsts)
+    spans = np.maximum.reduceat(pixels, firsts) + 1 - starts
+    sizes = np.log2(spans.max() / spans).astype(int)
+    groups: list[tuple[Ints, Ints, Floats]] = []
+    for size in np.unique(sizes):
+        places, own = np.flatnonzero(sizes == size), sizes[tile] == size
+        span = spans[places].max()
+        starts[places] = np.minimum(starts[places], length - span)
+        dense = np.zeros((len(places), span, _TILE), np.float32)
+        rows = np.searchsorted(places, tile[own])
+        dense[rows, pixels[own] - starts[tile[own]], bins[own] % _TILE] = weights[own]
+        groups.append((places, starts[places], dense))
+    return groups

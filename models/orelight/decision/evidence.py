@@ -11,7 +11,7 @@ from orelight.decision.mixture import Mixture, Unmixer, mixture_weights, worth_u
 from orelight.decision.novelty import Geometry, distance_limit, emission_novelty
 from orelight.decision.pooling import Reading, normalised, pooled
 from orelight.decision.thresholds import Thresholds
-from orelight.stacks import PerFrame, argmax, larger, lowest, pick
+from orelight.stacks import PerFrame, argmax, larger, lowest, pick, scaled
 
 
 class _Fit(NamedTuple):
@@ -82,7 +82,7 @@ class Evidence:
         pooling = self._thresholds.pooling
         distances = self._geometry.distances(reading.embedding)
         weight = pooling.weight(lowest(distances))
-        score = (pooling.evidence(reading.probabilities).T * weight).T
+        score = scaled(pooling.evidence(reading.probabilities), weight)
         return distances, weight, score, reading.unexplained / self._thresholds.unexplained_limit
 
     def _fit(self, scores: Floats, distances: Floats, unexplained: list[PerFrame]) -> _Fit:

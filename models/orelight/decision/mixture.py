@@ -8,8 +8,8 @@ import numpy as np
 from orelight.arrays import Floats, Ints
 from orelight.decision.novelty import Geometry
 from orelight.decision.pooling import Reading, logistic
-from orelight.frame.drift import ClassMeans
-from orelight.stacks import PerFrame, argmax, highest, nonzero, pick
+from orelight.frame.front_end import FrontEnd
+from orelight.stacks import PerFrame, across, argmax, highest, nonzero, pick
 
 _DISTINCT = 0.9  # classes with a higher cosine similarity cannot be unmixed
 _SAME = 0.05  # classes are one family below this share of the median cosine distance
@@ -51,13 +51,16 @@ def mixture_weights(mixture: Mixture, confusion: Floats, decoys: float) -> Float
 class Unmixer:
     """Linear unmixing proposes pairs by their spectra, and the embedding tests them.
 
-    embed: gives the embeddings of a stack of signals.
+    embed: gives the embeddings of a stack of features.
     """
 
     def __init__(
-        self, means: ClassMeans, geometry: Geometry, embed: Callable[[Floats], Floats]
+        self, front_end: FrontEnd, geometry: Geometry, embed: Callable[[Floats], Floats]
     ) -> None:
-        self._signals = means.signals
+        means = front_end.means
+        prepared = front_end.from_signal(means.signals)
+        self._signals = prepared.signal  # smoothed, as a frame's is
+        self._compress = front_end.preprocess.compress
         self._geometry = geometry
         self._embed = embed
         self._overlap = means.roots @ means.roots.T
@@ -69,15 +72,15 @@ class Unmixer:
         family = (apart <= _SAME * np.sort(apart, axis=None)[apart.size // 2]).argmax(axis=1)
         low, high = np.sort([family[self._pairs[0]], family[self._pairs[1]]], axis=0)
         self._families = low * len(family) + high  # equal for pairs that are as good as the same
-        self._unit_signals = self._signals / self._signals.sum(axis=1, keepdims=True)
+        self._unit_signals = means.signals / means.signals.sum(axis=1, keepdims=True)
         # A mean spectrum is smoother than any frame, so it lies a little off its class's centre.
-        self._offsets = geometry.centres - embed(self._signals)
+        self._offsets = geometry.centres - embed(prepared.features)
 
     def suspects(self, similarity: Floats) -> PerFrame:
         """The cheap test: would a second class explain much of what the first does not?"""
         first = argmax(similarity)
         best = pick(similarity, first)
-        gain = highest((similarity - (self._overlap[first].T * best).T) * self._spread[first])
+        gain = highest((similarity - self._overlap[first] * across(best)) * self._spread[first])
         return (gain > 0) & (gain * gain > (1 - _LEFT_UNEXPLAINED) * (1 - best * best))
 
     def find(self, means: Reading, distances: Floats) -> list[Mixture | None]:
@@ -91,10 +94,11 @@ class Unmixer:
         shares = _shares(means.signal[rows], self._unit_signals[a], self._unit_signals[b])
 
         def mixed(values: Floats) -> Floats:
-            blend: Floats = (values[b].T + shares * (values[a] - values[b]).T).T
+            weights = shares if values.ndim == 1 else shares[:, None]
+            blend: Floats = values[b] + weights * (values[a] - values[b])
             return blend
 
-        expected = self._embed(mixed(self._signals)) + mixed(self._offsets)
+        expected = self._embed(self._compress(mixed(self._signals))) + mixed(self._offsets)
         apart = np.linalg.norm(means.embedding[rows] - expected, axis=1)
         apart /= mixed(self._geometry.radii)
         order = np.lexsort((apart * np.abs(1 - fits), rows))

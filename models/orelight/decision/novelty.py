@@ -30,9 +30,11 @@ class Geometry(msgspec.Struct, frozen=True):
 
     def distances(self, embedding: Floats) -> Floats:
         """The distance to each class, in units of its radius."""
-        offsets = self.centres - embedding[..., None, :]
+        offsets = self.centres - (embedding if embedding.ndim == 1 else embedding[:, None])
         offsets *= offsets
-        distances: Floats = np.sqrt(offsets @ repeated((1.0,), offsets.shape[-1])) / self.radii
+        ones = repeated((1.0,), offsets.shape[-1])
+        squares = offsets.dot(ones) if embedding.ndim == 1 else offsets @ ones
+        distances: Floats = np.sqrt(squares) / self.radii
         return distances
 
 

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from orelight.arrays import NO_VALUES, Floats, Ints
-from orelight.stacks import PerFrame, dot, per_frame, total
+from orelight.stacks import PerFrame, dot, per_frame, scaled, total
 
 
 class Reading(NamedTuple):
@@ -83,7 +83,7 @@ def pooled(scores: Floats, classes: int) -> tuple[Floats, PerFrame, PerFrame]:
 def normalised(weights: Floats) -> tuple[Floats, PerFrame]:
     """Weights as probabilities, and their entropy in nats."""
     weights = weights + 1e-12
-    weights = (weights.T / total(weights)).T
+    weights = scaled(weights, 1 / total(weights))
     return weights, abs(dot(weights, np.log(weights)))
 
 

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import cycle
 from typing import Annotated
 
 import msgspec
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from orelight.arrays import Floats, Ints
 from orelight.stacks import (
     PerFrame,
     any_frame,
     argmax,
-    correlate,
     dot,
     larger,
     nonzero,
@@ -67,10 +68,23 @@ class Aligner:
     def __init__(self, drift: Drift, means: ClassMeans, channels: Sequence[slice]) -> None:
         self._limit, self._reach = drift.max_shift_bins, drift.reach_bins
         self._channels = channels
-        self._half = self._reach - self._limit
+        half, most = self._reach - self._limit, self._limit * _STEPS_PER_BIN
         fractions = np.arange(_STEPS_PER_BIN) / _STEPS_PER_BIN
-        taps = np.arange(1 - self._half, 1 + self._half)
-        self._kernels = list(_gaussian(taps - fractions[:, None], drift.smoothing_bins))
+        taps = np.arange(1 - half, 1 + half)
+        kernels = list(_gaussian(taps - fractions[:, None], drift.smoothing_bins))
+        self._kernels = {
+            step: (step // _STEPS_PER_BIN, kernels[step % _STEPS_PER_BIN])
+            for step in range(-most, most + 1)
+        }
+        # What each channel reads of a padded frame, and how far on the next one's frame starts.
+        self._spans = [
+            (
+                channel.start + self._reach + 1 - half,
+                channel.stop + self._reach + half,
+                channel.stop + 2 * self._reach if channel is channels[-1] else 0,
+            )
+            for channel in channels
+        ]
 
         lag, lines = self._limit + 1, lines_only(means.roots)
         self._patterns = []  # for each channel, a row a class
@@ -81,38 +95,56 @@ class Aligner:
 
     def measure(self, root: Floats, light: PerFrame, like: PerFrame) -> Floats:
         """Each channel's shift in bins, from a signal's square root, its sum and its class."""
-        shifts = np.empty((*root.shape[:-1], len(self._channels)))
-        for at, (channel, patterns) in enumerate(zip(self._channels, self._patterns, strict=True)):
-            shifts[..., at] = self._shift(root[..., channel], patterns[like], light)
-        return shifts
+        parts = [root[..., channel] for channel in self._channels]
+        pairs = zip(parts, self._patterns, strict=True)
+        if root.ndim == 1:
+            return np.array(
+                [
+                    self._shift([part], np.correlate(part, own[like]), light / len(part))
+                    for part, own in pairs
+                ]
+            )
+        matches = [_correlate(part, own[like]) for part, own in pairs]
+        # Every channel of every frame becomes a row of one stack.
+        levels = np.divide.outer(light, [part.shape[-1] for part in parts]).T.ravel()
+        shifts: Floats = self._shift(parts, np.vstack(matches), levels)
+        return shifts.reshape(len(parts), -1).T
 
     def undo(self, signal: Floats, shifts: Floats) -> Floats:
         reach, bins = self._reach, signal.shape[-1]
-        padded = np.zeros((signal.size // bins, bins + 2 * reach), np.float32)
-        padded[:, reach:-reach] = signal
-        parts = []
-        for row, own in enumerate(shifts.reshape(len(padded), -1).tolist()):
-            for channel, shift in zip(self._channels, own, strict=True):
-                whole, fraction = divmod(round(shift * _STEPS_PER_BIN), _STEPS_PER_BIN)
-                first = channel.start + reach + whole - self._half + 1
-                span = padded[row, first : channel.stop + reach + whole + self._half]
-                parts.append(np.correlate(span, self._kernels[fraction]))
+        padded = np.zeros((*signal.shape[:-1], bins + 2 * reach), np.float32)
+        padded[..., reach:-reach] = signal
+        flat, parts, origin = padded.ravel(), [], 0
+        for shift, (first, last, onward) in zip(shifts.ravel().tolist(), cycle(self._spans)):
+            whole, kernel = self._kernels[round(shift * _STEPS_PER_BIN)]
+            parts.append(np.correlate(flat[origin + whole + first : origin + whole + last], kernel))
+            origin += onward
         return (parts[0] if len(parts) == 1 else np.concatenate(parts)).reshape(signal.shape)
 
-    def _shift(self, root: Floats, pattern: Floats, light: PerFrame) -> PerFrame:
-        match, bins, last = correlate(root, pattern), root.shape[-1], 2 * self._limit + 2
-        at = argmax(match)
+    def _shift(self, parts: list[Floats], match: Floats, level: PerFrame) -> PerFrame:
+        """The lag of the best match, if that stands out from the noise of the signal's `parts`."""
+        at, limit = argmax(match), self._limit
         best = pick(match, at)
-        found = (best > 0) & (at > 0) & (at < last)
-        weak = best * best * bins <= _SIGNIFICANT**2 * light  # a stronger match is no noise
+        found = (best > 0) & (at > 0) & (at < 2 * limit + 2)
+        weak = best * best <= _SIGNIFICANT**2 * level  # a stronger match is no noise
         if any_frame(found & weak):
-            steps = root[..., 1:] - root[..., :-1]
-            noise = (dot(steps, steps) / (2 * (bins - 1))) ** 0.5
-            found &= where(weak, best > _SIGNIFICANT * noise, True)
+            steps = [part[..., 1:] - part[..., :-1] for part in parts]
+            variances = [dot(some, some) / (2 * some.shape[-1]) for some in steps]
+            variance = variances[0] if len(parts) == 1 else np.concatenate(variances)
+            found &= where(weak, best * best > _SIGNIFICANT**2 * variance, True)
         at = where(found, at, 1)
         before, after = pick(match, at - 1), pick(match, at + 1)
-        shift = at - self._limit - 1 + 0.5 * (before - after) / nonzero(before - 2 * best + after)
-        return where(found, larger(smaller(shift, self._limit), -self._limit), 0.0)
+        shift = at - limit - 1 + 0.5 * (before - after) / nonzero(before - 2 * best + after)
+        return where(found, larger(smaller(shift, limit), -limit), 0.0)
+
+
+def _correlate(values: Floats, patterns: Floats) -> Floats:
+    """Each row's dot product with its own, shorter pattern, at every offset."""
+    frames, length = patterns.shape
+    shape = frames, values.shape[1] - length + 1, length
+    windows = as_strided(values, shape, (*values.strides, values.strides[1]))
+    products: Floats = np.vecdot(windows, patterns[:, None])
+    return products
 
 
 def lines_only(roots: Floats) -> Floats:

@@ -26,21 +26,21 @@ class FrontEnd:
     def __init__(
         self, preprocess: Preprocess, drift: Drift | None, means: ClassMeans, channels: list[slice]
     ) -> None:
-        self._preprocess = preprocess
+        self.preprocess = preprocess
         self._channels = channels
-        self._means = means
+        self.means = means
         self._aligner = Aligner(drift, means, channels) if drift else None
 
     def from_bins(self, bins: Floats) -> Prepared:
-        return self.from_signal(self._preprocess.isolate(bins, self._channels))
+        return self.from_signal(self.preprocess.isolate(bins, self._channels))
 
     def from_signal(self, signal: Floats) -> Prepared:
         if self._aligner is None:
-            return Prepared(self._preprocess.compress(signal), signal, None, signal[..., :0])
+            return Prepared(self.preprocess.compress(signal), signal, None, signal[..., :0])
         root = np.sqrt(signal)
-        similarity = root.dot(self._means.roots.T)
+        similarity = root.dot(self.means.roots.T)
         light = dot(root, root)
         similarity /= across(nonzero(light**0.5))
         shifts = self._aligner.measure(root, light, argmax(similarity))
         signal = self._aligner.undo(signal, shifts)
-        return Prepared(self._preprocess.compress(signal), signal, similarity, shifts)
+        return Prepared(self.preprocess.compress(signal), signal, similarity, shifts)

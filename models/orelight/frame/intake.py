@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from orelight.arrays import Floats, repeated
+from orelight.arrays import Floats
 from orelight.axis.binning import Binner
 from orelight.frame import noise as levels
 from orelight.frame import pixels, quality
@@ -19,7 +19,7 @@ from orelight.frame.light_sources import Fraunhofer, GasLines
 from orelight.frame.quality import QualityCheck
 from orelight.stacks import (
     PerFrame,
-    across,
+    argmax,
     argmin,
     blocks,
     count_above,
@@ -31,6 +31,7 @@ from orelight.stacks import (
 )
 from orelight.verdict import Shot
 
+_BLOCK_PIXELS = 2**17  # so that the second pass over the counts finds them in the nearest cache
 _WIDEST_SPAN = 1e30  # wider would overflow float32 when summed, and is no count of light
 _CLIPPED = 5  # times the noise; a coarsely digitised blank frame has a flat top too
 _FLAT_TOP = 0.001  # of the span
@@ -78,6 +79,7 @@ class Intake:
         self._pixels_per_bin = max(binner.pixels_per_bin, 1)
         reach = levels.LINE_REACH_BINS
         self._gases = GasLines(self._checked_nm[reach:-reach], limits.expected)
+        self._summits = pixels.Summits(self.pixels)
         self._mend = None
         if limits.bad_pixels and self.pixels == own_pixels:
             self._mend = pixels.Mender(np.array(limits.bad_pixels), self.pixels)
@@ -85,18 +87,17 @@ class Intake:
     def one(self, counts: Floats) -> tuple[Shot, Floats]:
         counts = self._counts(counts)
         bins = self._binner(counts)
-        signs = self._signs(highest(counts), pixels.summits(counts), bins)
+        signs = self._signs(self._summits(counts), bins)
         return (quality.CLEAN, bins) if signs.plain() else self._examine(counts, bins, signs)
 
     def each(self, stack: Floats) -> tuple[list[Shot], Floats]:
         bins = np.empty((len(stack), self._bins), np.float32)
-        peaks, tops = [], []
-        for block in blocks(*stack.shape):
+        tops = []
+        for block in blocks(len(stack), self.pixels, _BLOCK_PIXELS):
             counts = self._counts(stack[block])
-            peaks.append(highest(counts))
-            tops.append(pixels.summits(counts))
+            tops.append(self._summits(counts))
             bins[block] = self._binner(counts)
-        signs = self._signs(np.concatenate(peaks), np.concatenate(tops), bins)
+        signs = self._signs(np.concatenate(tops), bins)
         shots = [quality.CLEAN] * len(stack)
         for row in np.flatnonzero(~signs.plain()).tolist():
             own = _Signs._make([column.item(row) for column in signs])
@@ -107,28 +108,24 @@ class Intake:
         counts = np.ascontiguousarray(counts, np.float32)
         return self._mend(counts) if self._mend else counts
 
-    def _signs(self, peak: PerFrame, tops: Floats, bins: Floats) -> _Signs:
-        bins = bins[..., :: self._step]
+    def _signs(self, tops: Floats, bins: Floats) -> _Signs:
+        if self._step > 1:
+            bins = bins[..., :: self._step]
         limits, length, low = self._limits, bins.shape[-1], argmin(bins)
+        peak, shoulder = pixels.peak_and_shoulder(tops)
         floor, noise = pick(bins, low), levels.noise_level(bins)
-        span = peak - floor
-
-        lines = levels.line_heights(bins)
-        lines -= across(limits.min_line * noise)
-        np.maximum(lines, repeated((0.0,), lines.shape[-1]), out=lines)
-
-        at_top = count_above(tops.reshape(*bins.shape[:-1], -1), peak - _FLAT_TOP * span)
-        width = self._pixels_per_bin
+        heights, span, width = levels.line_heights(bins), peak - floor, self._pixels_per_bin
+        tallest = argmax(heights)
         least = larger(pixels.SIGNIFICANT * width**0.5 * noise, pixels.NOTICEABLE * width * span)
         dip = smaller(pick(bins, low - 2), pick(bins, (low + 2) % length)) - floor
         return _Signs(
             peak,
             floor,
             noise,
-            count_above(lines, 0.0) >= _LINE_BINS,
-            highest(lines) < _CONTRAST * (total(bins) / length - floor),
-            self._gases.suspects(lines),
-            (at_top != 1) | (peak >= (limits.ceiling or math.inf)),
+            count_above(heights, limits.min_line * noise) >= _LINE_BINS,
+            pick(heights, tallest) < _CONTRAST * (total(bins) / length - floor),
+            self._gases.could_lead(tallest),
+            (shoulder >= peak - _FLAT_TOP * span) | (peak >= (limits.ceiling or math.inf)),
             (pixels.tallest_spike(tops) > least / 2) | (dip > larger(least / width, 6 * noise)),
         )
 
@@ -140,7 +137,7 @@ class Intake:
             if len(bad):
                 counts = pixels.mend(counts, bad)
                 bins = self._binner(counts)
-                signs = self._signs(highest(counts), pixels.summits(counts), bins)
+                signs = self._signs(self._summits(counts), bins)
                 shot = self._judge(counts, bins, signs)
                 return replace(shot, mended_pixels=tuple(bad.tolist())), bins
         return self._judge(counts, bins, signs), bins
@@ -152,7 +149,8 @@ class Intake:
         swamped = at_top > limits.max_saturated * len(counts) and (
             at_ceiling or signs.peak - signs.floor > _CLIPPED * signs.noise > 0
         )
-        light = self._light(bins[:: self._step], signs)
+        doubt = signs.low_contrast or signs.like_a_gas or not signs.has_lines
+        light = self._light(bins[:: self._step], signs) if doubt else "plasma"
         if light not in ("plasma", "none"):
             return Shot(quality.OTHER_LIGHT + light, saturated=swamped, blank=True)
         if swamped:
@@ -168,11 +166,12 @@ class Intake:
         """What lit the frame: "plasma", "none", or the name of another source."""
         limits, noise, has_lines = self._limits, signs.noise, signs.has_lines
         bare = limits.min_continuum
-        if has_lines and (signs.low_contrast or signs.like_a_gas):
-            heights, reach = levels.line_heights(bins), levels.LINE_REACH_BINS
+        heights, reach = levels.line_heights(bins), levels.LINE_REACH_BINS
+        like_a_gas = signs.like_a_gas and self._gases.suspects(heights - limits.min_line * noise)
+        if has_lines and (signs.low_contrast or like_a_gas):
             local = _LOCAL_NOISE_SHARE * levels.local_noise(bins)[reach:-reach]
             significant = heights > limits.min_line * np.maximum(local, noise)
-            if signs.like_a_gas and (gas := self._gases.source(heights, significant)):
+            if like_a_gas and (gas := self._gases.source(heights, significant)):
                 return gas
             if signs.low_contrast:
                 has_lines = np.count_nonzero(significant) >= _LINE_BINS

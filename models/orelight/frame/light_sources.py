@@ -90,13 +90,18 @@ class GasLines:
             _windows(bins_nm, [*source.principal, *source.minor]).sum(axis=0) > 0
             for source in self._sources
         ]
+        self._leading = np.vstack([np.zeros(len(bins_nm)), *self._principal]).sum(axis=0) > 0
         self._oxygen = _windows(bins_nm, [_OXYGEN_777]).any(axis=0)
         shares = np.reshape(self._listed, (-1, len(bins_nm))) - _SUSPICIOUS
         self._shares = np.vstack([shares, np.zeros(len(bins_nm))]).astype(np.float32)
 
-    def suspects(self, lines: Floats) -> PerFrame:
-        """The cheap test: is most of the light in `lines` where one source has its own?"""
-        return highest(lines.dot(self._shares.T)) > 0
+    def could_lead(self, at: PerFrame) -> PerFrame:
+        """The cheapest test: could a gas have its tallest line in this bin?"""
+        return self._leading.item(at) if isinstance(at, int) else self._leading[at]
+
+    def suspects(self, heights: Floats) -> bool:
+        """The next: is most of one frame's light in lines where one source has its own?"""
+        return bool(highest(self._shares.dot(np.maximum(heights, 0))) > 0)
 
     def source(self, heights: Floats, significant: Mask) -> str | None:
         """The name of the source that explains every line of one frame, if one does."""

@@ -15,7 +15,7 @@ def noise_level(bins: Floats) -> PerFrame:
     """The noise in one bin, from the quietest steps between neighbours. Zero if all are equal."""
     stride = bins.shape[-1] // 512 + 1
     steps = bins[..., 1::stride] - bins[..., :-1:stride]
-    np.abs(steps, out=steps).sort()
+    np.abs(steps, steps).sort()
     at = length = steps.shape[-1]
     at //= 4
     # Clipped or padded stretches have no steps at all, and say nothing about noise.
@@ -40,7 +40,7 @@ def line_heights(bins: Floats) -> Floats:
     """How far each inner bin stands above the bins on both sides, which a step does not."""
     reach = LINE_REACH_BINS
     sides = np.maximum(bins[..., : -2 * reach], bins[..., 2 * reach :])
-    return np.subtract(bins[..., reach:-reach], sides, out=sides)
+    return np.subtract(bins[..., reach:-reach], sides, sides)
 
 
 def continuum_level(bins: Floats, noise: PerFrame) -> PerFrame:
