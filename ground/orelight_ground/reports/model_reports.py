@@ -40,7 +40,6 @@ def write_training_report(path: Path, model_name: str, training: Training) -> No
                 ),
                 "classes validated": f"{validated} of {len(model.classes)}",
                 "independent targets held out": f"{training.support.targets.sum():,}",
-                "frames used": f"{len(training.rows):,}",
                 "to uplink": f"{len(model.data) / 1000:.0f} KB",
             }
         )
@@ -72,10 +71,11 @@ def write_evaluation_report(
                 f"of {targets.labelled:,} targets labelled rightly": percent(targets.accuracy),
                 f"of targets identified, {wrongly} of them wrongly": percent(targets.identified),
                 "of targets unknown, and so not right": percent(targets.share("unknown")),
-                "shots a target": f"{targets.mean_shots:.1f}" if targets.mean_shots else "-",
             }
         )
-        _model_facts(page, model, {"Specimens": f"{len(set(library.groups.tolist())):,}"})
+        shots = f", at {targets.mean_shots:.1f} shots a target" if targets.mean_shots else ""
+        specimens = counted(len(set(library.groups.tolist())), "specimen")
+        _model_facts(page, model, {"Tested on": specimens + shots})
         if unseen := result.unseen_classes:
             page.warning(
                 f"Counted as wrong, because the model lacks them: {listed(unseen, _MAX_NAMES)}"

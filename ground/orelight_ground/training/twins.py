@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from orelight.arrays import Floats, Mask
+from orelight.policy import Policy
 from orelight_ground.text.verdicts import listed
 from orelight_ground.training.examples import Examples
 from orelight_ground.training.support import TARGET_SHOTS, Support
@@ -26,7 +27,7 @@ _MAX_NAMES = 12
 class Twins:
     """In each array, row i marks the twins of class i."""
 
-    similar: Mask  # class i was never validated, and these have a similar spectrum
+    similar: Mask  # they have a similar spectrum, and one of the two was never validated
     drifting: Mask  # each is one run, which drifts by much of the gap between them
     sharing: Floats  # row i says how belief in class i is shared
 
@@ -34,9 +35,9 @@ class Twins:
         warnings = []
         if names := [classes[at] for at in np.flatnonzero(self.similar.any(axis=1))]:
             warnings.append(
-                "never identified, because each has a neighbour with a similar spectrum and too "
-                f"few shots to show that they differ: {listed(names, _MAX_NAMES)}. Give each a "
-                f"second specimen, or {2 * TARGET_SHOTS} shots."
+                "never identified, because each has a neighbour with a similar spectrum, and there "
+                f"are too few shots to show that they differ: {listed(names, _MAX_NAMES)}. Give "
+                f"every class a second specimen, or {2 * TARGET_SHOTS} shots."
             )
         pairs = np.argwhere(np.triu(self.drifting))
         if names := [f"{classes[first]} and {classes[second]}" for first, second in pairs]:
@@ -53,6 +54,9 @@ def find_twins(held: HeldOut, examples: Examples, support: Support) -> Twins:
     np.fill_diagonal(apart, np.inf)
     nearest = apart.argsort(axis=1, kind="stable").argsort(axis=1) < _MAX_SIMILAR
     similar = nearest & (apart < 1 - _SIMILAR) & ~support.validated[:, None]
+    # Such a class can pass for a validated one too. A few of them leave room in the error rate.
+    if _DOUBT * similar.any(axis=1).mean() > Policy().error_rate / 2:
+        similar |= similar.T
 
     # With one run a class, only the drift within the runs says how much of their gap is drift too.
     drift = _drift(held, examples.weights[held.rows] ** 2, len(roots))
