@@ -12,7 +12,7 @@ import zmq
 
 from orelight.policy import MAX_SHOTS
 from orelight_flight.client import Client, NoAnswer, Refused, Restarted
-from orelight_flight.commands import Arm, NewCounter, Record
+from orelight_flight.commands import Arm, NewCounter, Record, SetPolicy
 from orelight_flight.sockets import Sockets
 from orelight_sim.rig.child import ChildGone
 
@@ -34,6 +34,8 @@ class Drills:
             self.accumulations,
             self.name_used_again,
             self.message_of_many_parts,
+            self.lit_dark,
+            self.unreachable_error_rate,
         ]
         if rig.address.startswith("ipc://"):
             self.gentle.append(self.second_daemon)
@@ -102,6 +104,14 @@ class Drills:
         with self.socket() as peer, peer.get_monitor_socket(zmq.EVENT_DISCONNECTED) as monitor:
             peer.send_multipart([bytes(60_000)] * 200)
             self.keep(monitor.poll(1000 * PATIENCE_S), "the daemon hangs up")
+
+    def lit_dark(self):
+        with self.setting("light_darks", True, False):
+            report = self.client.take_dark(10)
+        self.keep(report.interruption and not self.client.status().dark_frames, "it is refused")
+
+    def unreachable_error_rate(self):
+        self.keep(self.refusal(SetPolicy({"error_rate": 1e-9}), "cannot keep"), "it is refused")
 
     def second_daemon(self):
         config = (self.rig.folder / "orelightd.toml").read_text()

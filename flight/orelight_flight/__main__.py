@@ -40,12 +40,13 @@ def main() -> None:
 def _run(path: Path, check: bool, shots: int | None) -> None:
     from orelight.model import load
     from orelight_flight.config import load_config
-    from orelight_flight.daemon import run, start_counter
+    from orelight_flight.daemon import check_error_rate, run, start_counter
 
     config = load_config(path)
     if check:
         if config.model:
             load(config.model)
+        check_error_rate(config)
         print(f"{path} is valid")
     elif shots is not None:
         start_counter(config, shots)

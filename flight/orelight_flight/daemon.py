@@ -13,6 +13,8 @@ import zmq
 from msgspec.structs import asdict
 
 from orelight.errors import OrelightError
+from orelight.model import load
+from orelight.policy import Policy
 from orelight_flight.commands import NewCounter
 from orelight_flight.config import Config
 from orelight_flight.control.dispatcher import Dispatcher
@@ -56,9 +58,24 @@ _GRACE_S = 1.0  # how long a shutdown waits for the frame in flight
 
 def run(config: Config, ready: Callable[[str], None]) -> None:
     """Run until SIGTERM, SIGINT or SIGHUP. `ready` is given the command socket's address."""
+    check_error_rate(config)
     with ExitStack() as stack:
         stack.enter_context(locked(config.state))
         Daemon(config, stack).loop(ready)
+
+
+def check_error_rate(config: Config) -> None:
+    """Refuse a config whose own model cannot keep its own error rate."""
+    if config.model is None or config.policy.error_rate == Policy().error_rate:
+        return
+    try:
+        model = load(config.model)
+    except (OrelightError, OSError):  # the daemon starts even so, on another model or in safe mode
+        return
+    try:
+        model.check_policy(config.policy)
+    except OrelightError as error:
+        raise OrelightError(f"{error} Change policy.error_rate in the config") from None
 
 
 def start_counter(config: Config, lifetime: int) -> None:

@@ -35,6 +35,9 @@ class EventCode(IntEnum):
     FRAME_IGNORED = 23, "warning", "A frame that was heard could not be used"
     ACQUISITION_MISMATCH = 24, "warning", "The detector's settings differ from the model's"
     DARK_UNSUITED = 25, "warning", "The dark frame does not suit the frames"
+    DARK_REFUSED = 26, "warning", "A dark frame shows emission lines, and is not used"
+    AXIS_OFF = 27, "warning", "The wavelengths have shifted, or the resolution is not the model's"
+    BAD_PIXELS = 28, "warning", "Hot or dead pixels were found, and are mended"
 
     MODEL_STAGED = 30, "info", "A model is ready to activate"
     MODEL_ACTIVATED = 31, "info", "A model is now active"
@@ -60,6 +63,8 @@ NOISY = frozenset(
         EventCode.LINK_DOWN,
         EventCode.SHOT_LOST,
         EventCode.FRAME_IGNORED,
+        EventCode.AXIS_OFF,
+        EventCode.BAD_PIXELS,
         EventCode.DISK_FAULT,
         EventCode.COMMAND_MALFORMED,
     }

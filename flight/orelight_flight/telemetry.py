@@ -132,6 +132,9 @@ class DarkReport(_Message, frozen=True):
     frames: Annotated[int, about("Those that were averaged", "frames", ge=0)]
     mean_counts: Annotated[float, about("The dark frame's mean", "counts")]
     interruption: Interruption = None
+    bad_pixels: Annotated[
+        list[int], about("Its hot and dead pixels, from 0, which are mended in later frames", ge=0)
+    ] = []
 
 
 Result = VerdictReport | RecordingReport | DarkReport

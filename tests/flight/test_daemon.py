@@ -8,13 +8,18 @@ import msgspec
 import numpy as np
 import pytest
 
+import orelight
 from orelight import Acquisition, OrelightError, Policy
+from orelight.frame.pixels import mend
 from orelight_flight.brief import Position
 from orelight_flight.client import Client, NoAnswer, Refused
-from orelight_flight.commands import ClearDark, Identify, Record
+from orelight_flight.commands import Activate, ClearDark, Identify, Record
 from orelight_flight.log.replay import replay
 from orelight_flight.sockets import make_keys
+from orelight_flight.state.files import read_state, write_state
+from orelight_flight.state.settings import Dark
 from orelight_flight.telemetry import MoveRequest, ShotReport
+from orelight_ground.hil.simulation import simulated_traverse
 from tests.toy import toy_frames
 
 NEVER_SURE = {"max_entropy": 0.0, "max_novelty": 1e9}
@@ -111,10 +116,69 @@ def test_the_model_sees_frames_less_the_dark_frame_and_so_does_replay(bench, toy
     bench.spectrometer.dark = lambda: hot_pixels
     clean, bench.frames = bench.frames.round(), bench.frames.round() + hot_pixels
     daemon = bench.start()
-    daemon.take_dark(2)
+    found = np.array(daemon.take_dark(2).bad_pixels)
+    assert set(hot_pixels.nonzero()[0][1:]) <= set(found) and "bad_pixels" in bench.events()
     daemon.arm()
-    assert daemon.identify("rock").verdict == toy_model.classify(clean)
+    assert daemon.identify("rock").verdict == toy_model.classify(mend(clean, found))
     assert [each.same for each in replay(bench.log)] == [True]
+
+
+def test_a_dark_frame_with_emission_lines_is_refused_even_if_it_was_stored(bench):
+    daemon = bench.start()
+    daemon.take_dark(2)
+    bench.spectrometer.dark = lambda: bench.frames[0]
+    assert "emission lines" in daemon.take_dark(3).interruption
+    assert daemon.status().dark_frames == 2 and "dark_refused" in bench.events()
+
+    stored = read_state(path := bench.state / "dark", Dark)
+    write_state(
+        path, msgspec.structs.replace(stored, counts=bench.frames[0].astype("<f4").tobytes())
+    )
+    daemon = bench.start()
+    daemon.arm()
+    report = daemon.identify("rock")
+    assert report.verdict.label == "alpha" and "emission lines" in report.warnings[0]
+
+
+def test_a_pixel_that_turns_hot_raises_one_event(bench):
+    bench.frames[:, 33] += 9000
+    daemon = bench.start()
+    daemon.arm()
+    for name, events in zip("abc", (0, 1, 1), strict=True):
+        assert daemon.identify(name).verdict.mended_pixels == [33]
+        assert bench.events().count("bad_pixels") == events
+
+
+def test_an_axis_that_is_off_raises_an_event(bench):
+    model = orelight.load("minerals")
+    source = (traverse := simulated_traverse(model, seed=0)).source
+    source.aim(next(stop.target for stop in traverse.stops if stop.truth == "gypsum"))
+    bench.frames = [source.fire() for _ in range(20)]
+    bench.spectrometer.wavelength_nm = source.wavelength_nm + 2.5
+    daemon = bench.start({"model": "minerals"})
+    daemon.arm()
+    assert daemon.identify("rock").verdict.axis_fault == "shift"
+    assert "axis_off" in bench.events()
+    assert "calibrate" in daemon.status().problems[0]
+
+
+def test_an_error_rate_out_of_reach_is_refused_everywhere_and_costs_no_shot(bench, twin):
+    daemon = bench.start()
+    with pytest.raises(Refused, match="cannot keep an error rate of 1e-09"):
+        daemon.set_policy(error_rate=1e-9)
+    daemon.upload(twin.data)
+    write_state(bench.state / "policy", {"error_rate": 1e-9})  # as release 0.1 would have taken it
+    daemon = bench.start()
+    daemon.arm()
+    for command in (Identify("rock"), Activate()):
+        with pytest.raises(Refused, match="cannot keep"):
+            daemon.send(command)
+    assert "cannot keep" in daemon.status().problems[0] and bench.fired == 0
+    daemon.set_policy(reset=True)
+    assert daemon.activate() == twin.id
+    bench.kill()
+    bench.config["policy.error_rate"] = 1e-9
+    assert bench.launch().stderr.read().startswith("error: the model cannot keep")
 
 
 def test_a_dark_frame_of_other_settings_is_not_subtracted(bench):

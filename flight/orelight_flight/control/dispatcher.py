@@ -142,6 +142,7 @@ class Dispatcher:
 
     def _route(self, command: Command, now: float) -> CommandOutcome:
         executive, axis = self._executive, self._executive.wavelength_nm
+        policy = self._settings.policy
         match command:
             case commands.GetStatus():
                 return CommandOutcome(status=self._status(now))
@@ -169,13 +170,13 @@ class Dispatcher:
             case commands.AnswerPoint():
                 self._surveyor.answer(command, now)
             case commands.SetPolicy():
-                self._settings.set_policy(command)
+                self._settings.set_policy(command, self._models.model)
             case commands.Upload():
                 return self._uploads.receive(command, axis)
             case commands.Activate():
-                return CommandOutcome(model=self._models.activate(command.model, axis).id)
+                return CommandOutcome(model=self._models.activate(command.model, axis, policy).id)
             case commands.RollBack():
-                return CommandOutcome(model=self._models.roll_back(axis).id)
+                return CommandOutcome(model=self._models.roll_back(axis, policy).id)
             case commands.NewCounter():
                 executive.new_counter(command.lifetime, command.today, now)
             case commands.PackDownlink():

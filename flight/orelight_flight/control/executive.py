@@ -21,6 +21,7 @@ from orelight.verdict import Shot
 from orelight_flight.brief import Brief
 from orelight_flight.commands import AnswerMove, Identify, Record
 from orelight_flight.config import Config
+from orelight_flight.control.findings import Findings
 from orelight_flight.control.publisher import Publisher, printable
 from orelight_flight.control.results import Results
 from orelight_flight.control.sequencer import Sequencer
@@ -44,7 +45,7 @@ from orelight_flight.log.records import FrameRecord, SetupRecord
 from orelight_flight.log.writer import LogWriter
 from orelight_flight.state.history import History
 from orelight_flight.state.model_store import ModelStore
-from orelight_flight.state.settings import Settings
+from orelight_flight.state.settings import LitDark, Settings
 from orelight_flight.telemetry import MoveRequest
 
 NO_MODEL = "there is no usable model. Send one: orelight ctl upload MODEL --activate"
@@ -79,7 +80,7 @@ class Executive:
         self.trouble: str | None = "the instrument has not answered yet"  # None while connected
         self.warnings: list[str] = []  # about the latest frame
         self.hold: Hold | None = None
-        self._acquisition = Acquisition()
+        self._acquisition, self._findings = Acquisition(), Findings(self._publisher)
         self._listen_only, path = self._config.link.listen_only, self._config.calibration
         self._correction = load_correction(path) if path else None
 
@@ -136,6 +137,7 @@ class Executive:
     def identify(self, command: Identify, now: float) -> str:
         wavelength_nm = self._require_idle().wavelength_nm
         model, name = self._require_model(), command.target
+        model.check_policy(self._settings.policy)
         brief = Brief(command.position, command.host_time_s, command.max_shots)
         if suspended := self._results.resumable(name, brief):
             policy = limited(self._settings.policy, suspended.brief.max_shots)
@@ -212,10 +214,14 @@ class Executive:
         result = task.result(self._sequencer.interruption, time.time_ns())
         if isinstance(task, DarkSeries) and task.next == "done":
             try:
-                self._settings.set_dark(task)
+                result = replace(result, bad_pixels=self._settings.set_dark(task))
+            except LitDark as error:
+                self._publisher.event(EventCode.DARK_REFUSED, str(error))
+                result = replace(result, interruption=str(error))
             except OSError as error:
                 result = replace(result, interruption=self._disk_fault(error, now))
         self._sequencer.end()
+        self._findings.announce(result)
         self._results.report(result, now)
 
     def on_connected(self, instrument: Connected, now: float) -> None:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from orelight.errors import AxisError
+from orelight.errors import AxisError, OrelightError
 from orelight_flight.config import Config
 from orelight_flight.control.executive import NO_MODEL, Executive
 from orelight_flight.control.results import Results
@@ -15,7 +15,7 @@ from orelight_flight.log.writer import LogWriter
 from orelight_flight.state.model_store import ModelStore
 from orelight_flight.state.settings import Settings
 from orelight_flight.survey.surveyor import Surveyor
-from orelight_flight.telemetry import Activity, LinkStatus, Status
+from orelight_flight.telemetry import Activity, LinkStatus, Status, VerdictReport
 
 
 @dataclass
@@ -84,6 +84,8 @@ class Housekeeping:
         fault = self._laser.fault
         latch = fault and f"disarmed by a fault: {fault}. Once that is settled: orelight ctl arm"
         problems = [latch, self._settings.fault, self._model_problem(), *self._executive.warnings]
+        if isinstance(last := self._results.last, VerdictReport) and last.verdict.axis_fault:
+            problems.append(f"at the last target, {last.verdict.reason}")
         if not self._config.link.listen_only:
             problems.append(self._laser.problem(now))
         if self._executive.trouble:
@@ -96,6 +98,10 @@ class Housekeeping:
         model, instrument = self._models.model, self._executive.instrument
         if model is None:
             return NO_MODEL
+        try:
+            model.check_policy(self._settings.policy)
+        except OrelightError as error:
+            return str(error)
         if instrument and self._axis_checked != (pair := (model.id, self._health.connections)):
             self._axis_checked, self._axis_problem = pair, None
             try:

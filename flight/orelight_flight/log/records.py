@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
+from orelight.frame.pixels import Mender
 from orelight_flight.commands import Command
 from orelight_flight.links.interface import Counts
 from orelight_flight.links.wire import CountType, unpack_counts
@@ -48,11 +50,15 @@ class SetupRecord(_Record, frozen=True):
     id: int
     axis: bytes
     dark: bytes
+    bad_pixels: tuple[int, ...] = ()  # those of the dark frame, mended after it is subtracted
 
     @classmethod
-    def of(cls, wavelength_nm: Floats, dark: bytes = b"") -> "SetupRecord":
+    def of(
+        cls, wavelength_nm: Floats, dark: bytes = b"", bad_pixels: tuple[int, ...] = ()
+    ) -> "SetupRecord":
         axis = wavelength_nm.astype("<f8").tobytes()
-        return cls(zlib.crc32(dark, zlib.crc32(axis)), axis, dark)
+        id = zlib.crc32(dark + np.array(bad_pixels, "<u4").tobytes(), zlib.crc32(axis))
+        return cls(id, axis, dark, bad_pixels)
 
     @property
     def wavelength_nm(self) -> Floats:
@@ -60,7 +66,14 @@ class SetupRecord(_Record, frozen=True):
 
     def correct(self, counts: Counts) -> Counts:
         """The counts as the model sees them."""
-        return counts - np.frombuffer(self.dark, "<f4") if self.dark else counts
+        if self.dark:
+            counts = counts - np.frombuffer(self.dark, "<f4")
+        return _mender(self.bad_pixels, len(counts))(counts) if self.bad_pixels else counts
+
+
+@lru_cache(4)
+def _mender(pixels: tuple[int, ...], length: int) -> Mender:
+    return Mender(np.array(pixels), length)
 
 
 class FrameRecord(_Record, frozen=True, omit_defaults=True):

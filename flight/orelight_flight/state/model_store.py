@@ -11,6 +11,7 @@ from orelight.arrays import Floats
 from orelight.atomic_write import atomic_write
 from orelight.errors import BundleError, OrelightError
 from orelight.model import Model, load
+from orelight.policy import Policy
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.events import EventCode
 from orelight_flight.state.files import StateError, pack, read_state, write_state
@@ -56,7 +57,7 @@ class ModelStore:
                 return staged if digest == sha256 else None
         return None
 
-    def activate(self, model_id: str | None, wavelength_nm: Floats | None) -> Model:
+    def activate(self, model_id: str | None, wavelength_nm: Floats | None, policy: Policy) -> Model:
         """The current target keeps the model that it began with."""
         model_id = model_id or self.index.staged
         if model_id is None:
@@ -64,14 +65,18 @@ class ModelStore:
         model = self._load(model_id)
         if wavelength_nm is not None:
             model.check_axis(wavelength_nm)
+        try:
+            model.check_policy(policy)
+        except OrelightError as error:
+            raise OrelightError(f"{error} First change the rate: orelight ctl set") from None
         self._commit(self._promoted(model))
         self._use(model)
         return model
 
-    def roll_back(self, wavelength_nm: Floats | None) -> Model:
+    def roll_back(self, wavelength_nm: Floats | None, policy: Policy) -> Model:
         if self.index.previous is None:
             raise OrelightError("there is no previous model to roll back to")
-        return self.activate(self.index.previous, wavelength_nm)
+        return self.activate(self.index.previous, wavelength_nm, policy)
 
     def recheck(self) -> None:
         """Check the active model's file, and self-test it. If that fails, use the next best."""

@@ -1,11 +1,14 @@
 """What an operator has changed by command, and a restart must not undo: policy and dark frame."""
 
 import msgspec
+import numpy as np
 
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
 from orelight.atomic_write import sync_folder
 from orelight.errors import OrelightError
+from orelight.frame.dark import dark_bad_pixels, emission_lines
+from orelight.model import Model
 from orelight.policy import Policy
 from orelight_flight.commands import SetPolicy
 from orelight_flight.config import Config
@@ -23,6 +26,11 @@ class Dark(msgspec.Struct, frozen=True):
     frames: int
     axis_id: int
     acquisition: Acquisition
+    bad_pixels: tuple[int, ...] = ()
+
+
+class LitDark(OrelightError):
+    """Subtracting such a frame would carve its lines out of every later spectrum."""
 
 
 class Settings:
@@ -37,6 +45,8 @@ class Settings:
             self.dark = read_state(self._dark_path, Dark)
         except StateError as error:
             publisher.event(EventCode.STATE_DAMAGED, f"{error}, and is ignored")
+        # Release 0.1 stored a dark frame without looking at it.
+        self._lit = bool(self.dark and len(emission_lines(np.frombuffer(self.dark.counts, "<f4"))))
         try:
             changes = read_state(self._policy_path, Changes)
             if changes is None and had_policy:
@@ -51,27 +61,41 @@ class Settings:
             )
             publisher.event(EventCode.STATE_DAMAGED, self.fault)
 
-    def set_policy(self, command: SetPolicy) -> None:
+    def set_policy(self, command: SetPolicy, model: Model | None) -> None:
         if not (command.changes or command.reset):  # a look at the policy settles nothing
             return
         changes = command.changes if command.reset else self._changes | command.changes
         policy = self._apply(changes)
         if policy.max_shots < (command.changes.get("max_shots") or 0):
             raise OrelightError(f"max_shots cannot exceed laser.per_target, {policy.max_shots}")
+        if model:
+            model.check_policy(policy)
         write_state(self._policy_path, changes)
         self._changes, self.policy, self.fault = changes, policy, None
 
     def use_axis(self, wavelength_nm: Floats) -> None:
         self._wavelength_nm = wavelength_nm
         self._plain = SetupRecord.of(wavelength_nm)
-        self._darkened = SetupRecord.of(wavelength_nm, self.dark.counts if self.dark else b"")
+        if dark := self.dark:
+            self._darkened = SetupRecord.of(wavelength_nm, dark.counts, dark.bad_pixels)
 
-    def set_dark(self, series: DarkSeries) -> None:
-        counts = series.mean.astype("<f4").tobytes()
-        dark = Dark(counts, series.frames, self._plain.id, series.acquisition)
+    def set_dark(self, series: DarkSeries) -> list[int]:
+        """Return its hot and dead pixels. If this raises, the earlier dark frame stays in force."""
+        mean = series.mean.astype("<f4")
+        if len(lines := emission_lines(mean)):
+            tallest = ", ".join(f"{nm:.1f}" for nm in self._wavelength_nm[lines[:3]])
+            raise LitDark(
+                f"the dark frame shows emission lines, as at {tallest} nm, and was refused. "
+                "Check that the laser stays off for it, and that no lamp shines in"
+            )
+        bad_pixels: list[int] = dark_bad_pixels(mean).tolist()
+        dark = Dark(
+            mean.tobytes(), series.frames, self._plain.id, series.acquisition, tuple(bad_pixels)
+        )
         write_state(self._dark_path, dark)
-        self.dark = dark
+        self.dark, self._lit = dark, False
         self.use_axis(self._wavelength_nm)
+        return bad_pixels
 
     def clear_dark(self) -> None:
         self._dark_path.unlink(missing_ok=True)
@@ -85,6 +109,8 @@ class Settings:
         """
         if self.dark is None or acquisition is None:
             return self._plain, None
+        if self._lit:
+            return self._plain, "the dark frame shows emission lines, and was not subtracted"
         if self.dark.axis_id != self._plain.id:
             return self._plain, "the dark frame is from another axis, and was not subtracted"
         if acquisition.mismatches(self.dark.acquisition):

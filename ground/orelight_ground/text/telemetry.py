@@ -62,6 +62,8 @@ def telemetry_line(
             line = f"{message.label}, specimen {message.specimen}: recorded {done}"
         case DarkReport():
             line = f"dark: {message.frames} frames, with a mean of {message.mean_counts:.6g} counts"
+            if message.bad_pixels:
+                line += f"; {counted(len(message.bad_pixels), 'hot or dead pixel')} will be mended"
     return f"{line}; interrupted: {message.interruption}" if message.interruption else line
 
 

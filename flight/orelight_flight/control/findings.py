@@ -1,0 +1,32 @@
+"""Raises events for what results show about the instrument itself."""
+
+from orelight_flight.control.publisher import Publisher
+from orelight_flight.events import EventCode
+from orelight_flight.telemetry import DarkReport, Result, VerdictReport
+
+_MAX_LISTED = 12
+
+
+class Findings:
+    def __init__(self, publisher: Publisher) -> None:
+        self._publisher = publisher
+        self._previous: set[int] = set()  # the pixels that the last verdict mended
+        self._announced: set[int] = set()
+
+    def announce(self, result: Result) -> None:
+        if isinstance(result, DarkReport):
+            self._announce_pixels(set(result.bad_pixels), "the dark frame")
+        elif isinstance(result, VerdictReport):
+            verdict = result.verdict
+            if verdict.axis_fault:
+                self._publisher.event(EventCode.AXIS_OFF, f"{result.target}: {verdict.reason}")
+            mended = set(verdict.mended_pixels)  # a cosmic ray does not strike one pixel twice
+            self._announce_pixels(mended & self._previous, "two targets in a row")
+            self._previous = mended
+
+    def _announce_pixels(self, pixels: set[int], source: str) -> None:
+        if new := sorted(pixels - self._announced):
+            self._announced |= pixels
+            listed = ", ".join(map(str, new[:_MAX_LISTED])) + ", ..." * (len(new) > _MAX_LISTED)
+            text = f"hot or dead pixels, found in {source} and mended: {listed}"
+            self._publisher.event(EventCode.BAD_PIXELS, text)
