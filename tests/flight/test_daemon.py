@@ -113,8 +113,9 @@ def test_recording_needs_no_model_and_a_dark_frame_needs_no_laser(bench):
 
 def test_the_model_sees_frames_less_the_dark_frame_and_so_does_replay(bench, toy_model):
     hot_pixels = 9000 * (np.arange(640) % 97 == 0)
-    bench.spectrometer.dark = lambda: hot_pixels
-    clean, bench.frames = bench.frames.round(), bench.frames.round() + hot_pixels
+    dark = hot_pixels + np.random.default_rng(0).poisson(100, 640)
+    bench.spectrometer.dark = lambda: dark
+    clean, bench.frames = bench.frames.round(), bench.frames.round() + dark
     daemon = bench.start()
     found = np.array(daemon.take_dark(2).bad_pixels)
     assert set(hot_pixels.nonzero()[0][1:]) <= set(found) and "bad_pixels" in bench.events()

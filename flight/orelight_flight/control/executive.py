@@ -107,6 +107,7 @@ class Executive:
             raise OrelightError("this daemon only listens, so it cannot choose where to fire")
         wavelength_nm, model = self._require_idle().wavelength_nm, self._require_model()
         model.check_axis(wavelength_nm)
+        model.check_policy(self._settings.policy)
         return model
 
     def arm(self, now: float) -> None:

@@ -91,6 +91,7 @@ def command(
         log.parent.mkdir(parents=True, exist_ok=True)  # a bad path should fail before the run
     visits, width = [], max(map(len, loaded.classes))
     line = bad_line(seed) if faults else None
+    loaded.check_policy(policy)
     config = {f"policy.{key}": value for key, value in msgspec.structs.asdict(policy).items()}
     with Rig(traverse.source, model, link, line, config) as rig:
         if isinstance(traverse.source, OutcropSource):
