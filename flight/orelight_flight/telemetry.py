@@ -11,7 +11,7 @@ from orelight.verdict import Verdict
 from orelight_flight.brief import HostTime, Place, Position, ShotLimit
 from orelight_flight.laser.budget import LaserLimits, Spent
 from orelight_flight.links.interface import Housekeeping, LinkHealth
-from orelight_flight.survey.plan import GridField, PointsField
+from orelight_flight.survey.plan import MAX_GRID_POINTS, GridField, PointsField
 
 VERSION = 1  # of commands and telemetry together
 
@@ -150,6 +150,9 @@ class PointRequest(_Message, frozen=True):
     timeout_s: Annotated[float, about("How long the daemon waits before it disarms", "s", gt=0)]
 
 
+_Indices = Annotated[list[int], about("Places in a list", ge=0, lt=MAX_GRID_POINTS)]
+
+
 class SurveyReport(_Message, frozen=True):
     """The map at the end of a `Survey`. Each measured point has had a `VerdictReport` too."""
 
@@ -162,11 +165,9 @@ class SurveyReport(_Message, frozen=True):
     budget: Annotated[int, about("What the survey was allowed", "shots", ge=1)]
     shots: Annotated[int, about("What it has spent", "shots", ge=0)]
     classes: Annotated[list[str], about("The map's classes, with twins merged")]
-    index: Annotated[
-        list[int], about("Each point's place in `classes`. Empty if none was measured", ge=0)
-    ]
-    measured: Annotated[list[int], about("The measured points. All others are inferred", ge=0)]
-    skipped: Annotated[list[int], about("The points that the host could not reach", ge=0)]
+    index: Annotated[_Indices, about("Each point's place in `classes`. Empty if none was measured")]
+    measured: Annotated[_Indices, about("The measured points. All others are inferred")]
+    skipped: Annotated[_Indices, about("The points that the host could not reach")]
     interruption: Interruption = None
     resumable: Annotated[bool, about("Whether the same command would resume it")] = False
 
