@@ -28,6 +28,8 @@ COMMANDS = {
     "instrument": "Serve frames to a daemon, as a spectrometer would.",
     "selftest": "Measure a new board and check its link, without firing.",
     "ctl": "Command and watch a running daemon.",
+    "bridge": "Carry CCSDS packets between a daemon and mission control.",
+    "schema": "Write the dictionary of commands and telemetry, as JSON Schema or XTCE.",
     "log": "Read, replay, export and report on a daemon's log.",
 }
 

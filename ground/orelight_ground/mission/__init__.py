@@ -1,0 +1,1 @@
+"""Mission control: the dictionary, the CCSDS bridge, and a Yamcs to try them in."""

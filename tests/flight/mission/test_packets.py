@@ -1,0 +1,123 @@
+"""The bridge's pure parts: framing, freshness and the layout of each message."""
+
+import math
+from contextlib import suppress
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from orelight import Policy, Verdict
+from orelight.errors import OrelightError
+from orelight.verdict import MAJOR_OXIDES
+from orelight_flight.commands import Disarm, Record
+from orelight_flight.survey.plan import MAX_GRID_POINTS, MAX_LISTED_POINTS, Grid
+from orelight_flight.telemetry import SurveyReport, VerdictReport
+from orelight_ground.mission import layout, packets
+from orelight_ground.mission.messages import DOWNLINK, UPLINK
+from orelight_ground.mission.packets import DEFAULT_APID, Deframer, Stamp, Telecommand
+from orelight_ground.mission.session import Session
+
+HEADER = {"session": 7, "clock_ms": 9}
+START = (0x1800 | DEFAULT_APID).to_bytes(2)
+
+
+def through_the_xtce(database, message):
+    data, cut = layout.encode(message, packets.MAX_MESSAGE_BYTES)
+    kind = layout.telemetry_layout(type(message)).kind
+    packet = packets.telemetry_packet(DEFAULT_APID, 0, 0, kind, Stamp(1, 2), data)
+    assert int.from_bytes(packet[4:6]) == len(packet) - 7
+    return database.decode(packet)[1], cut
+
+
+def report(**verdict):
+    return VerdictReport("id", "rock", 1, Verdict("identified", "", **verdict), "m", Policy(), "f")
+
+
+def test_chemistry_becomes_parameters(database):
+    oxides = dict(zip(MAJOR_OXIDES, range(8), strict=True)) | {"MnO": 0.5, "SO3": 3.0}
+    chances = {f"mineral {n}": n / 1000 for n in range(130)}
+    verdict = report(oxides=oxides, elements={"Fe": 40, "Si": 60}, probabilities=chances, group="g")
+    values, cut = through_the_xtce(database, verdict)
+    assert [values[f"verdict/oxides/{oxide}"] for oxide in MAJOR_OXIDES] == list(range(8))
+    assert [each["name"] for each in values["verdict/oxides/others"]] == ["SO3", "MnO"]
+    assert values["verdict/elements"][0] == {"name": "Si", "value": 60}
+    assert len(values["verdict/probabilities"]) == 130 and not cut
+    assert database.parameters["/Orelight/VerdictReport/verdict/oxides/MgO"][0][0][0].text == "wt%"
+
+    values, _ = through_the_xtce(database, report())
+    assert math.isnan(values["verdict/oxides/SiO2"]) and values["verdict/group"] == ""
+    assert not values["has_position"]
+
+
+def test_a_verdict_too_large_for_a_packet_loses_its_least_likely_classes(database):
+    chances = {f"é mineral {n}": n / 1e4 for n in range(10_000)}
+    values, cut = through_the_xtce(database, report(label="x", probabilities=chances))
+    assert cut and values["verdict/label"] == "x"
+    assert values["verdict/probabilities"][0]["name"] == "é mineral 9999"
+
+
+def test_the_largest_surveys_fit_a_packet(database):
+    listed = [(n / 7, -n / 3) for n in range(MAX_LISTED_POINTS)]
+    classes = [f"mineral {n}" for n in range(130)]
+    for grid, points in [(Grid(MAX_GRID_POINTS, 1), []), (None, listed)]:
+        every = list(range(len(points) or MAX_GRID_POINTS))
+        index = [n % 130 for n in every]
+        survey = SurveyReport("t", "s", "n", 1, grid, points, 9, 9, classes, index, every, [])
+        values, cut = through_the_xtce(database, survey)
+        assert not cut and (values["index"], values["measured"]) == (index, every)
+        assert [tuple(each.values()) for each in values["points"]] == points
+
+
+def test_kinds_are_distinct_and_change_with_the_fields_but_for_a_stop():
+    assert len({layout.command_layout(each).kind for each in UPLINK}) == len(UPLINK)
+    assert len({layout.telemetry_layout(each).kind for each in DOWNLINK}) == len(DOWNLINK)
+    for command, same in {Record: False, Disarm: True}.items():
+        newer = msgspec.defstruct(command.__name__, [("more", int, 0)], bases=(command,))
+        assert (layout.command_layout(newer).kind == layout.command_layout(command).kind) == same
+
+
+@given(
+    st.sampled_from(UPLINK), st.binary(max_size=40) | st.binary(max_size=40).map(bytes(3).__add__)
+)
+def test_any_arguments_give_a_command_or_a_reason(command, data):
+    with suppress(OrelightError):
+        assert isinstance(layout.decode(layout.command_layout(command), data), command)
+
+
+noise = st.lists(st.sampled_from([START, START[:1], b"\xc0\x00", b"\x00\x40", b"\xff", b"\0" * 30]))
+
+
+@given(st.lists(noise.map(b"".join), max_size=4), st.integers(1, 80))
+def test_every_intact_command_is_found_and_every_byte_is_counted(database, noises, step):
+    sent = [database.encode("Identify", n, HEADER, {"target": "x" * n}) for n in range(len(noises))]
+    stream = b"".join(junk + packet for junk, packet in zip(noises, sent, strict=True))
+    for size in (1, step, len(stream) + 1):
+        deframer = Deframer(DEFAULT_APID)
+        fed = [deframer.feed(stream[at : at + size]) for at in range(0, len(stream), size)]
+        assert [c.sequence for commands, _ in fed for c in commands] == list(range(len(sent)))
+        assert sum(dropped for _, dropped in fed) == sum(map(len, noises))
+
+
+@given(
+    st.integers(16_370, 16_383),
+    st.lists(st.sampled_from([0, 0, 0.3]), min_size=20, max_size=20),
+    st.lists(st.tuples(st.integers(0, 19), st.sampled_from([0, 0.1, 2]))),
+)
+def test_however_packets_arrive_each_passes_at_most_once_in_order_and_in_time(
+    first, pauses, arrivals
+):
+    session, made, passed = Session(5, now=0), [], []
+    for number, _ in enumerate(pauses):
+        now = sum(pauses[: number + 1])
+        made.append((now, Telecommand((first + number) % 2**14, 0, session.stamp(now), b"")))
+    for number, delay in arrivals:
+        now += delay
+        made_at, command = made[number]
+        if now - made_at < 4.99 and number > max(passed, default=-1):
+            assert session.admit(command, now) == pytest.approx(made_at + 5, abs=0.002)
+            passed.append(number)
+        elif now - made_at > 5 or number <= max(passed, default=-1):
+            with pytest.raises(OrelightError):
+                session.admit(command, now)
