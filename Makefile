@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench kit test-arm test-install test-lowest models clean
+.PHONY: demo test lint bench kit yamcs test-yamcs test-arm test-install test-lowest models clean
 
 demo: $(VENV)/.base
 	$(BIN)/orelight demo
@@ -29,6 +29,14 @@ CONFIG = deploy/orelightd.toml
 kit: $(VENV)/.base
 	$(BIN)/python deploy/build_kit.py --arch $(ARCH) --python $(BOARD_PYTHON) --model "$(MODEL)" --config "$(CONFIG)"
 
+# A simulated rover in a real Yamcs, on loopback. These two need Java 17 or later.
+PORT = 8090
+yamcs: $(VENV)/.yamcs
+	@$(BIN)/python -m orelight_ground.mission.yamcs.demo $(PORT)
+
+test-yamcs: $(VENV)/.dev $(VENV)/.yamcs
+	$(BIN)/pytest -q tests/flight/mission/with_yamcs.py
+
 # Needs mmdebstrap, qemu-user-static and a Debian mirror.
 test-arm: $(VENV)/.base
 	deploy/test_arm.sh $(BIN)
@@ -51,6 +59,10 @@ $(BIN)/python:
 $(VENV)/.base: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e .
 	touch $@
+
+$(VENV)/.yamcs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[yamcs]"
+	touch $@ $(VENV)/.base
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[dev]"

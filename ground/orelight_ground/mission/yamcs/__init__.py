@@ -1,0 +1,1 @@
+"""A real Yamcs on loopback, for `make yamcs` and `make test-yamcs`."""
