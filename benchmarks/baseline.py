@@ -64,7 +64,6 @@ class Stock:
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(self.onnx, options)
 
-    def __call__(self, frame):
-        return self._session.run(
-            None, {"X": self._preprocess(frame)[None].astype(np.float32, copy=False)}
-        )
+    def __call__(self, frames):
+        features = np.atleast_2d(self._preprocess(frames))
+        return self._session.run(None, {"X": features.astype(np.float32, copy=False)})

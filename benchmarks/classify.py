@@ -1,14 +1,13 @@
-"""Raw counts to verdict on one core, beside the stock pipeline, on simulated frames.
+"""Raw counts to verdicts on one core, beside the stock pipeline in float32, on simulated frames.
 
 python benchmarks/classify.py
 """
 
-from time import perf_counter
+from time import thread_time
 
 import numpy as np
 from baseline import Stock, simulated
 from msgspec.structs import replace
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
@@ -18,82 +17,73 @@ from orelight_ground.text.terminal import table
 from orelight_ground.training import train
 from orelight_sim.spectrometer.instrument import instrument_like
 
-ROUNDS = 12
+ROUNDS = 7
 BATCH = 25
+STOCK_BLOCKS = (4, 32)  # frames; stock is timed at whichever suits it
 
 
-def timings_us(works, frames):
-    """Each work's time on each frame. They take turns, so that all meet the same machine."""
-    times = [[] for _ in works]
+def spent_us(work, frames):
+    before = thread_time()
+    work(frames)
+    return 1e6 * (thread_time() - before)
+
+
+def singly_us(works, frames):
+    """Each work's best time on each frame. They take turns, so that all meet the same machine."""
+    best = np.full((len(works), len(frames)), np.inf)
     for start in np.tile(np.arange(0, len(frames), BATCH), ROUNDS):
         batch = frames[start : start + BATCH].copy()  # in cache, as a frame that just arrived is
-        for work, spent in zip(works, times, strict=True):
-            for frame in batch:
-                before = perf_counter()
-                work(frame)
-                spent.append(1e6 * (perf_counter() - before))
-    return [np.array(spent) for spent in times]
+        for work, own in zip(works, best[:, start : start + BATCH], strict=True):
+            np.minimum(own, [spent_us(work, frame) for frame in batch], out=own)
+    return best
 
 
-def row(name, classify, model, stock, frames):
-    frames = frames[[classify(frame).label is not None for frame in frames]]  # misfires flatter
+def stacked_us(works, frames):
+    """Each work's best time on the whole stack, for one frame."""
+    rounds = [[spent_us(work, frames) for work in works] for _ in range(ROUNDS)]
+    return np.min(rounds, axis=0) / len(frames)
+
+
+def in_blocks(stock, size):
+    return lambda frames: [stock(frames[at : at + size]) for at in range(0, len(frames), size)]
+
+
+def row(name, model, axis, stock, frames):
+    frames = frames[model.classify_each(frames, axis).usable_shots > 0]  # misfires would flatter
     with threadpool_limits(1):
-        works = [classify, lambda frame: stock(frame.astype(float)), stock, np.sum]
-        ours, plain, theirs, one_pass = timings_us(works, frames)
-    median = np.median(ours)
+        one, stock_one = singly_us([lambda x: model.classify(x, axis), stock], frames[::3])
+        blocked = [in_blocks(stock, size) for size in STOCK_BLOCKS]
+        each, *stocks = stacked_us([lambda x: model.classify_each(x, axis).label, *blocked], frames)
     return [
         name,
-        f"{median:.0f}",
-        f"{np.percentile(ours, 99):.0f}",
-        f"{np.median(theirs):.0f}",
-        f"{np.median(theirs) / median:.1f}x",
-        f"{np.median(plain) / median:.1f}x",
-        f"{median / np.median(one_pass):.1f}",
-        f"{len(model.data) / 1000:.0f}",
-        f"{len(stock.onnx) / 1000:.0f}",
+        f"{np.median(one):.0f}",
+        f"{one.max():.0f}",
+        f"{np.median(stock_one):.0f}",
+        f"{np.median(stock_one) / np.median(one):.1f}x",
+        f"{each:.0f}",
+        f"{min(stocks):.0f}",
+        f"{min(stocks) / each:.1f}x",
     ]
 
 
 def rows():
-    recipe = load_recipe("default")
+    recipe = replace(load_recipe("default"), forest=None)
     small = instrument_like(np.linspace(240.0, 500.0, 1024))
     for instrument in ("echelle", "avantes", small):
         library = simulated(instrument, specimens=9, shots=2, seed=1)
-        frames = simulated(instrument, specimens=2, shots=4, seed=2).counts()
+        frames = simulated(instrument, specimens=3, shots=4, seed=3).counts()
         axis = library.wavelength_nm
         size = f"{len(axis):,} pixels"
         stock = Stock(library, LogisticRegression(max_iter=300))
-        model = train(library, replace(recipe, forest=None)).model
-        yield row(size, model.classify, model, stock, frames)
+        model = train(library, recipe).model
+        yield row(size, model, None, stock, frames)
+        yield row(f"{size}, foreign axis", model, axis + 0.3 * np.gradient(axis), stock, frames)
         if instrument == "echelle":
-            shipped = orelight.load("minerals-uv")
-            yield row(f"{size}, minerals-uv", shipped.classify, shipped, stock, frames)
-            forest = train(library, replace(recipe, logistic=None)).model
-            stock_forest = Stock(library, RandomForestClassifier(100, random_state=0))
-            yield row(f"{size}, forest", forest.classify, forest, stock_forest, frames)
+            yield row(f"{size}, minerals-uv", orelight.load("minerals-uv"), None, stock, frames)
         if instrument == "avantes":
-            model, size = orelight.load("minerals"), f"{size}, minerals"
-        else:
-            axis = axis + 0.3 * np.gradient(axis)
-        yield row(
-            f"{size}, foreign axis",
-            lambda frame, model=model, axis=axis: model.classify(frame, axis),
-            model,
-            stock,
-            frames,
-        )
+            yield row(f"{size}, minerals", orelight.load("minerals"), axis, stock, frames)
 
 
 if __name__ == "__main__":
-    header = [
-        "Frame",
-        "Median µs",
-        "p99 µs",
-        "Stock µs",
-        "Speed-up",
-        "On float64",
-        "Passes",
-        "KB",
-        "Stock KB",
-    ]
-    table(header, list(rows()))
+    one = ["One: median µs", "Slowest", "Stock", "Speed-up"]
+    table(["Frame", *one, "Stack: µs a frame", "Stock", "Speed-up"], list(rows()))

@@ -1,5 +1,6 @@
+import csv
+
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -161,10 +162,11 @@ def lunar_frames(measured):
     """The axis, and each file's raw frames with whether the laser fired."""
     files = {}
     for path in sorted((measured / "moon").glob("*.csv")):
-        table = pd.read_csv(path)
-        pixels = [name for name in table if name[0].isdigit()]
-        files[path.name] = table[pixels].to_numpy("f4"), table["Laser Fire Status"].to_numpy() > 0
-    return np.array(pixels, float), files
+        header, *rows = csv.reader(path.read_text().splitlines())
+        table, pixels = np.array(rows), [name[0].isdigit() for name in header]
+        fired = table[:, header.index("Laser Fire Status")] != "0"
+        files[path.name] = table[:, pixels].astype("f4"), fired
+    return np.array(header)[pixels].astype(float), files
 
 
 @pytest.mark.parametrize("name", ["minerals", "minerals-uv"])

@@ -15,7 +15,7 @@ from orelight.errors import OrelightError
 from orelight.frame.intake import Intake, clipped_pixels
 from orelight.frame.noise import continuum_level, noise_level
 from orelight.frame.pixels import mend
-from orelight.frame.quality import CONTINUUM, NO_PLASMA, OTHER_LIGHT, SUNLIGHT, QualityCheck
+from orelight.frame.quality import CONTINUUM, GLARE, NO_PLASMA, OTHER_LIGHT, SUNLIGHT, QualityCheck
 from orelight_ground.library import Library
 from orelight_ground.recipe.tables import Bins, Quality, Recipe
 from orelight_ground.training.detector import bad_pixels, ceiling, mending_notice
@@ -23,7 +23,7 @@ from orelight_ground.training.detector import bad_pixels, ceiling, mending_notic
 MIN_BINS = 32
 _VECTOR = 16
 _MIN_CHANNEL_BINS = 24
-_LINELESS = NO_PLASMA.refusal, OTHER_LIGHT + CONTINUUM
+_LINELESS = NO_PLASMA.refusal, OTHER_LIGHT + CONTINUUM, OTHER_LIGHT + GLARE
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class Intake:
         self._limits = limits
         self._bins = len(bins_nm)
         # Bins that are finer than the pixels share their noise, so the check skips some of them.
-        self._step = min(math.ceil(0.8 / binner.pixels_per_bin), self._bins // 32 or 1)
+        self._step = min(math.ceil(0.65 / binner.pixels_per_bin), self._bins // 32 or 1)
         self._checked_nm = bins_nm[:: self._step]
         self._pixels_per_bin = max(binner.pixels_per_bin, 1)
         reach = levels.LINE_REACH_BINS
