@@ -17,6 +17,7 @@ from orelight.verdict import Verdict
 from orelight_flight.survey.legend import Legend, reading
 from orelight_flight.survey.planner import Planner
 from orelight_ground.commands.instrument_option import instrument_for
+from orelight_ground.hil.outcrop_survey import full_raster, in_classes_of
 from orelight_ground.text.terminal import say, table
 from orelight_sim.outcrop import Outcrop, OutcropSource
 from orelight_sim.targets.materials import load_targets
@@ -29,17 +30,6 @@ CASES = {
     "the same, each point known truly": (1.0, False),
     "grains and veins half the size": (0.5, True),
 }
-
-
-def full_raster(model, source):
-    verdicts = []
-    for position in source.outcrop.raster():
-        source.aim(position)
-        target = model.begin(source.wavelength_nm)
-        while target.next == "fire":
-            target.add(source.fire())
-        verdicts.append(target.verdict())
-    return verdicts
 
 
 def true_raster(outcrop):
@@ -64,20 +54,14 @@ def regular_grid(points, verdicts):
 
 
 def agreement(planner, verdicts):
-    """Twins are merged as the full raster merges them. A class of the survey stands for the class
-    that the full raster gives most of its measured points, since the two may word it differently.
-    """
+    """The share of all points that have the full raster's class, with twins merged."""
     legend = Legend()
     for verdict in verdicts:
         legend.add(verdict)
     classes = legend.classes()
     full = np.unique([classes[reading(verdict)] for verdict in verdicts], return_inverse=True)[1]
     found = planner.map()
-    meaning = [
-        np.bincount(full[found.measured & (found.index == each)]).argmax()
-        for each in range(len(found.classes))
-    ]
-    return np.mean(np.array(meaning)[found.index] == full)
+    return np.mean(in_classes_of(full, found.index, np.flatnonzero(found.measured)) == full)
 
 
 def main():

@@ -13,7 +13,7 @@ import numpy as np
 import orelight
 from orelight.policy import Policy
 from orelight_ground.commands.instrument_option import instrument_for
-from orelight_ground.hil.outcrop_survey import run_survey, third_of
+from orelight_ground.hil.outcrop_survey import full_raster, in_classes_of, run_survey, third_of
 from orelight_ground.maps.mineral_map import make_map
 from orelight_ground.maps.picture import draw_classes, draw_key, draw_layer
 from orelight_ground.maps.survey_section import mark_points
@@ -22,33 +22,20 @@ from orelight_sim.outcrop import Outcrop, OutcropSource
 from orelight_sim.rig.rig import Rig
 from orelight_sim.targets.materials import load_targets
 
-MODEL, SEED = "minerals", 1
+MODEL, SEED = "minerals", 1000
 ELEMENTS = ("Si", "Al", "Fe", "Mg", "Ca", "Cu", "S")
-
-
-def full_raster(model, source):
-    for position in source.outcrop.raster():
-        source.aim(position)
-        target = model.begin(source.wavelength_nm)
-        while target.next == "fire":
-            target.add(source.fire())
-        yield target.verdict()
 
 
 def main(path):
     model, outcrop = orelight.load(MODEL), Outcrop(load_targets(), seed=SEED)
     source = OutcropSource(outcrop, instrument_for(model))
-    verdicts = list(full_raster(model, source))
+    verdicts = full_raster(model, source)
     whole = make_map(outcrop.raster(), verdicts, Policy().max_novelty)
     with Rig(source, MODEL) as rig:
         survey = run_survey(rig, third_of(outcrop, Policy().max_shots))
 
-    # Each class of the survey takes the colour that most of its measured points have in full.
-    index, measured = np.array(survey.index), np.array(survey.measured)
-    same = [
-        np.bincount(whole.index[measured[index[measured] == number]]).argmax()
-        for number in range(len(survey.classes))
-    ]
+    measured = np.array(survey.measured)
+    surveyed = in_classes_of(whole.index, np.array(survey.index), measured)
     layers = [layer for layer in whole.elements if layer.name in ELEMENTS][:6]
     with house_style():
         figure = new_figure(6.2 if layers else 4.4)
@@ -58,7 +45,7 @@ def main(path):
         draw_classes(left, whole.layout, whole.key, whole.index, "mm")
         shots = sum(verdict.shots for verdict in verdicts)
         left.set_title(f"A simulated outcrop: all {len(verdicts):,} points, {shots:,} shots")
-        draw_classes(right, whole.layout, whole.key, np.array(same)[index], "mm", lettered=False)
+        draw_classes(right, whole.layout, whole.key, surveyed, "mm", lettered=False)
         mark_points(right, whole.layout, survey)
         right.set(title=f"A survey: the {len(measured)} dotted, {survey.shots:,} shots", ylabel="")
         draw_key(top, whole.key)

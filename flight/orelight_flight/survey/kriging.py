@@ -11,7 +11,7 @@ from orelight.arrays import Floats, Ints, Mask
 _NEIGHBOURS = 12
 _POWER = 1.5
 _NUGGET = 1e-12  # keeps the equations solvable where two points nearly coincide
-_BLOCK = 256  # points solved at once, which bounds the memory
+_BLOCK = 64  # points solved at once, which bounds the memory
 
 
 class Kriging:
@@ -32,7 +32,7 @@ class Kriging:
         self.winner = np.full(count, -1)
         self.margin, self.reach = np.zeros(count), np.zeros(count)
         self._measured = 0
-        self._neighbours = np.zeros((count, _NEIGHBOURS), int)
+        self._neighbours = np.zeros((count, _NEIGHBOURS), np.int32)
         self._distances = np.full((count, _NEIGHBOURS), np.inf)
         self._farthest = np.full(count, np.inf)
         self._weights = np.zeros((count, _NEIGHBOURS))

@@ -3,14 +3,19 @@
 import time
 from contextlib import closing, suppress
 
+import numpy as np
+
+from orelight.arrays import Ints
 from orelight.errors import OrelightError
+from orelight.model import Model
+from orelight.verdict import Verdict
 from orelight_flight.client import NoAnswer, Refused, Restarted, Watcher
 from orelight_flight.commands import Survey
 from orelight_flight.log.reader import open_log
 from orelight_flight.survey.legend import UNKNOWN, Legend
 from orelight_flight.survey.plan import Grid
 from orelight_flight.telemetry import PointRequest, SurveyReport
-from orelight_sim.outcrop import Outcrop
+from orelight_sim.outcrop import Outcrop, OutcropSource
 from orelight_sim.rig.child import ChildGone
 from orelight_sim.rig.faults import Faults
 from orelight_sim.rig.rig import Rig
@@ -64,6 +69,26 @@ def run_survey(
                 trouble = str(error)
             time.sleep(0.01)
     raise OrelightError(f"the survey is stuck: {trouble}")
+
+
+def full_raster(model: Model, source: OutcropSource) -> list[Verdict]:
+    """What a survey is measured against: every point, judged as on the board."""
+    verdicts = []
+    for x, y in source.outcrop.raster():
+        source.aim((x, y))
+        target = model.begin(source.wavelength_nm)
+        while target.next == "fire":
+            target.add(source.fire())
+        verdicts.append(target.verdict())
+    return verdicts
+
+
+def in_classes_of(full: Ints, index: Ints, measured: Ints) -> Ints:
+    """A survey's map in the full raster's class numbers. The two may word a class differently, so
+    each of the survey's stands for the one that the raster gives most of its measured points."""
+    votes = np.zeros((index.max() + 1, full.max() + 1), int)
+    np.add.at(votes, (index[measured], full[measured]), 1)
+    return np.asarray(votes.argmax(axis=1)[index])
 
 
 def true_share(rig: Rig, report: SurveyReport, outcrop: Outcrop) -> float:

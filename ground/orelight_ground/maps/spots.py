@@ -18,6 +18,8 @@ class Spots:
 
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
+        if np.abs(scan.positions).max() > 1e15 or 0 < np.ptp(scan.positions, axis=0).max() < 1e-15:
+            raise OrelightError("its positions must lie within ±1e15, and span at least 1e-15")
         _, first, spot = np.unique(scan.positions @ [1, 1j], return_index=True, return_inverse=True)
         self._spot = first.argsort().argsort()[spot]  # of each frame
         self.positions = scan.positions[np.sort(first)]

@@ -113,6 +113,36 @@ def test_a_host_that_is_silent_or_gone_disarms_the_laser(bench):
     assert bench.fired == 0
 
 
+def test_a_fault_at_the_instrument_stops_the_whole_survey(bench):
+    def fire():
+        if bench.fired == 3:
+            raise RuntimeError("the interlock is open")
+        return bench.fire()
+
+    bench.spectrometer.fire = fire
+    daemon, asked = bench.start(), []
+    daemon.arm()
+    report = daemon.survey(SURVEY, lambda each: asked.append(each.point) or True)
+    assert "interlock" in report.interruption and report.resumable
+    assert not daemon.status().armed and bench.fired == 3
+    assert len(asked) == len(report.measured) + 1
+
+
+def test_the_budget_counts_pulses(bench):
+    with bench.start({"laser.pulses_per_frame": 4}).armed():
+        report = bench.daemon.survey(SURVEY, host(bench))
+    assert (report.shots, bench.fired, report.interruption) == (28, 7, None)
+
+
+def test_an_operator_can_answer_by_hand(bench, cli):
+    bench.start().arm()
+    bench.daemon.send(SURVEY, lease=False)
+    point, address = request(bench).point, ("--address", bench.address)
+    assert f"waiting for point {point}" in cli("ctl", "status", *address).stdout
+    cli("ctl", "pointed", point, *address)
+    bench.until(lambda status: status.survey.measured == 1)
+
+
 def test_a_doubtful_point_keeps_to_its_spot_its_limit_and_the_budget(bench):
     daemon, seen = bench.start({"move_timeout_s": 30}), []
     command = Survey("twins", 7, points=[(0, 0), (5, 1), (2, 9), (7, 7)], max_shots=3)
