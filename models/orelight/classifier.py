@@ -36,7 +36,8 @@ class ClassifierMethod:
         self._bin_widths_nm = np.array(widths_nm if bundle.drift else [])
         self._front_end = FrontEnd(bundle.preprocess, bundle.drift, bundle.means, channels)
         corrected_bins = bundle.drift.max_shift_bins if bundle.drift else 1
-        self.axis = AxisCheck(bundle.means, self._bins_nm, channels, corrected_bins)
+        steady = bundle.quality.min_continuum is None
+        self.axis = AxisCheck(bundle.means, self._bins_nm, channels, corrected_bins, steady)
         self._channels = channels
         self._graph = Graph(bundle.onnx)
         self._unmixer = None

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from orelight.arrays import Floats, Ints
+from orelight.arrays import Floats, Ints, Mask
 from orelight.decision.belief import Objection
 from orelight.frame.drift import ClassMeans, lines_only
 from orelight.frame.noise import noise_level
@@ -17,6 +17,7 @@ _IN_PLACE = 0.65  # the agreement above which a known target's lines are where t
 _LINE_BINS = 60  # of a frame, which stand for all its lines
 _MIN_MATCH = 0.3  # chance gives a stranger about 0.2 at its best shift
 _UNIQUE = 1.6  # times the match at any other shift
+_BETTER = 1.25  # times the match where the model has put the frame
 _USUAL_SHIFT_NM = 3.5
 _MIN_FAR_MATCH = 0.6  # a larger shift is rarer, and there are more to try
 _CHANNEL_MATCH = 0.7  # of one channel, and of the whole: a few lines match more easily by chance
@@ -27,10 +28,19 @@ _WIDER = 2.1  # lines this much wider, or narrower, than the classes' are anothe
 
 
 class AxisCheck:
-    """corrected_bins: the largest shift that the model undoes by itself."""
+    """Compares a frame with the classes' mean spectra.
+
+    corrected_bins: the largest shift that the model undoes by itself.
+    steady_widths: whether the spectrometer sets the lines' width. Under water the plasma does.
+    """
 
     def __init__(
-        self, means: ClassMeans, bins_nm: Floats, channels: list[slice], corrected_bins: int
+        self,
+        means: ClassMeans,
+        bins_nm: Floats,
+        channels: list[slice],
+        corrected_bins: int,
+        steady_widths: bool,
     ) -> None:
         self._means = means
         self._bins_nm = bins_nm
@@ -38,6 +48,7 @@ class AxisCheck:
         self._channel_pitch_nm = np.array([np.median(np.diff(bins_nm[part])) for part in channels])
         self._starts = np.array([channel.start for channel in channels])
         self._corrected_bins = corrected_bins
+        self._steady_widths = steady_widths
         self._lines = lines_only(means.roots)
         self._patterns = self._lines / nonzero(np.vecdot(self._lines, means.roots))[:, None]
 
@@ -74,12 +85,17 @@ class AxisCheck:
         channel = np.searchsorted(self._starts, strong, "right") - 1
         weights = heights * (channel == np.arange(len(self._starts))[:, None])
         found = templates.take(origins[strong], axis=0).reshape(len(strong), -1)
-        match = weights.dot(found).reshape(len(weights), len(shifts_nm), -1)  # a class a column
+        match = weights.dot(found).reshape(len(weights), len(shifts_nm), -1)
         pitch_nm = self._channel_pitch_nm[:, None]
         corrected = np.abs(shifts_nm) < (self._corrected_bins - 0.5) * pitch_nm
         corrected |= np.abs(shifts_nm - (undone_nm[:, None] if len(undone_nm) else 0)) < pitch_nm
+        return self._common_shift(match, corrected) or self._channel_shift(
+            match, corrected, weights
+        )
 
-        whole = match.sum(axis=0).max(axis=1)
+    def _common_shift(self, match: Floats, corrected: Mask) -> str | None:
+        """`match` is channels x shifts x classes. `corrected` marks the harmless shifts."""
+        shifts_nm, whole = self._search[0], match.sum(axis=0).max(axis=1)
         best = int(whole.argmax())
         width = 1 if self._widths is None else self._widths[1]
         lobe = 1 + math.ceil(width * self._pitch_nm / (shifts_nm[1] - shifts_nm[0]))
@@ -88,14 +104,19 @@ class AxisCheck:
         )
         least = _MIN_MATCH if abs(shifts_nm[best]) <= _USUAL_SHIFT_NM else _MIN_FAR_MATCH
         left = match[~corrected[:, best], best].sum(axis=0).max()  # what is still out of place
+        least = max(least, _BETTER * whole[corrected.all(axis=0)].max(initial=0))
         if left > whole[best] / 4 and whole[best] > max(least, min(_UNIQUE * rival, rival + 0.2)):
             return f"lines lie {_moved(shifts_nm[best])}"
+        return None
+
+    def _channel_shift(self, match: Floats, corrected: Mask, weights: Floats) -> str | None:
         if len(weights) == 1:
             return None
+        shifts_nm, _, templates = self._search
         like = int(match.max(axis=1).sum(axis=0).argmax())
         free, held = match[:, :, like].max(axis=1), (match[:, :, like] * corrected).max(axis=1)
         worst = int((free - held).argmax())
-        part = slice(self._starts[worst], [*self._starts, len(signal)][worst + 1])
+        part = slice(self._starts[worst], [*self._starts, len(templates)][worst + 1])
         own = np.linalg.norm(weights[worst]) * np.linalg.norm(np.maximum(templates[part, like], 0))
         if free.sum() > _CHANNEL_MATCH and free[worst] > max(
             _CHANNEL_MATCH * own, 2 * held[worst], held[worst] + 0.03
@@ -106,7 +127,9 @@ class AxisCheck:
         return None
 
     def _resolution(self, signal: Floats) -> str | None:
-        if self._widths is None or (width := _line_width(signal, noise_level(signal))) is None:
+        if not self._steady_widths or self._widths is None:
+            return None
+        if (width := _line_width(signal, noise_level(signal))) is None:
             return None
         narrowest, usual, widest = self._widths
         if narrowest / _WIDER <= width <= max(_WIDER * usual, 1.25 * widest):
@@ -117,7 +140,7 @@ class AxisCheck:
         )
 
     @cached_property
-    def _search(self) -> tuple[Floats, Ints, Floats]:
+    def _search(self) -> tuple[Floats, Ints, Mask, Floats]:
         """The shifts to try, the bin that each bin would have come from, and the classes' lines."""
         bins_nm = self._bins_nm
         step_nm = self._channel_pitch_nm.min()

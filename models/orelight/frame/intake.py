@@ -95,8 +95,8 @@ class Intake:
         tops = []
         for block in blocks(len(stack), self.pixels, _BLOCK_PIXELS):
             counts = self._counts(stack[block])
+            bins[block] = self._binner(counts)  # first, since it reads from memory fastest
             tops.append(self._summits(counts))
-            bins[block] = self._binner(counts)
         signs = self._signs(np.concatenate(tops), bins)
         shots = [quality.CLEAN] * len(stack)
         for row in np.flatnonzero(~signs.plain()).tolist():

@@ -42,7 +42,5 @@ class QualityCheck(msgspec.Struct, frozen=True):
 
     @property
     def blanks(self) -> float:
-        """The blank rate. If that is not stored, bare continua suggest water, and many blanks."""
-        if self.blank_rate is None:
-            return 0.0 if self.min_continuum is None else 0.75
-        return self.blank_rate
+        """The blank rate to expect. Bare continua suggest water, where most shots are blank."""
+        return max(self.blank_rate or 0.0, 0.0 if self.min_continuum is None else 0.75)
