@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from orelight.acquisition import Acquisition
 from orelight.errors import OrelightError
+from orelight.frame.intake import clipped_pixels
 from orelight.frame.noise import noise_level
 from orelight.policy import Policy
 from orelight.verdict import Verdict
@@ -36,6 +37,13 @@ def test_compression_leaves_the_noise_as_it_was():
     assert 0.98 < ratio < 1.1
     assert len(np.unique(back[0])) > 400  # bare rounding leaves a few dozen
     assert len(compress(frames[0]).data) < frames[0].nbytes / 4
+
+
+def test_a_saturated_line_keeps_its_flat_top():
+    for frame in np.minimum(20 * toy_frames("alpha", 5), 65_535):
+        back = expand(compress(frame), len(frame))
+        assert back.max() == 65_535
+        assert clipped_pixels(back, 20_000) >= clipped_pixels(frame, 20_000) > 10
 
 
 def test_the_budget_is_kept_and_verdicts_come_first(traversed):
