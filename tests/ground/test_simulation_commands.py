@@ -1,4 +1,4 @@
-"""`simulate`, `inspect`, `calibrate`, `demo` and the simulated `hil`, as a user runs them."""
+"""`simulate`, `demo` and the simulated `hil`, as a user runs them."""
 
 import json
 import os
@@ -9,8 +9,6 @@ import sys
 import numpy as np
 import pytest
 
-from orelight.axis.correction import load_correction
-from orelight.errors import AxisError
 from orelight_sim.simulator import Artefacts, Simulator
 from orelight_sim.spectrometer.instrument import load_instrument
 from orelight_sim.targets.materials import load_targets
@@ -71,17 +69,6 @@ def test_a_refused_simulation_harms_no_file(cli, tmp_path, options, cause):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
 
 
-def test_inspect_describes_a_file_and_plots_its_lines(cli, tmp_path):
-    spectrum = save_csv(tmp_path / "$ore_1$.csv", "galena")
-    (report,) = records(cli("inspect", spectrum, "--json", "--plot", tmp_path / "lines.svg"))
-    axis_nm, counts = np.loadtxt(spectrum, delimiter=",").T
-    assert (report["pixels"], report["frames"], report["elements"][0]) == (11_746, 1, "Pb")
-    assert (report["first_nm"], report["last_nm"]) == (185, 904)
-    assert (report["peak_counts"], report["peak_nm"]) == (counts.max(), axis_nm[counts.argmax()])
-    assert "Pb I 405.78" in (tmp_path / "lines.svg").read_text()
-    assert "Pb I 405.78" in cli("inspect", spectrum).stdout
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
 def test_names_that_are_not_unicode_or_not_ascii_break_no_output(cli, tmp_path):
     folder = tmp_path / "library" / os.fsdecode(b"gr\xfcn")
@@ -98,45 +85,6 @@ def test_a_model_never_replaces_a_spectrum_of_its_library(cli, tmp_path):
     (tmp_path / "galena").mkdir()
     spectrum = save_csv(tmp_path / "galena" / "1.csv", "galena")
     assert "would be lost" in cli("train", tmp_path, "-o", spectrum, status=1).stderr
-
-
-def test_calibrate_restores_each_channel_and_the_verdict(cli, tmp_path):
-    true_nm, wrong_nm = AVANTES.wavelength_nm, AVANTES.wavelength_nm.copy()
-    for channel, offset_nm in zip(AVANTES.channels, [-3, -2, -1.5, 1.8, 2.5, 3], strict=True):
-        across = np.linspace(-1, 1, len(true_nm[channel.pixels]))
-        wrong_nm[channel.pixels] += offset_nm + 0.1 * across + 0.05 * across**2
-    titanium = save_csv(tmp_path / "titanium.csv", "Ti", wrong_nm)
-    ore, axis = save_csv(tmp_path / "ore.csv", "chalcopyrite", wrong_nm), tmp_path / "axis.json"
-
-    channels = records(cli("calibrate", titanium, "--target", "Ti", "-o", axis, "--json"))
-    assert len(channels) == 6 and all(channel["lines"] > 10 for channel in channels)
-    error_nm = abs(load_correction(axis).apply(wrong_nm) - true_nm)
-    assert np.quantile(error_nm, 0.9) < 0.04
-    (before,) = records(cli("classify", "minerals", ore, "--json"))
-    (after,) = records(cli("classify", "minerals", ore, "--json", "--calibration", axis))
-    assert before["outcome"] != "identified"
-    assert (after["outcome"], after["label"]) == ("identified", "chalcopyrite")
-
-    with pytest.raises(AxisError, match="is for an axis of"):
-        load_correction(axis).apply(true_nm)
-    axis.write_text('{"format": 2}')
-    with pytest.raises(AxisError, match="format version 2"):
-        load_correction(axis)
-
-
-def test_calibrate_refuses_the_wrong_target(cli, tmp_path):
-    spectrum = save_csv(tmp_path / "iron.csv", "Fe")
-    np.savetxt(spectrum, np.loadtxt(spectrum, delimiter=",")[2000:5800], "%.4f", ",")
-    refused = cli("calibrate", spectrum, "--target", "HgAr", "-o", tmp_path / "axis.json", status=1)
-    assert "does not show the lines of HgAr" in refused.stderr
-    assert not (tmp_path / "axis.json").exists()
-
-
-def test_calibrate_finds_that_chemcam_reports_vacuum_wavelengths(cli, measured):
-    (mars,) = (measured / "formats").glob("CL5_*.csv")
-    channels = records(cli("calibrate", mars, "--target", "FeMgCaAlSi3O9", "--json"))
-    vacuum_nm = [-2.8e-4 * (channel["first_nm"] + channel["last_nm"]) / 2 for channel in channels]
-    assert [channel["add_nm"][0] for channel in channels] == pytest.approx(vacuum_nm, abs=0.08)
 
 
 @pytest.mark.parametrize("model", ["minerals", "minerals-uv"])

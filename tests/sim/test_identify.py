@@ -1,22 +1,37 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from orelight.axis.correction import FORMAT_VERSION, AxisCorrection
 from orelight_ground.readers import read_spectra
 from orelight_sim.identify.elements import identify
+from orelight_sim.identify.pooling import Lit, pool
+from orelight_sim.identify.wavelength_fit import fit_axis, known_composition
+from orelight_sim.physics.bands import MOLECULES, band_profiles
 from orelight_sim.simulator import Artefacts, Simulator
 from orelight_sim.spectrometer.instrument import load_instrument
 from orelight_sim.targets.materials import load_targets
 
 AVANTES = load_instrument("avantes")
+IN_ROCKS = set(re.findall("[A-Z][a-z]?", "HCNOFLiNaMgAlSiPSArKCaTiVCrMnFeNiRbSrBaZr"))
 
 
 def frame_of(what):
     simulator = Simulator(AVANTES, artefacts=Artefacts(dust=0, misfire=0))
     simulator.aim(load_targets("paper-ink").specimen(what, np.random.default_rng(0)))
     return simulator.fire()
+
+
+def names(found):
+    return {str(peak.line) for peak in found.peaks}
+
+
+def corrected(fit, axis_nm):
+    return AxisCorrection(FORMAT_VERSION, [each.correction for each in fit.channels]).apply(axis_nm)
 
 
 @pytest.mark.parametrize("metal", ["Al", "Ti", "Fe", "Cu", "Zr", "Mo", "Ag", "Sb", "W", "Bi"])
@@ -55,6 +70,92 @@ def test_peaks_are_named_despite_an_axis_error_and_whatever_the_unit():
     assert {"Ca II 393.37", "Al I 396.15"} <= {str(peak.line) for peak in found.peaks[:12]}
 
 
+def test_silicon_and_oxygen_are_named_in_the_measured_silicates(measured):
+    """The error of this spectrometer's axis steps by 0.3 nm or more inside most of its channels."""
+    paths = sorted((measured / "standards" / "csa").glob("*.csv"))
+    for path in paths:
+        spectra = read_spectra(path)
+        found = identify(spectra.wavelength_nm, spectra.counts[0])
+        assert "O" in found.elements and set(found.elements) <= IN_ROCKS, path.name
+        if path.stem != "Coulsonite":  # an ore
+            assert "Si I 288.16" in names(found), path.name
+    assert len(paths) == 20
+
+
+def test_the_cn_band_and_sodium_of_a_measured_spectrum_are_not_taken_for_ions(measured):
+    spectra = read_spectra(measured / "formats" / "light_example.raw8")
+    found = identify(spectra.wavelength_nm, spectra.counts[0])
+    assert {"CN band 388.34", "Na I 589.00"} <= names(found)
+    assert not any(name.startswith(("O II", "C II")) for name in names(found))
+
+
+@pytest.mark.parametrize("molecule", ["CN", "AlO", "CaF"])
+def test_a_band_is_named_and_brings_no_false_element(molecule):
+    axis_nm, frame = AVANTES.wavelength_nm, frame_of("CaAl2O4")
+    band = band_profiles(axis_nm)[list(MOLECULES).index(molecule)]
+    found = identify(axis_nm, frame + 8000 * band / band.max())
+    assert molecule in found.molecules
+    assert set(found.elements) <= IN_ROCKS
+
+
+def test_a_self_reversed_line_keeps_its_name():
+    axis_nm, frame = AVANTES.wavelength_nm, np.random.default_rng(0).normal(0, 5, 11_746)
+    for line_nm in 766.49, 769.896:
+        away_nm = axis_nm - line_nm
+        frame += (
+            9000 * np.exp(-((away_nm / 0.4) ** 2)) * (1 - 0.8 * np.exp(-((away_nm / 0.2) ** 2)))
+        )
+    assert {"K I 766.49", "K I 769.90"} <= names(identify(axis_nm, frame + frame_of("Cu")))
+
+
+def test_the_second_order_is_named_only_where_it_shows():
+    axis_nm, frame = AVANTES.wavelength_nm, frame_of("CaMgSi2O6")
+    assert not any(peak.line.order > 1 for peak in identify(axis_nm, frame).peaks)
+    echo = 0.2 * np.interp(axis_nm / 2, axis_nm, frame - 1000, left=0)
+    assert {"Mg II 279.55 x2", "Ca II 393.37 x2"} <= names(identify(axis_nm, frame + echo))
+
+
+@pytest.mark.parametrize("jump_nm", [0.3, 2.0])
+def test_a_channel_boundary_that_the_axis_hides_is_found(jump_nm):
+    axis_nm = np.arange(260, 410, 0.03)
+    true_nm = axis_nm + np.where(axis_nm > 333, jump_nm, 0) - 1
+    counts = np.interp(true_nm, AVANTES.wavelength_nm, frame_of("FeTiO3"))
+    fit = fit_axis(axis_nm, counts)
+    assert [channel.hidden_start for channel in fit.channels] == [False, True]
+    assert np.quantile(abs(corrected(fit, axis_nm) - true_nm), 0.95) < 0.05
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_wavelength_moves_past_the_limit_and_a_fit_is_right_or_refused(seed):
+    rng, true_nm = np.random.default_rng(seed), AVANTES.wavelength_nm
+    for low_nm, high_nm in (0.2, 1.5), (2.3, 9):
+        axis_nm = true_nm + rng.choice([-1, 1]) * rng.uniform(low_nm, high_nm)
+        fit = fit_axis(
+            axis_nm, frame_of(rng.choice(["CaMgSi2O6", "Fe2SiO4", "Cu"])), max_shift_nm=2
+        )
+        assert abs(corrected(fit, axis_nm) - axis_nm).max() <= 2
+        assert bool(fit.matches) == (high_nm < 2)
+        for match in fit.matches:
+            assert match.seen_nm - match.true_nm == pytest.approx(axis_nm[0] - true_nm[0], abs=0.5)
+
+
+def test_a_lamp_calibrates_the_channels_where_it_has_lines():
+    fit = fit_axis(AVANTES.wavelength_nm + 1.7, frame_of("HgAr"), known_composition("HgAr"))
+    added_nm = [channel.correction.add_nm[0] for channel in fit.channels if channel.matches]
+    assert len(added_nm) >= 3 and added_nm == pytest.approx([-1.7] * len(added_nm), abs=0.08)
+
+
+def test_pooling_drops_blank_frames_and_moves_a_drifted_file_onto_the_rest():
+    axis_nm, frame = np.arange(300, 410, 0.05), frame_of("Ti")
+    here, drifted = (np.interp(axis_nm - nm, AVANTES.wavelength_nm, frame) for nm in (0, 0.8))
+    blank = np.random.default_rng(0).normal(1000, 20, len(axis_nm))
+    files = [Lit.among(np.array([each, blank])) for each in (here, here, drifted)]
+    counts, offsets_nm = pool(axis_nm, files, 5)
+    assert [each.frames for each in files] == [1, 1, 1]
+    assert offsets_nm == pytest.approx([0, 0, 0.8], abs=0.02)
+    assert np.corrcoef(counts, here)[0, 1] > 0.999
+
+
 def test_noise_names_no_element():
     simulator = Simulator(AVANTES, artefacts=Artefacts(spike=1))
     assert not any(identify(AVANTES.wavelength_nm, simulator.dark()).elements for _ in range(10))
@@ -63,4 +164,4 @@ def test_noise_names_no_element():
 @given(arrays("f4", st.integers(2, 60), elements=st.floats(width=32)))
 def test_no_frame_breaks_it(counts):
     found = identify(np.linspace(300, 310, len(counts)), counts)
-    assert {peak.line.element for peak in found.peaks} == set(found.elements)
+    assert {peak.line.element for peak in found.peaks} == {*found.elements, *found.molecules}

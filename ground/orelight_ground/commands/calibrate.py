@@ -1,77 +1,120 @@
 """`orelight calibrate`"""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from cyclopts import Parameter, validators
 
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import FileOptions, check_output
-from orelight_ground.text.terminal import emit, say, table, warn
+from orelight_ground.commands.options import PLOT, FileOptions, check_output
+from orelight_ground.text.terminal import emit, note, say, warn
+
+if TYPE_CHECKING:
+    from orelight.arrays import Floats
+    from orelight_ground.readers import Reading
+    from orelight_sim.identify.pooling import Lit
 
 
 def command(
-    file: Path,
-    /,
-    *,
-    target: str,
+    *file: Path,
+    target: str | None = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    plot: Path | None = None,
     seam_nm: list[float] | None = None,
     max_shift_nm: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=30))] = 5.0,
     json: bool = False,
     files: FileOptions = FileOptions(),
 ) -> None:
-    """Fit a new wavelength axis, channel by channel, from a known target or lamp.
+    """Fit a new wavelength axis, channel by channel, from the lines of a rock, a metal or a lamp.
 
     Parameters
     ----------
     file
-        Spectra of the target or lamp. Several frames are averaged.
+        Spectra from one spectrometer. All the frames that show lines are pooled.
     target
-        What it was: a mineral such as gypsum, a formula such as Ti, or a lamp such as HgAr.
+        What it was, if known: a mineral such as gypsum, a formula such as Ti, or a lamp such as
+        HgAr.
     output
-        The calibration to write, for `classify --calibration` and the daemon.
+        The calibration to write, for `--calibration` and the daemon.
+    plot
+        Draw the correction, its residuals and the corrected spectrum, as .png, .svg or .pdf.
     seam_nm
         Where two channels meet, if the axis does not show it. Give it once for each boundary.
     max_shift_nm
-        How far out the axis may be.
+        How far out the axis may be. No wavelength is moved by more.
     json
-        Print one JSON object for each channel.
+        Print one JSON object for each channel, with every matched line.
     """
     from orelight.axis.correction import FORMAT_VERSION, AxisCorrection
-    from orelight_ground.readers import read_channels
-    from orelight_ground.text.inspection import mean_spectrum
-    from orelight_sim.identify.wavelength_fit import fit_axis, known_composition
+    from orelight_ground.text import calibration as text
+    from orelight_sim.identify.pooling import pool
+    from orelight_sim.identify.wavelength_fit import fit_axis, known_composition, shows
 
-    check_output(output, files.dark, file)
-    composition = known_composition(target)
-    wavelength_nm, counts = mean_spectrum(read_channels(file, files.reading()))
-    fits = fit_axis(wavelength_nm, counts, composition, max_shift_nm, seam_nm or [])
-    if not any(fit.lines for fit in fits):
-        raise OrelightError(
-            f"{file} does not show the lines of {target} within {max_shift_nm:g} nm of where they "
-            "belong.\nCheck --target, or raise --max-shift-nm."
-        )
+    if not file:
+        raise OrelightError("name at least one file: orelight calibrate FILE -o axis.json")
+    check_output(output, files.dark, *file)
+    check_output(plot, files.dark, *file, suffixes=PLOT)
+    if plot and output and plot.resolve() == output.resolve():
+        raise OrelightError(f"--plot and --output both name {plot}. Give each its own file.")
+    if plot:  # now, so that a missing extra is named before the work
+        from orelight_ground.reports.calibration_plot import write_calibration_plot
+    composition = None if target is None else known_composition(target)
+    wavelength_nm, lit, frames = _read(file, files.reading())
+    counts, offsets_nm = pool(wavelength_nm, list(lit.values()), max_shift_nm)
+    fit = fit_axis(wavelength_nm, counts, composition, max_shift_nm, seam_nm or [])
+    name = str(file[0]) if len(file) == 1 else f"the pool of {len(file)} files"
+    if not fit.matches or (composition is not None and not shows(fit.found, composition)):
+        raise OrelightError(text.refusal(name, target, max_shift_nm, fit))
+
+    correction = AxisCorrection(FORMAT_VERSION, [each.correction for each in fit.channels])
     if output is not None:
-        correction = AxisCorrection(FORMAT_VERSION, [fit.correction for fit in fits])
         with atomic_write(output) as written:
             written.write(msgspec.json.format(msgspec.json.encode(correction)) + b"\n")
+    if json:
+        for channel in fit.channels:
+            emit(text.record(channel))
+    else:
+        text.show(fit, sum(each.frames for each in lit.values()), frames)
+    for doubt in text.doubts(fit, dict(zip(lit, offsets_nm.tolist(), strict=True))):
+        warn(doubt)
+    if plot:
+        write_calibration_plot(plot, Path(name).name, wavelength_nm, counts, fit)
+        note(f"Wrote {plot}")
+    if output is not None and not json:
+        say(f"\nWrote {output}. Use it with: orelight classify --calibration {output} ...")
 
-    rows = []
-    for fit in fits:
-        channel = fit.correction
-        span = f"{channel.first_nm:.1f}-{channel.last_nm:.1f} nm"
-        if not fit.lines:
-            warn(f"{span} is left as it was: too few lines of {target} were recognised there")
-        if json:
-            quality = {"lines": fit.lines, "residual_nm": fit.residual_nm}
-            emit(msgspec.structs.asdict(channel) | quality)
-        elif fit.lines:
-            added = [f"{nm:+.3f}" for nm in channel.added_nm([-1, 0, 1])]
-            rows.append([span, fit.lines, *added, f"{fit.residual_nm:.3f}"])
-    if not json:
-        table(["channel", "lines", "add at start", "at middle", "at end", "residual nm"], rows)
-        if output is not None:
-            say(f"\nWrote {output}. Use it with: orelight classify --calibration {output} ...")
+
+def _read(paths: Sequence[Path], reading: "Reading") -> tuple["Floats", dict[Path, "Lit"], int]:
+    """The files' one axis, those of them that show lines, and how many frames they all hold."""
+    from orelight.axis.channels import same_axis
+    from orelight_ground.readers import read_spectra
+    from orelight_ground.readers.contents import NoShots
+    from orelight_sim.identify.pooling import Lit
+
+    axis_nm, first, lit, frames = None, None, {}, 0
+    for path in dict.fromkeys(paths):
+        try:
+            spectra = read_spectra(path, reading)
+        except NoShots:
+            if len(paths) == 1:
+                raise
+            continue
+        if axis_nm is None:
+            axis_nm, first = spectra.wavelength_nm, path
+        elif not same_axis(spectra.wavelength_nm, axis_nm):
+            raise OrelightError(
+                f"{path} has other wavelengths than {first}, so they cannot be pooled. "
+                "Calibrate one spectrometer at a time."
+            )
+        frames += len(spectra.counts)
+        if (mean := Lit.among(spectra.counts)).frames:
+            lit[path] = mean
+    if axis_nm is None or not lit:
+        where = paths[0] if len(paths) == 1 else "these files"
+        raise OrelightError(
+            f"no frame of {where} shows emission lines. Give spectra of a plasma or a line lamp."
+        )
+    return axis_nm, lit, frames

@@ -2,76 +2,66 @@
 
 from pathlib import Path
 
+from orelight.errors import OrelightError
 from orelight_ground.commands.options import PLOT, FileOptions, check_output
-from orelight_ground.text.terminal import emit, note, say, table
+from orelight_ground.text.terminal import emit, note, say, warn
 
-LINES_SHOWN = 4
+_MAX_DRAWN = 12
 
 
 def command(
-    file: Path,
-    /,
-    *,
+    *file: Path,
     plot: Path | None = None,
+    calibration: Path | None = None,
     json: bool = False,
     files: FileOptions = FileOptions(),
 ) -> None:
-    """Describe a file and name its elements.
+    """Describe files and name their elements.
 
     Parameters
     ----------
     file
-        Spectra in any format that Orelight reads. Several frames are averaged.
+        Spectra in any format that Orelight reads. Each file's frames are averaged.
     plot
-        Draw the spectrum with its lines named, as .png, .svg or .pdf.
+        Draw the spectra with their lines named, as .png, .svg or .pdf. It holds the first 12.
+    calibration
+        New wavelengths for the spectrometer, from `orelight calibrate`.
     json
-        Print one JSON object for each channel.
+        Print one JSON object for each channel of each file.
     """
-    import msgspec
+    from orelight.axis.correction import load_correction
+    from orelight_ground.text.inspection import inspect_file, reports, show
 
-    from orelight_ground.readers import read_channels
-    from orelight_ground.text.inspection import describe, mean_spectrum
-    from orelight_sim.identify.elements import identify
-
-    check_output(plot, files.dark, file, suffixes=PLOT)
-    channels = read_channels(file, files.reading())
-    reports = [describe(channel) for channel in channels]
-    wavelength_nm, counts = mean_spectrum(channels)
-    found = identify(wavelength_nm, counts)
-    if plot is not None:
+    if not file:
+        raise OrelightError("name at least one file: orelight inspect FILE")
+    check_output(plot, files.dark, calibration, *file, suffixes=PLOT)
+    if plot:  # now, so that a missing extra is named before the work
         from orelight_ground.reports.spectrum_plot import write_spectrum_plot
-
-        write_spectrum_plot(plot, file.name, wavelength_nm, counts, found)
+    correction = load_correction(calibration) if calibration else None
+    reading, failures, drawn, done = files.reading(), [], [], 0
+    for path in file:
+        try:
+            inspected = inspect_file(path, reading, correction)
+        except OrelightError as error:
+            failures.append(str(error))
+            continue
+        except OSError as error:
+            failures.append(f"{path}: {error.strerror}")
+            continue
+        if json:
+            for report in reports(inspected):
+                emit(report)
+        else:
+            if len(file) > 1:
+                say("\n" * bool(done) + f"== {path}")
+            show(inspected)
+        done += 1
+        if done <= _MAX_DRAWN:
+            drawn.append((path.name, inspected.wavelength_nm, inspected.counts, inspected.found))
+    if plot and drawn:
+        write_spectrum_plot(plot, drawn)
         note(f"Wrote {plot}")
-    if json:
-        for report in reports:
-            emit(report)
-        return
-
-    table(
-        ["channel", "pixels", "frames", "from nm", "to nm", "peak counts", "at nm"],
-        [
-            [
-                report.channel or number,
-                f"{report.pixels:,}",
-                f"{report.frames:,}",
-                f"{report.first_nm:.2f}",
-                f"{report.last_nm:.2f}",
-                f"{report.peak_counts:.6g}",
-                f"{report.peak_nm:.2f}",
-            ]
-            for number, report in enumerate(reports, 1)
-        ],
-    )
-    if settings := msgspec.to_builtins(channels[0].acquisition):
-        say("\n" + ", ".join(f"{name} {value:g}" for name, value in settings.items()))
-    if not found.elements:
-        say("\nNo element recognised. If the axis is out by over 0.5 nm, try `orelight calibrate`.")
-        return
-    say()
-    rows = []
-    for element in found.elements:
-        lines = dict.fromkeys(str(p.line) for p in found.peaks if p.line.element == element)
-        rows.append([element, len(lines), ", ".join(list(lines)[:LINES_SHOWN])])
-    table(["element", "lines", "strongest (nm, in air)"], rows)
-    say(f"\nThe peaks lie {found.shift_nm:+.2f} nm from these wavelengths.")
+        if done > len(drawn):
+            warn(f"{plot} holds only the first {len(drawn)} of the {done:,} files")
+    if failures:
+        raise OrelightError("\n".join(failures))

@@ -18,24 +18,35 @@ _MIN_LABELLED_HEIGHT = 0.02  # of its panel's height; the names of fainter peaks
 
 
 def write_spectrum_plot(
-    path: Path, name: str, wavelength_nm: Floats, counts: Floats, found: Identification
+    path: Path, spectra: Sequence[tuple[str, Floats, Floats, Identification]]
 ) -> None:
-    """The spectrum in a few stretches, one above another, each on its own scale."""
-    shown = open_gaps(wavelength_nm, counts)
-    stretches = np.array_split(np.arange(len(counts)), _STRETCHES)
+    """Each (name, axis, counts, lines), in stretches that have a scale each if there is room."""
+    stretches = max(_STRETCHES // len(spectra), 1)
     with house_style():
-        figure = new_figure(9, 13)
-        all_axes = figure.subplots(_STRETCHES)
-        for axes, pixels in zip(all_axes, stretches, strict=True):
-            axes.plot(wavelength_nm[pixels], shown[pixels], linewidth=0.6)
-            axes.set(xlim=wavelength_nm[pixels[[0, -1]]], ylabel="counts")
-            least = _MIN_LABELLED_HEIGHT * np.ptp(axes.get_ylim())
-            labels = [(p.wavelength_nm, str(p.line)) for p in found.peaks if p.height > least]
-            label_lines(axes, wavelength_nm, counts, labels)
-        elements = ", ".join(found.elements) or "no element recognised"
-        all_axes[0].set_title(f"{short(name, 50)}: {elements}")
-        all_axes[-1].set_xlabel("wavelength (nm)")
+        figure = new_figure(3.5 * stretches * len(spectra), 13)
+        all_axes = figure.subplots(stretches * len(spectra), squeeze=False).reshape(-1, stretches)
+        for own, (name, wavelength_nm, counts, found) in zip(all_axes, spectra, strict=True):
+            peaks = [(peak.wavelength_nm, peak.height, str(peak.line)) for peak in found.peaks]
+            for axes, pixels in zip(
+                own, np.array_split(np.arange(len(counts)), stretches), strict=True
+            ):
+                draw_named(axes, wavelength_nm[pixels], counts[pixels], peaks)
+            emitters = ", ".join(found.elements + found.molecules) or "no element recognised"
+            own[0].set_title(f"{short(name, 50)}: {emitters}")
+        all_axes[-1, -1].set_xlabel("wavelength (nm)")
         save_plot(figure, path)
+
+
+def draw_named(
+    axes: Axes, wavelength_nm: Floats, counts: Floats, peaks: Sequence[tuple[float, float, str]]
+) -> None:
+    """A spectrum, with those of its (wavelength, height, name) that there is room to label."""
+    axes.plot(wavelength_nm, open_gaps(wavelength_nm, counts), linewidth=0.6)
+    axes.set(xlim=wavelength_nm[[0, -1]], ylabel="counts")
+    least = _MIN_LABELLED_HEIGHT * np.ptp(axes.get_ylim())
+    label_lines(
+        axes, wavelength_nm, counts, [(nm, text) for nm, tall, text in peaks if tall > least]
+    )
 
 
 LABEL_POINTS = 7.5

@@ -1,6 +1,8 @@
 """What a file's channels hold, for `orelight inspect`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -8,39 +10,76 @@ import numpy as np
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
 from orelight.axis.channels import ascending_pixels
-from orelight_ground.readers import Channel
-from orelight_sim.identify.elements import identify
+from orelight.axis.correction import AxisCorrection
+from orelight_ground.readers import Channel, Reading, read_channels, read_dark
+from orelight_ground.readers.contents import NoShots, naming
+from orelight_ground.text.terminal import plain, say, table, warn
+from orelight_ground.text.verdicts import counted
+from orelight_sim.identify.elements import Identification, identify
+from orelight_sim.identify.solving import MAX_SHIFT_NM
+
+LINES_SHOWN = 4
+WORTH_CALIBRATING_NM = 0.5
+
+
+@dataclass(frozen=True)
+class Inspected:
+    path: Path
+    channels: list[Channel]
+    wavelength_nm: Floats  # of all the channels together
+    counts: Floats
+    found: Identification
+
+
+class Shift(msgspec.Struct, frozen=True):
+    """How far the peaks of one stretch of the axis lie above their lines."""
+
+    first_nm: float
+    last_nm: float
+    lines: int
+    least_nm: float
+    most_nm: float
+
+
+class NamedLine(msgspec.Struct, frozen=True):
+    line: str
+    seen_nm: float
+    height: float
 
 
 class ChannelReport(msgspec.Struct, frozen=True):
+    file: str
     channel: str
     pixels: int
     frames: int
+    dark_frames: int
     first_nm: float
     last_nm: float
-    peak_counts: float  # the largest count of any frame, as stored; in JSON, null if none is finite
+    peak_counts: float  # the largest count of any frame; in JSON, null if none is finite
     peak_nm: float
     elements: list[str]  # likeliest first
+    molecules: list[str]
     shift_nm: float
+    shifts: list[Shift]
+    peaks: list[NamedLine]  # tallest first
     acquisition: Acquisition
 
 
-def describe(channel: Channel) -> ChannelReport:
-    axis_nm, counts = channel.wavelength_nm, channel.counts
-    highest = counts.max(axis=0, where=np.isfinite(counts), initial=-np.inf)
-    found = identify(*mean_spectrum([channel]))
-    return ChannelReport(
-        channel=channel.name,
-        pixels=len(axis_nm),
-        frames=channel.frames,
-        first_nm=float(axis_nm.min()),
-        last_nm=float(axis_nm.max()),
-        peak_counts=float(highest.max()),
-        peak_nm=float(axis_nm[highest.argmax()]),
-        elements=found.elements,
-        shift_nm=round(found.shift_nm, 3),
-        acquisition=channel.acquisition,
-    )
+def inspect_file(path: Path, reading: Reading, correction: AxisCorrection | None) -> Inspected:
+    try:
+        channels = read_channels(path, reading)
+    except NoShots:
+        warn(f"{path}: all of its frames were taken with the laser off")
+        channels = read_dark(path, reading)
+    if correction:
+        with naming(path):
+            true_nm = correction.apply(np.concatenate([each.wavelength_nm for each in channels]))
+        parts = np.split(true_nm, np.cumsum([len(each.wavelength_nm) for each in channels])[:-1])
+        channels = [
+            replace(each, wavelength_nm=nm) for each, nm in zip(channels, parts, strict=True)
+        ]
+    wavelength_nm, counts = mean_spectrum(channels)
+    return Inspected(path, channels, wavelength_nm, counts, identify(wavelength_nm, counts))
 
 
 def mean_spectrum(channels: Sequence[Channel]) -> tuple[Floats, Floats]:
@@ -53,3 +92,94 @@ def mean_spectrum(channels: Sequence[Channel]) -> tuple[Floats, Floats]:
     wavelength_nm = np.concatenate([channel.wavelength_nm for channel in channels])
     pixels = ascending_pixels(wavelength_nm)
     return wavelength_nm[pixels], np.concatenate(means)[pixels]
+
+
+def reports(inspected: Inspected) -> Iterator[ChannelReport]:
+    for channel in inspected.channels:
+        alone = len(inspected.channels) == 1
+        found = inspected.found if alone else identify(*mean_spectrum([channel]))
+        peak_counts, peak_nm = _highest(channel)
+        yield ChannelReport(
+            file=plain(inspected.path),
+            channel=channel.name,
+            pixels=len(channel.wavelength_nm),
+            frames=channel.frames,
+            dark_frames=channel.dark_frames,
+            first_nm=float(channel.wavelength_nm.min()),
+            last_nm=float(channel.wavelength_nm.max()),
+            peak_counts=peak_counts,
+            peak_nm=peak_nm,
+            elements=found.elements,
+            molecules=found.molecules,
+            shift_nm=round(found.shift_nm, 3),
+            shifts=_shifts(found),
+            peaks=[
+                NamedLine(str(peak.line), round(peak.wavelength_nm, 3), float(f"{peak.height:.4g}"))
+                for peak in found.peaks
+            ],
+            acquisition=channel.acquisition,
+        )
+
+
+def show(inspected: Inspected) -> None:
+    _show_channels(inspected.channels)
+    found = inspected.found
+    if not found.peaks:
+        say(
+            "\nNo element recognised. If this is a plasma, its axis may be over "
+            f"{MAX_SHIFT_NM:g} nm out: try `orelight calibrate --max-shift-nm 15`."
+        )
+        return
+    say()
+    rows = []
+    for name in [*found.elements, *found.molecules]:
+        lines = dict.fromkeys(str(p.line) for p in found.peaks if p.line.element == name)
+        rows.append([name, len(lines), ", ".join(list(lines)[:LINES_SHOWN])])
+    table(["element", "lines", "strongest (nm, in air)"], rows)
+    if any(peak.line.order > 1 for peak in found.peaks):
+        say("x2 marks a line in the grating's second order, at twice its wavelength.")
+    if shifts := _shifts(found):
+        say()
+        table(
+            ["axis", "lines", "peaks lie above their lines by"],
+            [[f"{s.first_nm:.1f}-{s.last_nm:.1f} nm", s.lines, _range(s)] for s in shifts],
+        )
+        worst_nm = max(max(-each.least_nm, each.most_nm) for each in shifts)
+        if worst_nm > max(WORTH_CALIBRATING_NM, found.tolerance_nm):
+            say(f"The axis is up to {worst_nm:.1f} nm out. `orelight calibrate` fits a new one.")
+
+
+def _show_channels(channels: Sequence[Channel]) -> None:
+    rows = []
+    for number, channel in enumerate(channels, 1):
+        axis_nm, (peak_counts, peak_nm) = channel.wavelength_nm, _highest(channel)
+        sizes = f"{len(axis_nm):,}", f"{channel.frames:,}"
+        span = f"{axis_nm.min():.2f}", f"{axis_nm.max():.2f}"
+        rows.append([channel.name or number, *sizes, *span, f"{peak_counts:.6g}", f"{peak_nm:.2f}"])
+    table(["channel", "pixels", "frames", "from nm", "to nm", "peak counts", "at nm"], rows)
+    if dark_frames := channels[0].dark_frames:
+        say(f"The background of {counted(dark_frames, 'dark frame')} has been subtracted.")
+    if settings := msgspec.to_builtins(channels[0].acquisition):
+        say("\n" + ", ".join(f"{name} {value:g}" for name, value in settings.items()))
+
+
+def _highest(channel: Channel) -> tuple[float, float]:
+    """The largest count of any frame, and its wavelength."""
+    highest = channel.counts.max(axis=0, where=np.isfinite(channel.counts), initial=-np.inf)
+    return float(highest.max()), float(channel.wavelength_nm[highest.argmax()])
+
+
+def _shifts(found: Identification) -> list[Shift]:
+    shifts = []
+    for channel in found.channels:
+        if channel.curve:
+            nm = channel.curve(np.array([match.seen_nm for match in channel.matches])).round(3)
+            span_nm = channel.first_nm, channel.last_nm
+            shifts.append(Shift(*span_nm, len(nm), float(nm.min()), float(nm.max())))
+    return shifts
+
+
+def _range(shift: Shift) -> str:
+    if shift.most_nm - shift.least_nm < 0.05:
+        return f"{(shift.least_nm + shift.most_nm) / 2:+.2f} nm"
+    return f"{shift.least_nm:+.2f} to {shift.most_nm:+.2f} nm"

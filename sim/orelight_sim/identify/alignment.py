@@ -1,144 +1,264 @@
-"""Align one channel's peaks with the lines that a composition should show."""
+"""Align a spectrum's axis with a template, channel by channel."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
-from msgspec.structs import replace
-from numpy.polynomial.polynomial import polyval, polyvander
 
-from orelight.arrays import Floats
-from orelight.axis.correction import ChannelCorrection
-from orelight_sim.identify.matching import relative_heights
-from orelight_sim.identify.peaks import find_peaks
-from orelight_sim.physics.atoms import atoms
+from orelight.arrays import Floats, Ints
+from orelight.axis.channels import channel_boundaries
+from orelight_sim.identify.lines import Line, Sticks
+from orelight_sim.identify.shift_curve import ShiftCurve, Step, fit_curve
+from orelight_sim.identify.spectrum import Spectrum, local_pitch
+from orelight_sim.identify.template import UNMATCHED, Template
+from orelight_sim.identify.tracing import USUAL_SHIFT_NM, Trace, Trellis, trace
 
-# Air and fingerprints put these in nearly every plasma. They let a channel be fitted where
-# the target has no lines.
-AMBIENT = {"O": 0.1, "N": 0.05, "H": 0.05, "Na": 0.03, "K": 0.02, "Ca": 0.02, "Mg": 0.02}
-TESTED_PEAKS = 60
-STRETCHES = 4  # peaks are taken from each, so that they span the channel
-MIN_LINES = 4
-LINES_PER_TERM = 4
-MIN_EXPLAINED = 0.3  # of the peaks, by weight
-SEARCH_WIDTHS = 60  # lines are broadened so that the search spans at most this many widths
-MIN_LEAD = 1.55  # the ratio of the best score to that of the best distinct alignment
+TRACED_PEAKS = 200
+MAX_STATES = 500
+MIN_LINES = 3
+MIN_LEAD = 5.0  # log odds over the best other alignment
+MIN_CONTINUED_LEAD = 0.0  # for a channel whose shift carries on from the next one's
+MIN_STEP_EVIDENCE = 8.0  # log odds
+_SKIP_PIXELS = 3.5, 20
+_TURNS, _MAX_STEPS = 3, 12
+_MAX_ERROR = 1.0  # of the resolution; a vaguer peak tells nothing of the axis
+_STEP_LINES = 4  # on either side
 
 
 @dataclass(frozen=True)
-class ChannelFit:
-    """Where too few lines were recognised, `correction` is zero and `lines` is 0."""
-
-    correction: ChannelCorrection
-    lines: int = 0
-    residual_nm: float = 0.0
-
-
-def align(
-    wavelength_nm: Floats, counts: Floats, composition: Floats, max_shift_nm: float
-) -> ChannelFit:
-    blank = ChannelCorrection(float(wavelength_nm[0]), float(wavelength_nm[-1]), [0.0])
-    found = find_peaks(wavelength_nm, counts)
-    if len(found) < MIN_LINES:
-        return ChannelFit(blank)
-    peaks, fwhm_nm = found.tallest(TESTED_PEAKS, STRETCHES), found.resolution_nm()
-    span_nm = blank.first_nm - 2 * max_shift_nm, blank.last_nm + 2 * max_shift_nm
-    across = blank.across(peaks.wavelength_nm)
-    weight = (peaks.height / peaks.height.max()) ** 0.3
-
-    blur_nm = max(fwhm_nm, max_shift_nm / SEARCH_WIDTHS)
-    grid_nm, expected = _expected(composition, span_nm, blur_nm)
-    add_nm = _search(peaks.wavelength_nm, across, weight, grid_nm, expected, max_shift_nm, blur_nm)
-    if add_nm is None:
-        return ChannelFit(blank)
-
-    # Blends are taken from a drawn spectrum, so they lie where this resolution shows them.
-    grid_nm, expected = _expected(composition, span_nm, fwhm_nm)
-    lines = find_peaks(grid_nm, expected, min_snr=0).tallest(3 * TESTED_PEAKS, STRETCHES)
-    strength = (lines.height / lines.height.max()) ** 0.3
-    for reach_nm in np.geomspace(blur_nm, 0.6 * fwhm_nm, 4).repeat(2):
-        guess_nm = peaks.wavelength_nm + polyval(across, add_nm)
-        miss = abs(guess_nm[:, None] - lines.wavelength_nm)
-        miss /= np.maximum(reach_nm, peaks.fwhm_nm / 4)[:, None]
-        line = (strength / (1 + miss**4)).argmax(axis=1)
-        used = miss[np.arange(len(line)), line] < 1
-        if used.sum() < MIN_LINES:
-            return ChannelFit(blank)
-        error_nm = (lines.wavelength_nm[line] - peaks.wavelength_nm)[used]
-        fit_weight = (np.sqrt(weight * strength[line]) / np.maximum(peaks.fwhm_nm, fwhm_nm))[used]
-        add_nm = _simplest_fit(across[used], error_nm, fit_weight)
-    if weight[used].sum() < MIN_EXPLAINED * weight.sum():
-        return ChannelFit(blank)
-    residual_nm = np.median(abs(error_nm - polyval(across[used], add_nm)))
-    correction = replace(blank, add_nm=add_nm.round(5).tolist())
-    return ChannelFit(correction, int(used.sum()), float(residual_nm))
+class Match:
+    line: Line
+    seen_nm: float
+    true_nm: float  # of the line in its order, or of the blend that it leads
+    sigma_nm: float
 
 
-def _simplest_fit(across: Floats, error_nm: Floats, weight: Floats) -> Floats:
-    """The polynomial of lowest degree that predicts each line well when that line is left out."""
-    best, best_miss = np.zeros(1), np.inf
-    for terms in range(1, min(len(across) // LINES_PER_TERM + 1, 4) + 1):
-        design, robust = polyvander(across, terms - 1), weight
-        for _ in range(4):  # iteratively reweighted least squares discounts wrong matches
-            solver = np.linalg.pinv(design * robust[:, None]) * robust
-            residual = error_nm - design @ solver @ error_nm
-            robust = weight / np.hypot(1, residual / (2 * np.median(abs(residual)) + 1e-6))
-        leverage = np.einsum("ij,ji->i", design, solver)
-        miss = (weight @ np.sqrt(abs(residual) / np.maximum(1 - leverage, 0.01))) ** 2
-        # Lines clustered in one part of a channel do not constrain its ends.
-        unstable = abs(polyvander([-1, 1], terms - 1) @ solver).sum(axis=1).max() > 12
-        if miss < 0.9 * best_miss and not unstable:
-            best, best_miss = solver @ error_nm, miss
-    return best
+@dataclass(frozen=True)
+class Channel:
+    """A stretch of the axis with an error of its own. Its curve is None if that was not found."""
+
+    first_nm: float
+    last_nm: float
+    curve: ShiftCurve | None = None  # how far the peaks lie above their lines
+    matches: list[Match] = field(default_factory=list)
+    hidden_nm: list[float] = field(default_factory=list)  # boundaries that only the lines show
+
+    def holds(self, wavelength_nm: Floats) -> slice:
+        """Which of these ascending wavelengths are in the channel."""
+        return slice(*np.searchsorted(wavelength_nm, [self.first_nm, self.last_nm]))
 
 
-def _expected(
-    composition: Floats, span_nm: tuple[float, float], fwhm_nm: float
-) -> tuple[Floats, Floats]:
-    """A rough spectrum in which each element shows, whether in a plasma or a lamp."""
-    table = atoms()
-    share = np.sqrt(composition / composition.max())
-    for symbol, min_share in AMBIENT.items():
-        element = table.symbols.index(symbol)
-        share[element] = max(share[element], min_share)
-    heights = share[table.lines.element] * (relative_heights(False) + 0.3 * relative_heights(True))
-    grid_nm = np.arange(*span_nm, fwhm_nm / 8)
-    edges_nm = np.append(grid_nm, grid_nm[-1] + fwhm_nm / 8) - fwhm_nm / 16
-    spikes = np.histogram(table.lines.wavelength_nm, edges_nm, weights=heights)[0]
-    bell = np.exp(-0.5 * (np.arange(-16, 17) * 2.355 / 8) ** 2)
-    return grid_nm, np.convolve(np.maximum(spikes, 0), bell, "full")[16:-16]
+def skips(wavelength_nm: Floats) -> list[Step]:
+    """Short gaps in an axis. Bad pixels were cut out there, or else the axis jumps in error."""
+    steps_nm, pitch_nm = np.diff(wavelength_nm), local_pitch(wavelength_nm)[1:]
+    short = (steps_nm > _SKIP_PIXELS[0] * pitch_nm) & (steps_nm < _SKIP_PIXELS[1] * pitch_nm)
+    found = zip(
+        wavelength_nm[1:][short].tolist(), (steps_nm - pitch_nm)[short].tolist(), strict=True
+    )
+    return [Step(nm, size_nm, known=True) for nm, size_nm in found]
 
 
-def _search(
-    peaks_nm: Floats,
-    across: Floats,
-    weight: Floats,
-    grid_nm: Floats,
-    expected: Floats,
-    max_shift_nm: float,
-    blur_nm: float,
-) -> Floats | None:
-    """The offset, stretch and bend that align the peaks with the lines, if any clearly do."""
-    pattern = expected**0.3
-    pattern -= np.convolve(pattern, np.full(81, 1 / 81), "full")[40:-40]
-    terms = polyvander(across, 2).T
+def _skipped(wavelength_nm: Floats, steps: Sequence[Step]) -> Floats:
+    """The sum of the steps up to each wavelength."""
+    passed = np.searchsorted([step.wavelength_nm for step in steps], wavelength_nm, "right")
+    return np.cumsum([0.0, *(step.size_nm for step in steps)])[passed]
 
-    def scores(trials_nm: Floats) -> Floats:
-        cell = (peaks_nm + trials_nm @ terms - grid_nm[0]) / (grid_nm[1] - grid_nm[0])
-        return np.asarray(pattern.take(np.rint(cell).astype(np.int32), mode="clip") @ weight)
 
-    def every(*steps_nm: Floats) -> Floats:
-        return np.stack(np.meshgrid(*steps_nm), axis=-1).reshape(-1, 3)
+def axis_boundaries(wavelength_nm: Floats) -> list[float]:
+    """The first wavelength of each later channel, as far as the axis shows them."""
+    closed_nm = wavelength_nm - _skipped(wavelength_nm, skips(wavelength_nm))
+    return [float(wavelength_nm[pixel]) for pixel in channel_boundaries(closed_nm)]
 
-    wide_nm = np.arange(-max_shift_nm, max_shift_nm, blur_nm / 2.5)
-    straight_nm = every(wide_nm, wide_nm, np.zeros(1))
-    straight_nm = straight_nm[abs(straight_nm).sum(axis=1) <= max_shift_nm + blur_nm]
-    score = scores(straight_nm)
-    best_nm = straight_nm[score.argmax()]
-    # A rival must move most of the peaks, not merely pivot about the tallest.
-    moved = (abs((straight_nm - best_nm) @ terms) > blur_nm) @ weight / weight.sum()
-    if not score.max() > MIN_LEAD * score[moved > 0.8].max(initial=0):
-        return None
-    near_nm = np.arange(-12, 13) * blur_nm / 3
-    bent_nm = every(near_nm, near_nm, near_nm)
-    cost = 0.02 * score.max() * abs(bent_nm[:, 2]) / blur_nm
-    return np.asarray(best_nm + bent_nm[(scores(best_nm + bent_nm) - cost).argmax()])
+
+def shifts(channels: Sequence[Channel], wavelength_nm: Floats) -> Floats:
+    """How far the axis is out at each wavelength; zero in a channel that was not fitted."""
+    which = np.searchsorted([each.first_nm for each in channels[1:]], wavelength_nm, "right")
+    shift_nm = np.zeros(len(wavelength_nm))
+    for index, channel in enumerate(channels):
+        if channel.curve is not None:
+            shift_nm[which == index] = channel.curve(wavelength_nm[which == index])
+    return shift_nm
+
+
+class Aligner:
+    """Aligns one spectrum, whose channels begin at `boundaries_nm`, and perhaps elsewhere too."""
+
+    def __init__(
+        self, spectrum: Spectrum, boundaries_nm: Sequence[float], max_shift_nm: float
+    ) -> None:
+        self.spectrum, self.max_shift_nm = spectrum, max_shift_nm
+        self.boundaries_nm, self._skips = sorted(boundaries_nm), skips(spectrum.wavelength_nm)
+        self._sigma_nm = spectrum.peak_sigma_nm()
+
+    def align(self, sticks: Sticks, free_shift_nm: float = USUAL_SHIFT_NM) -> list[Channel]:
+        """A channel moves by more than `free_shift_nm` only if no other alignment comes close."""
+        template = Template(sticks, self.spectrum, self.max_shift_nm)
+        trellis, path, known = self._traced(self._trellis(template))
+        fits = trellis.log_odds[np.arange(len(path.state)), path.state] > 1.3
+        hidden_nm = [
+            self._boundary_between(
+                trellis.wavelength_nm[max(np.flatnonzero(fits[:jump]), default=jump - 1)],
+                trellis.wavelength_nm[jump + fits[jump:].argmax()],
+            )
+            for jump in path.jumps
+            if not trellis.after_boundary[jump]
+        ]
+        channels = self._channels(hidden_nm)
+        parts = [channel.holds(trellis.wavelength_nm) for channel in channels]
+        trusted = _trusted(trellis, path.state, parts, free_shift_nm)
+        return [
+            self._refine(channel, template, trellis[own], path.state[own], known)
+            if moves
+            else channel
+            for channel, own, moves in zip(channels, parts, trusted, strict=True)
+        ]
+
+    def _channels(self, hidden_nm: Sequence[float]) -> list[Channel]:
+        """The channels, unfitted."""
+        axis_nm = self.spectrum.wavelength_nm
+        starts = np.searchsorted(axis_nm, sorted([*self.boundaries_nm, *hidden_nm])).tolist()
+        spans_nm = [
+            (float(axis_nm[start]), float(axis_nm[stop - 1]))
+            for start, stop in pairwise([0, *starts, len(axis_nm)])
+            if stop - start > 1
+        ]
+        return [Channel(a, b, hidden_nm=[a] if a in hidden_nm else []) for a, b in spans_nm]
+
+    def _trellis(self, template: Template) -> Trellis:
+        peaks, limit_nm = self.spectrum.peaks, self.max_shift_nm
+        nm = peaks.tallest(TRACED_PEAKS, 20).wavelength_nm
+        traced = np.searchsorted(peaks.wavelength_nm, nm)
+        sigma_nm = self._sigma_nm[traced]
+        steps = int(np.clip(limit_nm / (1.3 * np.quantile(sigma_nm, 0.2)), 25, MAX_STATES // 2))
+        shifts_nm = np.linspace(-limit_nm, limit_nm, 2 * steps + 1)
+        sigma_nm = np.hypot(sigma_nm, 0.5 * limit_nm / steps)
+        log_odds = [
+            template.log_odds(peak, at_nm - shifts_nm, within_nm)
+            for peak, at_nm, within_nm in zip(traced, nm, sigma_nm, strict=True)
+        ]
+        after = np.diff(np.searchsorted(self.boundaries_nm, nm), prepend=0) > 0
+        odds = np.array(log_odds, np.float32)
+        return Trellis(nm, sigma_nm, after, np.zeros(len(nm)), odds, shifts_nm)
+
+    def _traced(self, trellis: Trellis) -> tuple[Trellis, Trace, Sequence[Step]]:
+        """The better trace: with the axis's skips as true gaps, or as steps in its error."""
+        path = trace(trellis)
+        if self._skips:
+            stepped = replace(trellis, stepped_nm=_skipped(trellis.wavelength_nm, self._skips))
+            if (other := trace(stepped)).log_odds > path.log_odds:
+                return stepped, other, self._skips
+        return trellis, path, []
+
+    def _boundary_between(self, low_nm: float, high_nm: float) -> float:
+        """The pixel where the continuum plainly steps, or else the one midway."""
+        spectrum = self.spectrum
+        start, stop = np.searchsorted(spectrum.wavelength_nm, [low_nm, high_nm])
+        change = abs(np.diff(spectrum.continuum[start : stop + 1]))
+        if len(change) > 2 and change.max() > 3 * np.sort(change)[-3] + 4 * spectrum.noise[start]:
+            return float(spectrum.wavelength_nm[start + 1 + change.argmax()])
+        return float(spectrum.wavelength_nm[(start + stop) // 2])
+
+    def _refine(
+        self,
+        channel: Channel,
+        template: Template,
+        part: Trellis,
+        state: Ints,
+        known: Sequence[Step],
+    ) -> Channel:
+        """Match a channel's peaks near the traced shift, and fit a curve to them, in turns."""
+        peaks = self.spectrum.peaks
+        peak = np.arange(len(peaks))[channel.holds(peaks.wavelength_nm)]
+        seen_nm, fwhm_nm, sigma_nm = (
+            peaks.wavelength_nm[peak],
+            peaks.fwhm_nm[peak],
+            self._sigma_nm[peak],
+        )
+        sharp_nm = self.spectrum.at(seen_nm, self.spectrum.fwhm_nm)
+        shift_nm = np.interp(seen_nm, part.wavelength_nm, part.shifts_nm[state])
+        doubt_nm: Floats = np.array(part.shifts_nm[1] - part.shifts_nm[0])
+        span_nm = channel.first_nm, channel.last_nm
+        steps = [step for step in known if span_nm[0] < step.wavelength_nm < span_nm[1]]
+        hidden_nm = list(channel.hidden_nm)
+        choices = template.choices(peak, seen_nm - shift_nm)
+        turns = _TURNS
+        while turns:
+            turns -= 1
+            line, true_nm, chance = choices.best(seen_nm - shift_nm, np.hypot(sigma_nm, doubt_nm))
+            # The fields that broaden a line also shift it.
+            stark_nm = 0.2 * (fwhm_nm - sharp_nm * template.sticks.order[line]).clip(0)
+            # Where a blend lies depends on heights that are known only roughly.
+            blend_nm = 0.4 * (true_nm - template.sticks.wavelength_nm[line])
+            error_nm = np.sqrt(0.7 * sigma_nm**2 + stark_nm**2 + blend_nm**2) / chance.clip(0.1)
+            used = np.flatnonzero((chance > 0.6) & (error_nm < _MAX_ERROR * sharp_nm))
+            if len(used) < MIN_LINES:
+                return channel
+            points = seen_nm[used], (seen_nm - true_nm)[used], error_nm[used]
+            curve = fit_curve(*points, span_nm, steps, self.max_shift_nm)
+            if curve is None:
+                return channel
+            if step := self._likeliest_step(*points, steps):
+                stepped = fit_curve(*points, span_nm, [*steps, step], self.max_shift_nm)
+                if stepped and stepped.evidence > curve.evidence + MIN_STEP_EVIDENCE:
+                    curve, steps = stepped, [*steps, step]
+                    hidden_nm.append(step.wavelength_nm)
+                    turns += len(steps) < _MAX_STEPS
+            shift_nm, doubt_nm = curve(seen_nm), curve.sigma_nm(seen_nm)
+        matches = [
+            Match(template.sticks.line(line[n]), *map(float, (seen_nm[n], true_nm[n], error_nm[n])))
+            for n in used
+        ]
+        return replace(channel, curve=curve, matches=matches, hidden_nm=hidden_nm)
+
+    def _likeliest_step(
+        self, seen_nm: Floats, shift_nm: Floats, error_nm: Floats, known: Sequence[Step]
+    ) -> Step | None:
+        """Where the lines' shifts change most, if that is plain and at no known step."""
+        if len(seen_nm) < 2 * _STEP_LINES:
+            return None
+        window, weight = np.ones(_STEP_LINES), error_nm**-2.0
+        total = np.convolve(weight, window, "valid")
+        mean_nm = np.convolve(weight * shift_nm, window, "valid") / total
+        change_nm = mean_nm[_STEP_LINES:] - mean_nm[:-_STEP_LINES]
+        sigmas = abs(change_nm) / np.sqrt(1 / total[_STEP_LINES:] + 1 / total[:-_STEP_LINES])
+        for step in known:
+            at = int(np.searchsorted(seen_nm, step.wavelength_nm))
+            sigmas[max(at - 2 * _STEP_LINES + 1, 0) : at] = 0
+        sharp_nm = self.spectrum.at(seen_nm[_STEP_LINES : 1 - _STEP_LINES], self.spectrum.fwhm_nm)
+        sigmas[abs(change_nm) < 0.7 * sharp_nm] = 0
+        if sigmas[best := int(sigmas.argmax())] < 4:
+            return None
+        low_nm, high_nm = seen_nm[best + _STEP_LINES - 1 : best + _STEP_LINES + 1]
+        return Step(self._boundary_between(low_nm, high_nm), 2 * abs(float(change_nm[best])))
+
+
+def _trusted(trellis: Trellis, state: Ints, parts: list[slice], free_shift_nm: float) -> list[bool]:
+    """Whether each channel's part of a trace stands, alone or as it continues a neighbour's."""
+    shift_nm = trellis.shifts_nm[state]
+    leads = [
+        -np.inf
+        if own.start == own.stop
+        else np.inf
+        if abs(shift_nm[own]).max() < free_shift_nm
+        else _lead(trellis[own], state[own])
+        for own in parts
+    ]
+    trusted = [lead > MIN_LEAD for lead in leads]
+    meetings = [*pairwise(range(len(parts)))]
+    for known, other in [*meetings, *(pair[::-1] for pair in reversed(meetings))]:
+        if trusted[known] and leads[other] > MIN_CONTINUED_LEAD:
+            first = parts[max(known, other)].start
+            trusted[other] |= bool(abs(shift_nm[first] - shift_nm[first - 1]) < USUAL_SHIFT_NM)
+    return trusted
+
+
+def _lead(trellis: Trellis, state: Ints) -> float:
+    """The log odds of an alignment over chance, or over the best that shares no match with it."""
+    apart_nm = abs(trellis.shifts_nm - trellis.shifts_nm[state, None])
+    same, missed = apart_nm < 4 * trellis.sigma_nm[:, None], np.float32(np.log(UNMATCHED))
+    own, rival = (
+        trace(replace(trellis, log_odds=np.where(kept, trellis.log_odds, missed)), False).log_odds
+        for kept in (same, ~same)
+    )
+    return own - max(rival, 0)

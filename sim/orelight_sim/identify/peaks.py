@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orelight.arrays import Floats
+from orelight.arrays import Floats, Ints, Mask
 
 BLOCK_PIXELS = 128  # over which the noise is taken as constant
 REACH_PIXELS = 60  # how far from its top a peak's foot is sought
+MIN_TWIN = 0.08  # of a peak's height; a lesser bump on its side is part of it
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,16 @@ class Peaks:
     def __len__(self) -> int:
         return len(self.height)
 
+    def __getitem__(self, which: Mask | Ints) -> "Peaks":
+        return Peaks(self.wavelength_nm[which], self.height[which], self.fwhm_nm[which])
+
     def tallest(self, most: int, stretches: int = 1) -> "Peaks":
         """The tallest `most`, shared evenly among that many stretches of wavelength."""
         order = np.argsort(self.height)
         edges_nm = np.histogram_bin_edges(self.wavelength_nm, stretches)[1:-1]
         stretch = np.searchsorted(edges_nm, self.wavelength_nm[order])
         kept = np.concatenate([order[stretch == n][-most // stretches :] for n in range(stretches)])
-        kept = kept[np.argsort(self.wavelength_nm[kept])]
-        return Peaks(self.wavelength_nm[kept], self.height[kept], self.fwhm_nm[kept])
+        return self[kept[np.argsort(self.wavelength_nm[kept])]]
 
     def resolution_nm(self) -> float:
         """The width of the sharper strong lines, which only the instrument has broadened."""
@@ -46,7 +49,10 @@ def noise_level(counts: Floats) -> Floats:
     return np.asarray(np.interp(np.arange(len(counts)), middles, levels))
 
 
-def find_peaks(wavelength_nm: Floats, counts: Floats, min_snr: float = 5) -> Peaks:
+def find_peaks(
+    wavelength_nm: Floats, counts: Floats, min_height: Floats | float | None = None
+) -> Peaks:
+    """`min_height` is one number or one a pixel, and by default five times the noise."""
     finite = np.isfinite(counts)
     wavelength_nm, counts = wavelength_nm[finite], counts[finite].astype(np.float64)
     if len(counts) < 5:
@@ -62,12 +68,38 @@ def find_peaks(wavelength_nm: Floats, counts: Floats, min_snr: float = 5) -> Pea
     valleys = np.where(np.logical_or.accumulate(higher, axis=2), np.inf, sides).min(axis=2)
     height = summit - valleys.max(axis=0)
 
-    real = height > min_snr * noise_level(counts)[tops]
+    least = 5 * noise_level(counts) if min_height is None else min_height
+    real = height > np.broadcast_to(least, counts.shape)[tops]
     tops, height, sides = tops[real], height[real], sides[:, real]
-    half = (counts[tops] - height / 2)[:, None]
-    below = (sides <= half).argmax(axis=2)[..., None]
+    height, share = _part_twins(counts, tops, height)
+    level = (counts[tops] - share * height)[:, None]
+    below = (sides <= level).argmax(axis=2)[..., None]
     outer, inner = np.take_along_axis(sides, below, 2), np.take_along_axis(sides, below - 1, 2)
-    left, right = (below - (half - outer) / (inner - outer))[..., 0]
+    left, right = (below - (level - outer) / (inner - outer))[..., 0]
     pixels = np.arange(len(counts))
     low_nm, high_nm = np.interp([tops - left, tops + right], pixels, wavelength_nm)
-    return Peaks((low_nm + high_nm) / 2, height, high_nm - low_nm)
+    fwhm_nm = (high_nm - low_nm) / np.sqrt(-np.log2(1 - share))  # as for a Gaussian
+    centre_nm = (low_nm + high_nm) / 2
+    return Peaks(centre_nm, height, fwhm_nm)[np.argsort(centre_nm)]
+
+
+def _part_twins(counts: Floats, tops: Ints, height: Floats) -> tuple[Floats, Floats]:
+    """Each peak's height, and how far down it its sides are to be taken.
+
+    That is half-way, except for twins that the dip between them does not part so far down.
+    The lesser twin then stands on the greater's foot, and not on the dip.
+    """
+    share, parted = np.full(len(tops), 0.5), height.copy()
+    if len(tops) < 2:
+        return height, share
+    summit, dips = counts[tops], np.minimum.reduceat(counts, tops)[:-1]
+    left = np.arange(len(dips))
+    greater = left + (summit[1:] > summit[:-1])
+    lesser = 2 * left + 1 - greater
+    foot = summit[greater] - height[greater]
+    twins = (height[lesser] > MIN_TWIN * height[greater]) & (dips > (foot + summit[lesser]) / 2)
+    np.maximum.at(parted, lesser[twins], (summit[lesser] - foot)[twins])
+    for own in greater[twins], lesser[twins]:
+        depth = np.minimum(summit[own] - dips[twins], height[own]) / parted[own]
+        np.minimum.at(share, own, np.where(depth < 0.5, 0.8 * depth, 0.5))
+    return parted, share

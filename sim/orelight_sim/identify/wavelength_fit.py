@@ -1,20 +1,60 @@
-"""Fit a channel's wavelengths to the lines that a known target or lamp must show."""
+"""Fit a new wavelength axis to the lines of a known target, a lamp or any rock."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from msgspec.structs import replace
+from numpy.polynomial import chebyshev
 
 from orelight.arrays import Floats
-from orelight.axis.channels import channel_boundaries
+from orelight.axis.correction import ChannelCorrection
 from orelight.errors import OrelightError
-from orelight_sim.identify.alignment import AMBIENT, SEARCH_WIDTHS, ChannelFit, align
-from orelight_sim.identify.elements import identify
+from orelight_sim.identify.alignment import Aligner, Channel, Match, axis_boundaries
+from orelight_sim.identify.elements import Identification, named
+from orelight_sim.identify.shift_curve import DEGREE, ShiftCurve
+from orelight_sim.identify.solving import AMBIENT, MAX_SHIFT_NM, solve
+from orelight_sim.identify.spectrum import Spectrum
 from orelight_sim.physics.atoms import atoms
 from orelight_sim.targets.materials import load_targets
 
-AGREEMENT_PIXELS = 3
+MIN_NAMED = 0.5  # of a channel's peaks, by the square root of their heights
+MAX_SIGMA = 0.25  # of a line's width, over half of a channel
+
+
+@dataclass(frozen=True)
+class ChannelFit:
+    """Where too few lines were recognised, `correction` is zero and there are no `matches`."""
+
+    correction: ChannelCorrection
+    matches: Sequence[Match] = ()
+    curve: ShiftCurve | None = None
+    hidden_start: bool = False  # only the lines show that a channel begins here
+
+    def residuals_nm(self) -> Floats:
+        """How far each matched peak lies above its line, on the new axis."""
+        seen_nm = np.array([match.seen_nm for match in self.matches])
+        return self.correction.corrected(seen_nm) - [match.true_nm for match in self.matches]
+
+    @property
+    def residual_nm(self) -> float:
+        return float(np.median(abs(self.residuals_nm()))) if self.matches else 0.0
+
+    def uncertainty_nm(self, wavelength_nm: Floats) -> Floats:
+        """Two standard deviations of the correction."""
+        if self.curve is None:
+            return np.full(len(wavelength_nm), np.nan)
+        return 2 * self.curve.sigma_nm(wavelength_nm)
+
+
+@dataclass(frozen=True)
+class AxisFit:
+    channels: list[ChannelFit]
+    found: Identification
+
+    @property
+    def matches(self) -> list[Match]:
+        return [match for channel in self.channels for match in channel.matches]
 
 
 def known_composition(target: str) -> Floats:
@@ -24,45 +64,66 @@ def known_composition(target: str) -> Floats:
     return np.asarray(np.mean([minerals.bulk(name, rng) for _ in range(20)], axis=0))
 
 
+def shows(found: Identification, composition: Floats) -> bool:
+    """Whether a main element of a target was found, other than what air and dust would give."""
+    main = {atoms().symbols[z] for z in np.flatnonzero(composition > 0.05 * composition.max())}
+    telling = main - AMBIENT.keys()
+    return bool(telling & set(found.elements) or main & set(found.elements[: 1 if telling else 3]))
+
+
 def fit_axis(
     wavelength_nm: Floats,
     counts: Floats,
-    composition: Floats,
-    max_shift_nm: float = 5.0,
+    composition: Floats | None = None,
+    max_shift_nm: float = MAX_SHIFT_NM,
     boundaries_nm: Sequence[float] = (),
-) -> list[ChannelFit]:
-    """Fit each channel separately. They meet at `boundaries_nm`, or else as the axis shows."""
+) -> AxisFit:
+    """Fit each channel. They meet at `boundaries_nm`, and where the axis or the lines show it."""
     given = np.searchsorted(wavelength_nm, sorted(boundaries_nm)).tolist()
-    edges = [0, *(given or channel_boundaries(wavelength_nm)), len(wavelength_nm)]
-    if min(np.diff(edges)) < 2:
+    if min(np.diff([0, *given, len(wavelength_nm)])) < 2:
         raise OrelightError(
             "the channel boundaries (--seam-nm) must be distinct, and within "
             f"{wavelength_nm[0]:.0f}-{wavelength_nm[-1]:.0f} nm"
         )
-    return [
-        _fit_channel(wavelength_nm[start:stop], counts[start:stop], composition, max_shift_nm)
-        for start, stop in pairwise(edges)
-    ]
+    spectrum = Spectrum.of(wavelength_nm, counts)
+    if spectrum is None:
+        return AxisFit([], Identification([], []))
+    starts_nm = wavelength_nm[given].tolist() or axis_boundaries(wavelength_nm)
+    solution = solve(Aligner(spectrum, starts_nm, max_shift_nm), composition, strict=True)
+
+    weight = np.sqrt(spectrum.peaks.height)
+    matched_nm = [match.seen_nm for channel in solution.channels for match in channel.matches]
+    known = np.isin(spectrum.peaks.wavelength_nm, matched_nm) | [*map(bool, solution.lines)]
+    explained = weight * known * bool(solution.explanation.evidence)
+    # A pixel that has no counts still needs a wavelength, so the channels are cut from the axis.
+    starts = np.searchsorted(wavelength_nm, [each.first_nm for each in solution.channels[1:]])
+    fits = []
+    for channel, axis_nm in zip(solution.channels, np.split(wavelength_nm, starts), strict=True):
+        own = channel.holds(spectrum.peaks.wavelength_nm)
+        named_enough = explained[own].sum() > MIN_NAMED * weight[own].sum()
+        if channel.curve and named_enough and _precise(channel.curve, axis_nm, spectrum):
+            fits += _smooth_parts(channel, channel.curve, axis_nm)
+        else:
+            fits.append(ChannelFit(ChannelCorrection(float(axis_nm[0]), float(axis_nm[-1]), [0.0])))
+    return AxisFit(fits, named(spectrum, solution))
 
 
-def _fit_channel(
-    wavelength_nm: Floats, counts: Floats, composition: Floats, max_shift_nm: float
-) -> ChannelFit:
-    """Among so many trial axes one may fit by luck, so a fit must pass two more checks."""
-    first = align(wavelength_nm, counts, composition, max_shift_nm)
-    if not first.lines:
-        return first
-    blank = ChannelFit(replace(first.correction, add_nm=[0.0]))
-    # A search over all elements must find an expected one on the new axis.
-    seen = identify(first.correction.corrected(wavelength_nm), counts).elements
-    wanted = {atoms().symbols[element] for element in np.flatnonzero(composition)} | AMBIENT.keys()
-    if not wanted.intersection(seen[:2]):
-        return blank
-    # Then the lines of those elements alone, impurities included, must give the same axis.
-    shown = atoms().composition(**{symbol: 1 / place for place, symbol in enumerate(seen, 1)})
-    second = align(wavelength_nm, counts, shown, max_shift_nm)
-    across = [-0.5, 0, 0.5]
-    apart_nm = abs(second.correction.added_nm(across) - first.correction.added_nm(across))
-    pixel_nm = float(np.median(np.diff(wavelength_nm)))
-    close = apart_nm.max() < max(AGREEMENT_PIXELS * pixel_nm, max_shift_nm / SEARCH_WIDTHS)
-    return second if second.lines and close else blank
+def _precise(curve: ShiftCurve, axis_nm: Floats, spectrum: Spectrum) -> bool:
+    sigma = curve.sigma_nm(axis_nm) / spectrum.at(axis_nm, spectrum.fwhm_nm)
+    return bool(np.median(sigma) < MAX_SIGMA)
+
+
+def _smooth_parts(channel: Channel, curve: ShiftCurve, axis_nm: Floats) -> list[ChannelFit]:
+    """A calibration file holds polynomials, so a curve is cut at its steps."""
+    cuts = np.searchsorted(axis_nm, [step.wavelength_nm for step in curve.steps])
+    fits = []
+    for start, stop in pairwise([0, *sorted(set(cuts.tolist())), len(axis_nm)]):
+        first_nm, last_nm = float(axis_nm[start]), float(axis_nm[stop - 1])
+        if first_nm < last_nm:
+            across = chebyshev.chebpts1(DEGREE + 1)
+            shift_nm = curve(np.interp(across, [-1, 1], [first_nm, last_nm]))
+            add_nm = chebyshev.cheb2poly(chebyshev.chebfit(across, -shift_nm, DEGREE)).round(5)
+            correction = ChannelCorrection(first_nm, last_nm, (add_nm + 0.0).tolist())
+            matches = [each for each in channel.matches if first_nm <= each.seen_nm <= last_nm]
+            fits.append(ChannelFit(correction, matches, curve, first_nm in channel.hidden_nm))
+    return fits

@@ -1,0 +1,150 @@
+"""A measured spectrum, reduced to what naming its lines needs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from orelight.arrays import Floats, Ints, Mask
+from orelight_sim.identify.peaks import Peaks, find_peaks, noise_level
+
+MAX_PEAKS = 600
+MIN_SNR = 6.8  # of a peak, over all the pixels of its width
+NEARBY_NM = 20  # over which a spectrometer's response is taken as constant
+_PITCH_PIXELS = 32
+_CONTINUUM_WIDTHS = 25  # nothing narrower than this many line widths is continuum
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """All but `peaks` have an entry a pixel, in order of wavelength."""
+
+    wavelength_nm: Floats
+    continuum: Floats
+    signal: Floats  # counts above the continuum
+    live: Mask  # not clipped or padded, so that a line could show
+    noise: Floats
+    fwhm_nm: Floats  # of a line that only the instrument has broadened
+    peaks: Peaks
+
+    @classmethod
+    def of(cls, wavelength_nm: Floats, counts: Floats) -> "Spectrum | None":
+        """None if there are too few peaks: on an axis that may shift, any two match something."""
+        finite = np.isfinite(counts)
+        wavelength_nm, counts = wavelength_nm[finite], counts[finite].astype(np.float64)
+        peaks = find_peaks(wavelength_nm, counts)
+        if len(peaks) < 3:
+            return None
+        pitch_nm = local_pitch(wavelength_nm)
+        width = _line_width(wavelength_nm, pitch_nm, peaks)
+        fwhm_nm = width * pitch_nm
+        noise = np.maximum(noise_level(counts), 1e-5 * peaks.height.max())
+        live, counts = _live(counts), _denoised(counts, noise, float(width.mean()))
+        peaks = find_peaks(wavelength_nm, counts, MIN_SNR * noise / np.sqrt(width.clip(2.5, 5)))
+        # Hot pixels and cosmic rays are narrower than any line.
+        peaks = peaks[peaks.fwhm_nm > 0.45 * np.interp(peaks.wavelength_nm, wavelength_nm, fwhm_nm)]
+        if len(peaks) < 3:
+            return None
+        base = _opening(counts, round(_CONTINUUM_WIDTHS * width.mean()))
+        peaks = peaks.tallest(MAX_PEAKS, 6)
+        return cls(wavelength_nm, base, counts - base, live, noise, fwhm_nm, peaks)
+
+    def at(self, wavelength_nm: Floats, values: Floats) -> Floats:
+        """One of the arrays that have an entry a pixel, at other wavelengths."""
+        return np.asarray(np.interp(wavelength_nm, self.wavelength_nm, values))
+
+    def peak_sigma_nm(self) -> Floats:
+        """How far each peak may lie from its line, through blends, Stark shifts and noise."""
+        peaks = self.peaks
+        fwhm_nm = np.maximum(peaks.fwhm_nm, self.at(peaks.wavelength_nm, self.fwhm_nm))
+        noise = self.at(peaks.wavelength_nm, self.noise) / peaks.height
+        return np.asarray(fwhm_nm * np.hypot(0.13, noise))
+
+    def moved(self, add_nm: Floats) -> tuple["Spectrum", Ints]:
+        """This spectrum with so much added at each pixel, and each of its peaks' former index."""
+        axis_nm = self.wavelength_nm + add_nm
+        peaks_nm = self.peaks.wavelength_nm + self.at(self.peaks.wavelength_nm, add_nm)
+        pixel, peak = np.argsort(axis_nm), np.argsort(peaks_nm)
+        moved = Spectrum(
+            axis_nm[pixel],
+            self.continuum[pixel],
+            self.signal[pixel],
+            self.live[pixel],
+            self.noise[pixel],
+            self.fwhm_nm[pixel],
+            replace(self.peaks, wavelength_nm=peaks_nm)[peak],
+        )
+        return moved, peak
+
+    def sees(self, wavelength_nm: Floats) -> Mask:
+        """Whether each wavelength is on a live pixel, and in no gap between channels."""
+        axis_nm = self.wavelength_nm
+        after = np.searchsorted(axis_nm, wavelength_nm).clip(1, len(axis_nm) - 1)
+        inside = (after > 2) & (after < len(axis_nm) - 2) & self.live[after]
+        return np.asarray(inside & (axis_nm[after] - axis_nm[after - 1] < 2 * self.fwhm_nm[after]))
+
+
+def local_pitch(wavelength_nm: Floats) -> Floats:
+    """The usual distance between pixels near each, whatever gaps the axis has."""
+    steps_nm = np.diff(wavelength_nm)
+    size = min(_PITCH_PIXELS, len(steps_nm))
+    blocks = steps_nm[: len(steps_nm) // size * size].reshape(-1, size)
+    # The mean, because an axis that was rounded for export has uneven steps.
+    usual = blocks.mean(axis=1, where=blocks <= 3 * np.median(blocks, axis=1, keepdims=True))
+    middles = (np.arange(len(blocks)) + 0.5) * size
+    return np.asarray(np.interp(np.arange(len(wavelength_nm)), middles, usual))
+
+
+def _line_width(wavelength_nm: Floats, pitch_nm: Floats, peaks: Peaks) -> Floats:
+    """At each pixel, the width in pixels of the sharper strong lines."""
+
+    def sharper(some: Peaks) -> float:
+        widths = some.fwhm_nm / np.interp(some.wavelength_nm, wavelength_nm, pitch_nm)
+        return max(float(np.quantile(widths, 0.3)), 1.5)
+
+    overall, widths = sharper(peaks.tallest(60)), []
+    parts = np.array_split(wavelength_nm, 6)
+    for part in parts:
+        own = peaks[(peaks.wavelength_nm >= part[0]) & (peaks.wavelength_nm <= part[-1])]
+        widths.append(sharper(own.tallest(15)) if len(own) > 5 else overall)
+    middles_nm = [part.mean() for part in parts]
+    return np.asarray(np.interp(wavelength_nm, middles_nm, widths).clip(0.7 * overall, overall))
+
+
+def smoothed(values: Floats, width: float) -> Floats:
+    """Convolved with a Gaussian whose full width is so many points."""
+    reach = int(1.5 * width) + 1
+    bell = np.exp(-4 * np.log(2) * (np.arange(-reach, reach + 1) / width) ** 2)
+    return np.convolve(np.pad(values, reach, mode="edge"), bell / bell.sum(), "valid")
+
+
+def _denoised(counts: Floats, noise: Floats, width: float) -> Floats:
+    """Lee's filter: smooth where the detail is only noise, and leave strong lines sharp."""
+    smooth = smoothed(counts, max(0.8 * width, 2))
+    detail = counts - smooth
+    kept = 1 - 3 * noise**2 / np.maximum(smoothed(detail**2, 2 * width), 3 * noise**2)
+    return np.asarray(smooth + kept * detail)
+
+
+def _live(counts: Floats) -> Mask:
+    flat = np.append(counts[1:] == counts[:-1], False)
+    live = np.convolve(flat, np.ones(201), "full")[100:-100] < 120
+    return live if live.mean() > 0.25 else np.ones_like(live)
+
+
+def _opening(counts: Floats, pixels: int) -> Floats:
+    """The morphological opening, which removes narrower peaks and keeps steps."""
+    return -_running_min(-_running_min(counts, pixels // 2), pixels // 2)
+
+
+def _running_min(values: Floats, reach: int) -> Floats:
+    lowest, covered = np.pad(values, reach, mode="edge"), 1
+    while covered <= 2 * reach:
+        step = min(covered, 2 * reach + 1 - covered)
+        lowest, covered = np.minimum(lowest[:-step], lowest[step:]), covered + step
+    return lowest
+
+
+def envelope(at_nm: Floats, peaks: Peaks) -> Floats:
+    """The logarithm of the height of the taller peaks near each wavelength."""
+    nearness = 1 / (1 + ((at_nm[:, None] - peaks.wavelength_nm) / NEARBY_NM) ** 2) ** 3
+    return np.asarray(2 * np.log(nearness @ np.sqrt(peaks.height) / np.sqrt(1 + nearness.sum(1))))

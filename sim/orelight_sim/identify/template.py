@@ -1,0 +1,137 @@
+"""The peaks that a stick spectrum would show on a spectrometer, to align its axis with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from orelight.arrays import Floats, Ints
+from orelight_sim.identify.evidence import nearest, position_density
+from orelight_sim.identify.lines import Sticks
+from orelight_sim.identify.peaks import Peaks, find_peaks
+from orelight_sim.identify.spectrum import NEARBY_NM, Spectrum, envelope, smoothed
+
+UNMATCHED = 0.3  # the chance that a peak is none of the template's
+HEIGHT_SCATTER = 1.3  # of a peak's log height, against its neighbours, about the template's
+# A broad peak blends more lines, so each is compared with a drawing of about its own width.
+BREADTHS = (1.0, 1.8, 3.2, 5.5)
+_POINTS_PER_WIDTH = 5
+_MAX_LINES = 900
+
+
+@dataclass(frozen=True)
+class _Drawing:
+    lines: Peaks
+    stick: Ints  # the tallest in each of the lines
+
+
+class Template:
+    """Which lines each peak of a spectrum could be. Blends lie where this resolution shows them."""
+
+    def __init__(self, sticks: Sticks, spectrum: Spectrum, margin_nm: float) -> None:
+        peaks, grid_nm = spectrum.peaks, _grid(spectrum, margin_nm)
+        self.sticks = sticks[
+            (sticks.wavelength_nm > grid_nm[0]) & (sticks.wavelength_nm < grid_nm[-1])
+        ]
+        # A drawing must part what the spectrum parts.
+        twins = peaks.height > 0.3 * peaks.height[:, None]
+        np.fill_diagonal(twins, False)
+        apart_nm = abs(peaks.wavelength_nm[:, None] - peaks.wavelength_nm).min(
+            1, where=twins, initial=np.inf
+        )
+        breadth = np.minimum(peaks.fwhm_nm, 0.7 * apart_nm) / spectrum.at(
+            peaks.wavelength_nm, spectrum.fwhm_nm
+        )
+        drawing = np.searchsorted(BREADTHS[1:], breadth / 1.15)
+        prominence = _prominence(peaks)
+        # For each peak: its drawing, and how plausible each line is, to average one a nm.
+        self._candidates: dict[int, tuple[_Drawing, Floats]] = {}
+        for index in np.unique(drawing):
+            drawn = _draw(self.sticks, grid_nm, BREADTHS[index])
+            if not len(drawn.lines):
+                continue
+            own = np.flatnonzero(drawing == index)
+            apart = (prominence[own, None] - _prominence(drawn.lines)) / HEIGHT_SCATTER
+            plausible = 1 / (1 + apart**2 / 4) ** 2
+            reach_nm = NEARBY_NM + margin_nm / 2
+            near = abs(peaks.wavelength_nm[own, None] - drawn.lines.wavelength_nm) < reach_nm
+            plausible *= 2 * reach_nm / ((plausible * near).sum(axis=1, keepdims=True) + 0.5)
+            self._candidates |= {
+                int(n): (drawn, row) for n, row in zip(own, plausible, strict=True)
+            }
+
+    def log_odds(self, peak: int, true_nm: Floats, sigma_nm: float) -> Floats:
+        """The evidence that a peak belongs at each of these wavelengths."""
+        ratio = np.zeros(len(true_nm))
+        if peak in self._candidates:
+            drawn, plausible = self._candidates[peak]
+            bounds_nm = true_nm.min() - 4 * sigma_nm, true_nm.max() + 4 * sigma_nm
+            near = slice(*np.searchsorted(drawn.lines.wavelength_nm, bounds_nm))
+            miss_nm = true_nm[:, None] - drawn.lines.wavelength_nm[near]
+            ratio = position_density(miss_nm, np.array(sigma_nm)) @ plausible[near]
+        return np.asarray(np.log(UNMATCHED + (1 - UNMATCHED) * ratio))
+
+    def choices(self, peaks: Ints, near_nm: Floats) -> "Choices":
+        """The few lines nearest to where each of these peaks is thought to belong."""
+        steps = np.arange(-3, 4)
+        stick = np.zeros((len(peaks), len(steps)), np.intp)
+        true_nm, plausible = np.zeros((2, *stick.shape))
+        for row, peak in enumerate(peaks.tolist()):
+            if peak in self._candidates:
+                drawn, every = self._candidates[peak]
+                line = drawn.lines.wavelength_nm.searchsorted(near_nm[row]) + steps
+                line = line[(line >= 0) & (line < len(every))]
+                filled = row, slice(len(line))
+                stick[filled], plausible[filled] = drawn.stick[line], every[line]
+                true_nm[filled] = drawn.lines.wavelength_nm[line]
+        return Choices(stick, true_nm, plausible)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Peaks x the lines that each could be."""
+
+    stick: Ints
+    true_nm: Floats
+    plausible: Floats
+
+    def best(self, near_nm: Floats, sigma_nm: Floats) -> tuple[Ints, Floats, Floats]:
+        """Each peak's likeliest stick, where that puts it, and the probability of that."""
+        ratio = position_density(near_nm[:, None] - self.true_nm, sigma_nm[:, None])
+        ratio *= (1 - UNMATCHED) * self.plausible
+        best = np.arange(len(ratio)), ratio.argmax(axis=1)
+        return self.stick[best], self.true_nm[best], ratio[best] / (UNMATCHED + ratio.sum(axis=1))
+
+
+def _draw(sticks: Sticks, grid_nm: Floats, breadth: float) -> _Drawing:
+    grid_nm, sticks_nm = grid_nm[:: int(breadth)], sticks.wavelength_nm
+    place = np.interp(sticks_nm, grid_nm, np.arange(len(grid_nm)))
+    below, size = place.astype(np.intp), len(grid_nm) + 1
+    spikes = np.zeros(size) + np.bincount(below, sticks.height * (below + 1 - place), size)
+    spikes += np.bincount(below + 1, sticks.height * (place - below), size)
+    lines = find_peaks(
+        grid_nm, smoothed(spikes[:-1], _POINTS_PER_WIDTH * breadth / int(breadth)), 0
+    )
+    if not len(lines):
+        return _Drawing(lines, below[:0])
+    lines = lines.tallest(_MAX_LINES, 6)
+    line = nearest(lines.wavelength_nm, sticks_nm)
+    miss = (sticks_nm - lines.wavelength_nm[line]) / lines.fwhm_nm[line]
+    order = np.lexsort((-sticks.height / (1 + 4 * miss**4), line))
+    shown, first = np.unique(line[order], return_index=True)
+    return _Drawing(lines[shown], order[first])
+
+
+def _grid(spectrum: Spectrum, margin_nm: float) -> Floats:
+    """Wavelengths that are spaced in proportion to the resolution."""
+    low_nm, high_nm = spectrum.wavelength_nm[[0, -1]]
+    coarse_nm = np.linspace(low_nm - margin_nm, high_nm + margin_nm, 1000)
+    widths = np.cumsum((coarse_nm[1] - coarse_nm[0]) / spectrum.at(coarse_nm, spectrum.fwhm_nm))
+    points = int(np.clip(widths[-1] * _POINTS_PER_WIDTH, 10, 300_000))
+    return np.asarray(np.interp(np.linspace(widths[0], widths[-1], points), widths, coarse_nm))
+
+
+def _prominence(peaks: Peaks) -> Floats:
+    """Each peak's log height over its neighbours', which the response does not change."""
+    coarse_nm = np.linspace(peaks.wavelength_nm[0], peaks.wavelength_nm[-1], 100)
+    level = np.interp(peaks.wavelength_nm, coarse_nm, envelope(coarse_nm, peaks))
+    return np.asarray(np.log(peaks.height) - 0.85 * level - 0.15 * level.max())
