@@ -17,7 +17,7 @@ from orelight_sim.spectrometer.instrument import load_instrument
 from orelight_sim.targets.materials import load_targets
 
 AVANTES = load_instrument("avantes")
-IN_ROCKS = set(re.findall("[A-Z][a-z]?", "HCNOFLiNaMgAlSiPSArKCaTiVCrMnFeNiRbSrBaZr"))
+IN_ROCKS = set(re.findall("[A-Z][a-z]?", "HCNOFLiNaMgAlSiPSArKCaTiVCrMnFeNiCuRbSrBaZr"))
 
 
 def frame_of(what):

@@ -176,7 +176,7 @@ class Aligner:
             self._sigma_nm[peak],
         )
         sharp_nm = self.spectrum.at(seen_nm, self.spectrum.fwhm_nm)
-        shift_nm = np.interp(seen_nm, part.wavelength_nm, part.shifts_nm[state])
+        shift_nm: Floats = np.interp(seen_nm, part.wavelength_nm, part.shifts_nm[state])
         doubt_nm: Floats = np.array(part.shifts_nm[1] - part.shifts_nm[0])
         span_nm = channel.first_nm, channel.last_nm
         steps = [step for step in known if span_nm[0] < step.wavelength_nm < span_nm[1]]

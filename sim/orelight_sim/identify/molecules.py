@@ -21,7 +21,7 @@ def find_bands(spectrum: Spectrum, elements: Collection[str], atomic: Mask) -> d
     peaks, axis_nm = spectrum.peaks, spectrum.wavelength_nm
     heads_nm = [band[0] for molecule in MOLECULES.values() for band in molecule.bands]
     grid_nm = np.arange(min(heads_nm) - 2 * _WINDOW_NM, max(heads_nm) + 2 * _WINDOW_NM, _STEP_NM)
-    found = {}
+    found: dict[str, Floats] = {}
     for (name, molecule), profile in zip(MOLECULES.items(), band_profiles(grid_nm), strict=True):
         # A molecule needs its metal. Carbon may show in nothing but its bands.
         if molecule.elements[0] not in {*elements, "C"}:

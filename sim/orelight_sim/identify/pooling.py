@@ -100,4 +100,4 @@ def _fine_structure(frames: Floats) -> Floats:
 
 def _running_mean(frames: Floats, pixels: int) -> Floats:
     sums = np.pad(frames, ((0, 0), (pixels // 2 + 1, pixels // 2)), mode="edge").cumsum(axis=1)
-    return np.asarray(sums[:, pixels:] - sums[:, :-pixels]) / pixels
+    return np.asarray((sums[:, pixels:] - sums[:, :-pixels]) / pixels)

@@ -43,4 +43,4 @@ def joined_horns(spectrum: Spectrum) -> tuple[Peaks, Ints]:
 def _resonance_nm() -> Floats:
     lines = atoms().lines
     own = np.isin(lines.element, [atoms().symbols.index(symbol) for symbol in REVERSING])
-    return lines.wavelength_nm[own & (lines.lower_ev < 0.1) & (relative_heights()[0] > 0.2)]
+    return lines[own & (lines.lower_ev < 0.1) & (relative_heights()[0] > 0.2)].wavelength_nm

@@ -99,7 +99,8 @@ def _line_width(wavelength_nm: Floats, pitch_nm: Floats, peaks: Peaks) -> Floats
 
     def sharper(some: Peaks) -> float:
         widths = some.fwhm_nm / np.interp(some.wavelength_nm, wavelength_nm, pitch_nm)
-        return max(float(np.quantile(widths, 0.3)), 1.5)
+        # Where there are few peaks, most are blends.
+        return max(float(np.quantile(widths, min(0.3, 0.006 * len(peaks)))), 1.5)
 
     overall, widths = sharper(peaks.tallest(60)), []
     parts = np.array_split(wavelength_nm, 6)

@@ -13,7 +13,8 @@ from orelight_sim.identify.spectrum import NEARBY_NM, Spectrum, envelope, smooth
 UNMATCHED = 0.3  # the chance that a peak is none of the template's
 HEIGHT_SCATTER = 1.3  # of a peak's log height, against its neighbours, about the template's
 # A broad peak blends more lines, so each is compared with a drawing of about its own width.
-BREADTHS = (1.0, 1.8, 3.2, 5.5)
+BREADTHS = (0.6, 1.0, 1.8, 3.2, 5.5)
+_FROM_BREADTHS = 0.85, 2.1, 3.7, 6.3  # the breadth of a peak at which each later drawing takes over
 _POINTS_PER_WIDTH = 5
 _MAX_LINES = 900
 
@@ -38,10 +39,10 @@ class Template:
         apart_nm = abs(peaks.wavelength_nm[:, None] - peaks.wavelength_nm).min(
             1, where=twins, initial=np.inf
         )
-        breadth = np.minimum(peaks.fwhm_nm, 0.7 * apart_nm) / spectrum.at(
+        breadth = np.minimum(peaks.fwhm_nm, 0.5 * apart_nm) / spectrum.at(
             peaks.wavelength_nm, spectrum.fwhm_nm
         )
-        drawing = np.searchsorted(BREADTHS[1:], breadth / 1.15)
+        drawing = np.searchsorted(_FROM_BREADTHS, breadth)
         prominence = _prominence(peaks)
         # For each peak: its drawing, and how plausible each line is, to average one a nm.
         self._candidates: dict[int, tuple[_Drawing, Floats]] = {}
@@ -103,13 +104,14 @@ class Choices:
 
 
 def _draw(sticks: Sticks, grid_nm: Floats, breadth: float) -> _Drawing:
-    grid_nm, sticks_nm = grid_nm[:: int(breadth)], sticks.wavelength_nm
+    stride = max(int(breadth), 1)
+    grid_nm, sticks_nm = grid_nm[::stride], sticks.wavelength_nm
     place = np.interp(sticks_nm, grid_nm, np.arange(len(grid_nm)))
     below, size = place.astype(np.intp), len(grid_nm) + 1
     spikes = np.zeros(size) + np.bincount(below, sticks.height * (below + 1 - place), size)
     spikes += np.bincount(below + 1, sticks.height * (place - below), size)
     lines = find_peaks(
-        grid_nm, smoothed(spikes[:-1], _POINTS_PER_WIDTH * breadth / int(breadth)), 0
+        grid_nm, smoothed(spikes[:-1], _POINTS_PER_WIDTH * breadth / stride), 0
     )
     if not len(lines):
         return _Drawing(lines, below[:0])

@@ -19,7 +19,8 @@ from orelight_sim.physics.atoms import atoms
 from orelight_sim.targets.materials import load_targets
 
 MIN_NAMED = 0.5  # of a channel's peaks, by the square root of their heights
-MAX_SIGMA = 0.25  # of a line's width, over half of a channel
+MAX_NM_PER_LINE = 65  # sparser lines can hide a bend, and still agree with a straight fit
+MAX_SIGMA = 0.33  # of a line's width, over half of a channel
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,8 @@ def fit_axis(
     for channel, axis_nm in zip(solution.channels, np.split(wavelength_nm, starts), strict=True):
         own = channel.holds(spectrum.peaks.wavelength_nm)
         named_enough = explained[own].sum() > MIN_NAMED * weight[own].sum()
-        if channel.curve and named_enough and _precise(channel.curve, axis_nm, spectrum):
+        dense_enough = len(channel.matches) * MAX_NM_PER_LINE > np.ptp(axis_nm)
+        if channel.curve and named_enough and dense_enough and _precise(channel.curve, axis_nm, spectrum):
             fits += _smooth_parts(channel, channel.curve, axis_nm)
         else:
             fits.append(ChannelFit(ChannelCorrection(float(axis_nm[0]), float(axis_nm[-1]), [0.0])))
