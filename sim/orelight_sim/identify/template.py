@@ -110,9 +110,7 @@ def _draw(sticks: Sticks, grid_nm: Floats, breadth: float) -> _Drawing:
     below, size = place.astype(np.intp), len(grid_nm) + 1
     spikes = np.zeros(size) + np.bincount(below, sticks.height * (below + 1 - place), size)
     spikes += np.bincount(below + 1, sticks.height * (place - below), size)
-    lines = find_peaks(
-        grid_nm, smoothed(spikes[:-1], _POINTS_PER_WIDTH * breadth / stride), 0
-    )
+    lines = find_peaks(grid_nm, smoothed(spikes[:-1], _POINTS_PER_WIDTH * breadth / stride), 0)
     if not len(lines):
         return _Drawing(lines, below[:0])
     lines = lines.tallest(_MAX_LINES, 6)

@@ -103,7 +103,12 @@ def fit_axis(
         own = channel.holds(spectrum.peaks.wavelength_nm)
         named_enough = explained[own].sum() > MIN_NAMED * weight[own].sum()
         dense_enough = len(channel.matches) * MAX_NM_PER_LINE > np.ptp(axis_nm)
-        if channel.curve and named_enough and dense_enough and _precise(channel.curve, axis_nm, spectrum):
+        if (
+            channel.curve
+            and named_enough
+            and dense_enough
+            and _precise(channel.curve, axis_nm, spectrum)
+        ):
             fits += _smooth_parts(channel, channel.curve, axis_nm)
         else:
             fits.append(ChannelFit(ChannelCorrection(float(axis_nm[0]), float(axis_nm[-1]), [0.0])))
