@@ -56,6 +56,7 @@ def row(name, model, axis, stock, frames):
         each, *stocks = stacked_us([lambda x: model.classify_each(x, axis).label, *blocked], frames)
     return [
         name,
+        f"{len(model.bins_nm):,}",
         f"{np.median(one):.0f}",
         f"{one.max():.0f}",
         f"{np.median(stock_one):.0f}",
@@ -86,4 +87,4 @@ def rows():
 
 if __name__ == "__main__":
     one = ["One: median µs", "Slowest", "Stock", "Speed-up"]
-    table(["Frame", *one, "Stack: µs a frame", "Stock", "Speed-up"], list(rows()))
+    table(["Frame", "Bins", *one, "Stack: µs a frame", "Stock", "Speed-up"], list(rows()))
