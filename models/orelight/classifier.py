@@ -35,10 +35,7 @@ class ClassifierMethod:
         widths_nm = [np.diff(self._bins_nm[channel][1:-1]).mean() for channel in channels]
         self._bin_widths_nm = np.array(widths_nm if bundle.drift else [])
         self._front_end = FrontEnd(bundle.preprocess, bundle.drift, bundle.means, channels)
-        corrected_bins = bundle.drift.max_shift_bins if bundle.drift else 1
-        steady = bundle.quality.min_continuum is None
-        self.axis = AxisCheck(bundle.means, self._bins_nm, channels, corrected_bins, steady)
-        self._channels = channels
+        self.axis = AxisCheck(self._front_end, self._bins_nm, bundle.quality.min_continuum is None)
         self._graph = Graph(bundle.onnx)
         self._unmixer = None
         if bundle.mixtures:
@@ -80,7 +77,9 @@ class ClassifierMethod:
         return SelfTest(seed, probabilities.tolist(), reading.embedding.tolist())
 
     def axis_objection(self, bins: Floats, undone_nm: Floats) -> Objection | None:
-        return self.axis.objection(self._bundle.preprocess.isolate(bins, self._channels), undone_nm)
+        return self.axis.objection(
+            self._bundle.preprocess.isolate(bins, self._front_end.channels), undone_nm
+        )
 
     def evidence(self) -> Evidence:
         return Evidence(self._bundle.geometry, self._bundle.thresholds, self._unmixer)

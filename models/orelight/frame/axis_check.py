@@ -7,13 +7,15 @@ import numpy as np
 
 from orelight.arrays import Floats, Ints, Mask
 from orelight.decision.belief import Objection
-from orelight.frame.drift import ClassMeans, lines_only
+from orelight.frame.drift import lines_only
+from orelight.frame.front_end import FrontEnd
 from orelight.frame.noise import noise_level
 from orelight.stacks import PerFrame, dot, nonzero, where
 
 _MAX_SHIFT_NM = 8.5
 _MAX_SHIFT_BINS = 200
-_IN_PLACE = 0.65  # the agreement above which a known target's lines are where they belong
+_IN_PLACE = 0.75  # the agreement above which a known target's lines are where they belong
+_UNKNOWN_IN_PLACE = 0.9
 _LINE_BINS = 60  # of a frame, which stand for all its lines
 _MIN_MATCH = 0.3  # chance gives a stranger about 0.2 at its best shift
 _UNIQUE = 1.6  # times the match at any other shift
@@ -30,27 +32,24 @@ _WIDER = 2.1  # lines this much wider, or narrower, than the classes' are anothe
 class AxisCheck:
     """Compares a frame with the classes' mean spectra.
 
-    corrected_bins: the largest shift that the model undoes by itself.
     steady_widths: whether the spectrometer sets the lines' width. Under water the plasma does.
     """
 
-    def __init__(
-        self,
-        means: ClassMeans,
-        bins_nm: Floats,
-        channels: list[slice],
-        corrected_bins: int,
-        steady_widths: bool,
-    ) -> None:
-        self._means = means
+    def __init__(self, front_end: FrontEnd, bins_nm: Floats, steady_widths: bool) -> None:
+        self._means = means = front_end.means
+        channels = front_end.channels
         self._bins_nm = bins_nm
         self._pitch_nm = float(np.median(np.diff(bins_nm)))
         self._channel_pitch_nm = np.array([np.median(np.diff(bins_nm[part])) for part in channels])
         self._starts = np.array([channel.start for channel in channels])
-        self._corrected_bins = corrected_bins
+        self._corrected_bins = front_end.drift.max_shift_bins if front_end.drift else 1
+        # One channel that has moved can make a target unknown, yet hardly lower the agreement.
+        self._unknown_in_place = _UNKNOWN_IN_PLACE if len(channels) == 1 else math.inf
         self._steady_widths = steady_widths
         self._lines = lines_only(means.roots)
-        self._patterns = self._lines / nonzero(np.vecdot(self._lines, means.roots))[:, None]
+        roots = np.sqrt(front_end.from_signal(means.signals).signal)  # smoothed, as a frame's is
+        own = np.vecdot(self._lines, roots) / nonzero(np.linalg.norm(roots, axis=1))
+        self._patterns = self._lines / nonzero(own)[:, None]
 
     def doubts(self, signal: Floats, like: PerFrame, novelty: PerFrame) -> PerFrame:
         """The cheap test, on the signal as it was classified and its class.
@@ -59,7 +58,7 @@ class AxisCheck:
         """
         root = np.sqrt(signal)
         agreement = dot(root, self._patterns[like]) / nonzero(dot(root, root) ** 0.5)
-        return agreement < where(novelty > 1, 0.8 + 0.2 * (len(self._starts) > 1), _IN_PLACE)
+        return agreement < where(novelty > 1, self._unknown_in_place, _IN_PLACE)
 
     def objection(self, signal: Floats, undone_nm: Floats) -> Objection | None:
         """What is wrong with the axis of one signal whose drift has not been undone.

@@ -27,12 +27,13 @@ class FrontEnd:
         self, preprocess: Preprocess, drift: Drift | None, means: ClassMeans, channels: list[slice]
     ) -> None:
         self.preprocess = preprocess
-        self._channels = channels
+        self.channels = channels
         self.means = means
+        self.drift = drift
         self._aligner = Aligner(drift, means, channels) if drift else None
 
     def from_bins(self, bins: Floats) -> Prepared:
-        return self.from_signal(self.preprocess.isolate(bins, self._channels))
+        return self.from_signal(self.preprocess.isolate(bins, self.channels))
 
     def from_signal(self, signal: Floats) -> Prepared:
         if self._aligner is None:

@@ -120,8 +120,9 @@ def tallest_spike(tops: Floats) -> PerFrame:
 
 def _has_unresolved_lines(counts: Floats) -> bool:
     """Whether the frame's peaks often fall within two pixels, as they do once it is binned."""
-    least = max(2 * SIGNIFICANT * noise_level(counts), 0.05 * (highest(counts) - lowest(counts)))
-    at = np.flatnonzero(counts[2:-2] > lowest(counts) + least) + 2
+    floor = lowest(counts)
+    least = max(2 * SIGNIFICANT * noise_level(counts), 0.05 * (highest(counts) - floor))
+    at = np.flatnonzero(counts[2:-2] > floor + least) + 2
     at = at[(counts[at] > counts[at - 1]) & (counts[at] >= counts[at + 1])]
     around = counts[at + np.arange(-2, 3)[:, None]]
     light = (around - around.min(axis=0)).T
