@@ -139,7 +139,7 @@ class AxisCheck:
         )
 
     @cached_property
-    def _search(self) -> tuple[Floats, Ints, Mask, Floats]:
+    def _search(self) -> tuple[Floats, Ints, Floats]:
         """The shifts to try, the bin that each bin would have come from, and the classes' lines."""
         bins_nm = self._bins_nm
         step_nm = self._channel_pitch_nm.min()
