@@ -46,10 +46,10 @@ class Soak:
         if not kept:
             self.broken[promise] += 1
 
-    def peaks_mb(self):
-        """The most that was resident in each quarter of the calm stretch. The first warms up."""
+    def quarters_mb(self, statistic):
+        """Of what was resident in each quarter of the calm stretch. The first warms up."""
         quarters = np.array_split(self.resident_mb, 4)
-        return [round(float(q.max()), 1) for q in quarters] if len(quarters[-1]) > 2 else []
+        return [round(float(statistic(q)), 1) for q in quarters] if len(quarters[-1]) > 2 else []
 
 
 def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets_per_fault=100):
@@ -131,8 +131,10 @@ def audit(rig, reports, spans, status, result):
         result.require(intact, "each frame is one that its target gave, intact and in order")
     for each in replay(log):
         result.require(each.verdict == each.logged.verdict, "each verdict replays")
-    if peaks_mb := result.peaks_mb():
-        result.require(peaks_mb[-1] - peaks_mb[1] < 1.5, "flat memory")
+    if usual_mb := result.quarters_mb(np.median):
+        result.require(usual_mb[-1] - usual_mb[1] < 1.5, "flat memory")
+        # An oversized packet on a serial line takes up to 4 MB, until the next second's trim.
+        result.require(max(result.resident_mb) - usual_mb[1] < 1.5 + 4, "bounded memory")
     result.figures.update(
         {
             "targets": len(reports),
@@ -165,7 +167,8 @@ def main():
         for name, count in result.figures.items():
             print(f"  {name:28} {count:9,}")
         print(f"  {'slowest target':28} {result.slowest_s:9.1f} s")
-        print(f"  resident MB by quarter of the calm stretch: {result.peaks_mb()}")
+        for name, statistic in {"median": np.median, "peak": np.max}.items():
+            print(f"  {name} MB by quarter of the calm stretch: {result.quarters_mb(statistic)}")
         print(f"  broken promises: {dict(result.broken) or 'none'}", flush=True)
         broken += result.broken
     sys.exit(bool(broken))
