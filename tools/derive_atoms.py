@@ -34,6 +34,17 @@ FAR_UV = [
     ("As", 1, 193.759, 0.0, 8.0e8),
 ]
 
+# The lower levels of the strongest U II lines, by their wavelengths in air.
+URANIUM_LOWER_EV = {
+    **dict.fromkeys([378.28, 385.96, 389.04, 393.20], 0.036),
+    **dict.fromkeys([409.01, 417.16], 0.217),
+    **dict.fromkeys([383.15, 385.46], 0.578),
+    367.01: 0.113,
+    386.59: 0.285,
+    398.58: 0.652,
+    405.00: 0.0,
+}
+
 
 def main(wheel, output):
     with zipfile.ZipFile(wheel) as archive:
@@ -56,6 +67,8 @@ def main(wheel, output):
     species = []
     for (symbol, spectrum), rows in tidy(listed).groupby(["element", "spectrum"]):
         name = f"{symbol} {STAGES[spectrum - 1]}"
+        if name == "U II":
+            rows = assign_uranium_levels(rows)
         if name in levels and name in limits:
             species.append(estimate_strengths(assign_levels(rows, *levels[name], limits[name])))
     far = pd.DataFrame(FAR_UV, columns=["element", "spectrum", "nm", "lower", "ga"])
@@ -125,6 +138,12 @@ def tidy(listed):
     return lines[keep]
 
 
+def assign_uranium_levels(lines):
+    """NIST lists no excited level of U II. Its arc lines all start within about 0.7 eV."""
+    known = in_air(lines.nm).round(2)
+    return lines.assign(lower=[URANIUM_LOWER_EV.get(nm, ARC_EV) for nm in known])
+
+
 def assign_levels(lines, weight, energy, limit_ev):
     """Find the missing lower levels as the lowest pair of known levels that fits the wavelength."""
     lines = lines.copy()
@@ -132,7 +151,13 @@ def assign_levels(lines, weight, energy, limit_ev):
     if missing.any():
         low, high = np.nonzero((energy[:, None] < energy) & (abs(weight[:, None] - weight) <= 2))
         gap_nm = HC_EV_NM / (energy[high] - energy[low])
-        fits = [energy[low[abs(gap_nm - nm) < 8e-6 * nm]] for nm in lines.nm[missing]]
+        # Old wavelengths are good to about 0.003 nm. So wide a window would match many pairs by
+        # chance, but few pairs start from the ground state.
+        slack_nm = np.where(energy[low] == 0, 0.003, 0)
+        fits = [
+            energy[low[abs(gap_nm - nm) < np.maximum(8e-6 * nm, slack_nm)]]
+            for nm in lines.nm[missing]
+        ]
         lines.loc[missing, "lower"] = [fit.min() if len(fit) else np.nan for fit in fits]
         # A line with no such pair takes the upper level that is usual in its spectrum.
         usual = upper_ev(lines).median() if lines.lower.notna().any() else 0.6 * limit_ev
@@ -175,7 +200,8 @@ def visible(lines):
 
 def stark_widths(lines, stark):
     """Full widths at 1e17 cm^-3 and 10,000 K: tabulated, or scaled from the upper orbit's size."""
-    binding = (lines.limit - lines.upper).clip(lower=0.5)
+    # A level above the limit is an ordinary one of an excited core, such as that of O I 795 nm.
+    binding = (lines.limit - lines.upper).clip(lower=0.5).where(lines.limit > lines.upper, 2.0)
     orbit = np.log(lines.spectrum**2 * RYDBERG_EV / binding)
     terms = np.column_stack([np.ones(len(lines)), orbit, np.log(lines.spectrum)])
     angstrom = 10 ** (stark["electron a0"] + 4 * stark["electron a1"] + 16 * stark["electron a2"])

@@ -11,10 +11,11 @@ from orelight.errors import OrelightError
 from orelight_sim.simulator import Artefacts, Simulator
 from orelight_sim.spectrometer.instrument import Instrument
 from orelight_sim.spectrometer.laboratory import Laboratory, draw_laboratory
-from orelight_sim.targets.decoys import draw_decoys
+from orelight_sim.targets.decoys import decoy_labels, draw_decoy
 from orelight_sim.targets.materials import TargetSet
 
 MAX_FRAMES = 2_000_000  # as many as a library may have when it is read
+_DECOYS_A_LABORATORY = 4  # drawing a laboratory takes as long as several frames
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class LibraryPlan:
     seed: int = 0
     vary: bool = False  # measure each specimen in another laboratory
     artefacts: Artefacts = field(default_factory=Artefacts)
-    decoys: int = 0  # specimens of random compounds that are none of the targets
+    decoys: int = 0  # specimens of random rocks, compounds and mixtures
 
     def __post_init__(self) -> None:
         if min(self.specimens, self.shots, self.spots) < 1 or min(self.seed, self.decoys) < 0:
@@ -40,30 +41,38 @@ class LibraryPlan:
             raise OrelightError(f"a library may have {MAX_FRAMES:,} frames at most. Ask for fewer")
 
     def labels(self) -> Names:
-        return np.repeat([label for label, _ in self._materials], self.shots)
+        return np.repeat(self._specimens, self.shots)
 
     def groups(self) -> Names:
         """Specimens are named for the seed too, so that libraries can be joined."""
-        names = [f"{label}-{self.seed}-{n}" for n, (label, _) in enumerate(self._materials, 1)]
+        names = [f"{label}-{self.seed}-{n}" for n, label in enumerate(self._specimens, 1)]
         return np.repeat(names, self.shots)
 
-    def frames(self) -> Iterator[Floats]:
-        """Yield each frame in turn, in the order of `labels`."""
+    def frames(self, compositions: Floats | None = None) -> Iterator[Floats]:
+        """Yield each frame in turn, in the order of `labels`.
+
+        Each row of `compositions` is set to the atom fractions that its frame ablated.
+        """
         rng = np.random.default_rng(self.seed)
         laboratory = Laboratory(Simulator(self.instrument, rng, self.artefacts))
-        for _, material in self._materials:
-            if self.vary:
+        first_decoy = len(self._specimens) - self.decoys
+        for at, label in enumerate(self._specimens):
+            if self.vary and max(at - first_decoy, 0) % _DECOYS_A_LABORATORY == 0:
                 laboratory = draw_laboratory(self.instrument, self.artefacts, rng)
             simulator = laboratory.simulator
-            simulator.aim(self.targets.specimen(material, rng))
+            if at < first_decoy:
+                simulator.aim(self.targets.specimen(label, rng))
+            else:
+                simulator.aim(draw_decoy(label, self.targets, rng))
             for shot in range(self.shots):
                 if shot and shot * self.spots % self.shots < self.spots:
                     simulator.move()
+                if compositions is not None:
+                    compositions[at * self.shots + shot] = simulator.ablated
                 yield laboratory.export(simulator.fire())
 
     @cached_property
-    def _materials(self) -> list[tuple[str, str]]:
-        """Each specimen's label, and what it is made of."""
-        known = [(name, name) for name in self.targets.names for _ in range(self.specimens)]
-        rng = np.random.default_rng([self.seed, 1])
-        return known + (draw_decoys(self.targets, self.decoys, rng) if self.decoys else [])
+    def _specimens(self) -> list[str]:
+        """Each specimen's label."""
+        classes = [name for name in self.targets.names for _ in range(self.specimens)]
+        return classes + decoy_labels(self.decoys)

@@ -1,14 +1,16 @@
 """A laser and a spectrometer: aim at a specimen, fire, move to a new spot."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight_sim.physics.atoms import atoms
-from orelight_sim.physics.conditions import CONDITIONS, Conditions
-from orelight_sim.physics.plasma import continuum, emit, max_emission
+from orelight_sim.physics.bands import band_photons, band_profiles
+from orelight_sim.physics.conditions import CONDITIONS, YIELDS, Conditions
+from orelight_sim.physics.plasma import continuum, emit, max_emission, reverse
 from orelight_sim.spectrometer.instrument import Instrument
 from orelight_sim.spectrometer.optics import Optics
 from orelight_sim.spectrometer.profile import MAX_ACCUMULATIONS
@@ -23,7 +25,7 @@ SPOT_SPREAD = 0.1
 SHOT_SPREAD = 0.15
 ENERGY_SCATTER = 0.2
 DUST_LEFT = 0.35  # the share of the dust that remains after each shot
-MIN_EMISSION = 5.0  # photons a second for each atom in the plasma; O I 777 nm gives about 1,000
+MIN_EMISSION = 2.0  # photons a second for each atom in the plasma; O I 777 nm gives about 1,000
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,14 @@ class Simulator:
         )
         self._optics = Optics(instrument)
         self._gas = atoms().composition(**self._usual.gas)
+        self._yields = np.array([YIELDS.get(symbol, 1) for symbol in atoms().symbols])
         self._dust = atoms().composition(**DUST)
         axis_nm = instrument.wavelength_nm
         reach_nm = np.searchsorted(atoms().lines.wavelength_nm, [axis_nm[0] - 5, axis_nm[-1] + 5])
         self._in_range = slice(*reach_nm)
         shape = continuum(axis_nm, self._usual.zones[0].temperature_ev / 2)
         self._continuum = (shape / np.trapezoid(shape, axis_nm)).astype(np.float32)
+        self._bands = band_profiles(axis_nm - instrument.axis_error_nm)
         self._dark = np.empty(len(axis_nm), np.float32)
         for channel in instrument.channels:
             self._dark[channel.pixels] = (
@@ -102,15 +106,19 @@ class Simulator:
             dust = rng.uniform(0.05, 0.5) if rng.random() < self._artefacts.dust else 0
         self._set_spot(self._specimen.spot(rng), dust)
 
+    @property
+    def ablated(self) -> Floats:
+        """The atom fractions that the next pulse will ablate, dust included."""
+        return self._composition + self._dust_share * (self._dust - self._composition)
+
     def fire(self) -> Floats:
         """One frame of counts, which sums as many pulses as the instrument accumulates."""
         rng = self._rng
         light = np.zeros(len(self._dark), np.float32)
         for _ in range(self._pulses):
             if rng.random() >= self._artefacts.misfire:
-                ablated = self._composition + self._dust_share * (self._dust - self._composition)
                 conditions = self._conditions.scattered(SHOT_SPREAD, rng)
-                light += self._light(ablated, conditions) * rng.lognormal(0, ENERGY_SCATTER)
+                light += self._light(self.ablated, conditions) * rng.lognormal(0, ENERGY_SCATTER)
                 self._dust_share *= DUST_LEFT
         return self._read_out(light * self._counts_per_photon)
 
@@ -129,12 +137,14 @@ class Simulator:
         self._placements = self._optics.place(self._lines.wavelength_nm, self._drift_nm)
 
     def _light(self, ablated: Floats, conditions: Conditions) -> Floats:
-        emitted = [
-            emit(self._lines, ablated + zone.gas_share * (self._gas - ablated), zone)
-            for zone in conditions.zones
-        ]
-        photons, width_nm = np.array(emitted, np.float32).swapaxes(0, 1)
+        ablated = ablated * self._yields
+        plumes = [ablated + zone.gas_share * (self._gas - ablated) for zone in conditions.zones]
+        emitted = map(partial(emit, self._lines), plumes, conditions.zones)
+        photons, width_nm = np.array([*emitted], np.float32).swapaxes(0, 1)
+        dip, dip_nm = reverse(self._lines, ablated, conditions.edge, photons, width_nm)
+        photons, width_nm = np.vstack([photons, dip]), np.vstack([width_nm, dip_nm])
         light = self._optics.draw(self._placements, photons * self._factors, width_nm)
+        light += (band_photons(plumes[-1]) * conditions.molecules) @ self._bands
         return light + self._continuum * float(conditions.continuum * photons.sum())
 
     def _read_out(self, signal: Floats) -> Floats:

@@ -1,3 +1,6 @@
+import contextlib
+import csv
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +9,7 @@ from hypothesis import strategies as st
 from orelight.errors import OrelightError
 from orelight_sim.physics.atoms import atoms
 from orelight_sim.spectrometer.instrument import load_instrument
-from orelight_sim.targets.decoys import draw_decoys
+from orelight_sim.targets.decoys import decoy_labels, draw_decoy
 from orelight_sim.targets.formulas import draw_composition
 from orelight_sim.targets.materials import load_targets
 
@@ -62,14 +65,43 @@ def test_the_paper_and_ink_set_has_thirty_classes():
     assert load_targets("paper-ink").names == [paper + ink for paper in "ADLNO" for ink in inks]
 
 
-def test_decoys_are_unlike_the_targets(toml):
-    rng = np.random.default_rng(0)
-    decoys = draw_decoys(load_targets(toml('[targets]\nrust = "Fe2O3"')), 200, rng)
-    iron = [draw_composition(formula, rng) for label, formula in decoys if label == "other:iron"]
-    assert len(decoys) == 200 and iron
-    for composition in iron:
-        light = sum(share(composition, symbol) for symbol in ("H", "C", "O", "F", "S", "Cl"))
-        assert share(composition, "Fe") < 0.8 * (1 - light)
+def test_decoys_span_rocks_and_odd_compounds():
+    rng, targets = np.random.default_rng(0), load_targets()
+    labels = decoy_labels(600)
+    spots = np.array([draw_decoy(label, targets, rng).spot(rng) for label in labels])
+    assert spots.sum(axis=1) == pytest.approx(1) and spots.min() >= 0
+    assert 0.1 < np.median(spots[np.array(labels) == "other:rock", 14]) < 0.25  # silicon
+    assert ((spots > 0.1).any(axis=0)).sum() > 30
+
+
+def test_a_rock_is_given_by_its_oxides(toml):
+    targets = load_targets(toml("[targets]\nrock = { oxides = { SiO2 = 60.08, FeOT = 71.84 } }"))
+    bulk = targets.bulk("rock", np.random.default_rng(0))
+    assert [share(bulk, symbol) for symbol in ("Si", "Fe", "O")] == pytest.approx(
+        [0.2, 0.2, 0.6], 1e-3
+    )
+
+
+def test_the_geology_set_is_whole():
+    geology = load_targets("geology")
+    assert len(geology.names) >= 100 and set(load_targets().names) < set(geology.names)
+    assert set(geology.catalogue.abundance) <= set(geology.names)
+    assert {name for group in geology.catalogue.groups.values() for name in group} <= set(
+        geology.names
+    )
+
+
+def test_the_formulas_agree_with_those_of_nist(measured):
+    with (measured / "mineral-formulas.csv").open(encoding="utf-8") as file:
+        theirs = {row["name"]: row["formula"] for row in csv.DictReader(file)}
+    geology, rng, compared = load_targets("geology"), np.random.default_rng(0), 0
+    for name in sorted(set(geology.names) & set(theirs)):
+        with contextlib.suppress(OrelightError):  # some are written in ways that we do not read
+            ideal = np.array([draw_composition(theirs[name], rng) for _ in range(30)])
+            ours = np.array([geology.bulk(name, rng) for _ in range(30)])
+            assert abs(ours[:, None] - ideal)[..., 9:].sum(axis=2).min() < 0.1, name
+            compared += 1
+    assert compared > 70
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def command(
     instrument
         echelle, avantes, generic, a TOML profile, or one of your spectra, whose axis is copied.
     targets
-        minerals, paper-ink, or a TOML file of names and formulas.
+        minerals, geology, paper-ink, or a TOML file of names and formulas.
     specimens
         Specimens of each class.
     shots
@@ -62,18 +62,21 @@ def command(
         Draw a new response, resolution and plasma for each specimen. Use it to train a model
         for real spectra.
     decoys
-        Add this many specimens of random other compounds, from which the portable recipe learns
-        what to call unknown.
+        Add this many specimens of random rocks, compounds and mixtures, from which the portable
+        recipe learns chemistry beyond the targets.
     dust
         The share of spots that are dusty for their first shots.
     misfires
         The share of shots that make no plasma.
     """
+    import numpy as np
+
     from orelight.arrays import Floats
     from orelight_ground.commands.instrument_option import choose_instrument
     from orelight_ground.library import write_npz
     from orelight_sim.library_plan import LibraryPlan
     from orelight_sim.outcrop import Outcrop, OutcropSource, ScanPlan
+    from orelight_sim.physics.atoms import atoms
     from orelight_sim.simulator import Artefacts
     from orelight_sim.targets.materials import load_targets
 
@@ -106,9 +109,14 @@ def command(
             "Ask for fewer frames"
         )
 
+    compositions = None
+    if isinstance(plan, LibraryPlan):
+        compositions = np.empty((len(labels), len(atoms().symbols)), np.float32)
+
     def frames() -> Iterator[Floats]:
+        made = plan.frames(compositions) if isinstance(plan, LibraryPlan) else plan.frames()
         with progress() as step:
-            for done, frame in enumerate(plan.frames()):
+            for done, frame in enumerate(made):
                 if done and done % max(1000, len(labels) // 20) == 0:
                     step(f"simulated {done:,} of {len(labels):,} frames")
                 yield frame
@@ -123,6 +131,8 @@ def command(
         simulated=True,
         acquisition=chosen.acquisition,
         positions=positions,
+        compositions=compositions,
+        classes=msgspec.json.encode(target_set.catalogue).decode(),
     )
     also = f" and {decoys:,} decoys" if decoys else ""
     classes = len(set(labels.tolist())) if outcrop else len(target_set.names)

@@ -40,8 +40,6 @@ def write_npz(
         arrays["group"] = np.asarray(groups, str)
     if simulated is not None:
         arrays["simulated"] = np.broadcast_to(simulated, len(names)).astype(bool)
-    if compositions is not None:
-        arrays["composition"] = as_compositions(compositions, len(names))
     if classes is not None:
         arrays["classes"] = np.asarray(classes, str)
     if positions is not None:
@@ -53,6 +51,9 @@ def write_npz(
                 np.lib.format.write_array(member, np.asarray(values), allow_pickle=False)
         with _member(archive, "X") as member:
             _write_counts(member, blocks, len(names), len(axis_nm))
+        if compositions is not None:  # last, so that they can be filled in as the frames are made
+            with _member(archive, "composition") as member:
+                np.lib.format.write_array(member, as_compositions(compositions, len(names)))
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:

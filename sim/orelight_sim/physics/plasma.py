@@ -10,7 +10,7 @@ from orelight_sim.physics.atoms import HC_EV_NM, Lines, atoms
 
 SAHA_PER_CM3 = 6.037e21  # 2 (2 pi m kT / h^2)^1.5 at 1 eV
 DEPTH = 8.45e-34  # 1 / (4 pi^2 c), for wavelengths in nm and columns per cm^2
-DOPPLER = 1.1e-5  # width over wavelength, for an atom of middling mass at 1 eV
+DOPPLER = 3e-5  # width over wavelength at 1 eV, from heat and from the plume's expansion
 STARK_PER_CM3 = 1e17
 
 
@@ -54,6 +54,31 @@ def ion_fractions(zone: Zone) -> Floats:
 
 def emit(lines: Lines, composition: Floats, zone: Zone) -> tuple[Floats, Floats]:
     """Each line's photons, and its Lorentzian full width in nm, for these atom fractions."""
+    strength, depth, width_nm = _optical_depths(lines, composition, zone)
+    # On a Lorentzian curve of growth a thick line stops rising, and only widens.
+    growth = np.sqrt(1 + depth * (np.pi / 4))
+    photons = strength * np.exp(lines.upper_ev / -float(zone.temperature_ev)) / growth
+    return photons * float(zone.weight), width_nm * growth
+
+
+def reverse(
+    lines: Lines, composition: Floats, edge: Zone, photons: Floats, width_nm: Floats
+) -> tuple[Floats, Floats]:
+    """Self-reversal: the dip that the plume's cold edge cuts in each line, as a negative line.
+
+    `photons` and `width_nm` are zones x lines. The edge is thinner than the plume, so it absorbs in
+    a narrower line, which at most takes out the whole centre.
+    """
+    _, depth, narrow_nm = _optical_depths(lines, composition, edge)
+    opaque_nm = narrow_nm * depth / np.sqrt(1 + depth * (np.pi / 4))
+    absorbed = photons * (opaque_nm / (opaque_nm + width_nm))
+    total = absorbed.sum(axis=0)
+    height = (photons / width_nm).sum(axis=0)
+    return -total, np.maximum(total / (height + 1e-30), narrow_nm)
+
+
+def _optical_depths(lines: Lines, composition: Floats, zone: Zone) -> tuple[Floats, Floats, Floats]:
+    """Each line's strength before its Boltzmann factor, its central depth, and its width."""
     kt, nm = float(zone.temperature_ev), lines.wavelength_nm
     by_species = composition[:, None] * ion_fractions(zone) / atoms().partition(kt)
     strength = by_species.astype(np.float32)[lines.element, lines.charge] * lines.ga_per_s
@@ -62,12 +87,8 @@ def emit(lines: Lines, composition: Floats, zone: Zone) -> tuple[Floats, Floats]
     # Hydrogen's Stark effect is linear in the field, so its widths grow more slowly.
     stark = np.where(lines.element == 1, np.float32(density**0.68), np.float32(density))
     width_nm = lines.stark_nm * stark + nm * (DOPPLER * kt**0.5)
-
     depth = strength * np.exp(lines.lower_ev / -kt) * (nm * nm) ** 2 / width_nm
-    # On a Lorentzian curve of growth a thick line stops rising, and only widens.
-    growth = np.sqrt(1 + depth * (np.pi / 4 * DEPTH * float(zone.column_per_cm2)))
-    photons = strength * np.exp(lines.upper_ev / -kt) * float(zone.weight) / growth
-    return photons, width_nm * growth
+    return strength, depth * (DEPTH * float(zone.column_per_cm2)), width_nm
 
 
 def continuum(wavelength_nm: Floats, temperature_ev: float) -> Floats:

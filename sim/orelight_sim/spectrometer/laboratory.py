@@ -20,9 +20,11 @@ from orelight_sim.spectrometer.instrument import Channel, Instrument
 
 LINE_SCATTER = 0.3  # in natural logarithms
 ESTIMATE_SCATTER = 0.8
-SPECIES_SCATTER = 0.4
-COLD_EDGE_DEPTH = 0.5  # the mean optical depth of the plume's cold edge
-MAX_GAP_NM = 45
+SPECIES_SCATTER = 0.2
+MAX_GAP = 0.17  # of the wavelength; SuperCam sees nothing from 465 to 535 nm
+AVERAGING_SHARE = 0.6
+GATED_SHARE = 0.3
+MAX_AVERAGED = 200
 
 
 @dataclass(frozen=True)
@@ -30,19 +32,23 @@ class Laboratory:
     simulator: Simulator
     gaps: Sequence[slice] = ()
     baseline_pixels: int = 0  # the window of the vendor's own baseline removal, if it has one
+    baseline_quantile: float = 0.5  # of each window; a high one digs pits beside strong lines
+    knee_counts: float | None = None  # where the detector starts to saturate softly
 
     def export(self, counts: Floats) -> Floats:
         """The frame as this laboratory's software saves it, on the profile's axis."""
+        detector = self.simulator.instrument.detector
+        if self.knee_counts:
+            counts = self.knee_counts * np.tanh((counts - detector.dark_counts) / self.knee_counts)
         if self.baseline_pixels:
             starts = np.arange(0, len(counts) - self.baseline_pixels + 1, self.baseline_pixels)
             windows = counts[: starts[-1] + self.baseline_pixels].reshape(len(starts), -1)
-            middles = starts + self.baseline_pixels / 2
-            baseline = np.interp(np.arange(len(counts)), middles, np.median(windows, axis=1))
-            floor = -10 * self.simulator.instrument.detector.read_noise_counts
-            counts = np.maximum(counts - baseline, floor).astype(np.float32)
+            levels = np.sort(windows)[:, int(self.baseline_quantile * self.baseline_pixels)]
+            baseline = np.interp(np.arange(len(counts)), starts + self.baseline_pixels / 2, levels)
+            counts = np.maximum(counts - baseline, -10 * detector.read_noise_counts)
         for gap in self.gaps:
             counts[gap] = np.linspace(counts[gap.start], counts[gap.stop], len(counts[gap]))
-        return counts
+        return counts.astype(np.float32, copy=False)
 
 
 def draw_laboratory(
@@ -63,15 +69,17 @@ def draw_laboratory(
         usual_nm = unknowns.axis_error_nm
         usual_nm = 0.2 * channel.fwhm_pixels * step_nm if usual_nm is None else usual_nm
         error_nm[channel.pixels] = usual_nm * (rng.normal(0, 0.8) + 0.5 * _curve(within, 3, rng))
-        tilt = rng.normal() + 0.6 * _curve(within, 3, rng)
+        tilt = rng.normal() + 0.6 * _curve(within, 5, rng)
         log_response[channel.pixels] += 0.9 * unknowns.response_scatter * tilt
 
+    # Many laboratories save the mean of their shots, which shows far weaker lines than one does.
+    averaged = MAX_AVERAGED ** rng.uniform() if rng.random() < AVERAGING_SHARE else 1
     usual = instrument.detector
     detector = msgspec.structs.replace(
         usual,
         peak_counts=usual.peak_counts * rng.lognormal(0, 0.9),
-        read_noise_counts=usual.read_noise_counts * rng.lognormal(0, 0.8),
-        counts_per_electron=usual.counts_per_electron * rng.lognormal(0, 0.8),
+        read_noise_counts=usual.read_noise_counts * rng.lognormal(0, 0.8) / averaged**0.5,
+        counts_per_electron=usual.counts_per_electron * rng.lognormal(0, 0.8) / averaged,
         dark_counts=max(usual.dark_counts, 50 * usual.read_noise_counts),
     )
     varied = replace(
@@ -83,17 +91,26 @@ def draw_laboratory(
         axis_error_nm=error_nm,
     )
     conditions = CONDITIONS[gas].delayed(instrument.acquisition.delay_ns).scattered(1, rng)
+    if instrument.acquisition.delay_ns is None and rng.random() < GATED_SHARE:
+        conditions = conditions.cooled(rng.uniform(0.7, 1))
     humid = conditions.gas | {"H": rng.lognormal(np.log(0.015), 1.2)}
     conditions = replace(conditions, gas=humid)
     simulator = Simulator(varied, rng, artefacts, conditions, _draw_line_factors(rng))
 
     gaps = []
     for boundary in rng.permutation(boundaries)[: rng.integers(unknowns.gaps + 1)]:
-        stop = int(np.searchsorted(axis_nm, axis_nm[boundary] + rng.uniform(0, MAX_GAP_NM)))
+        stop = int(
+            np.searchsorted(axis_nm, axis_nm[boundary] * (1 + MAX_GAP * rng.uniform() ** 1.5))
+        )
         gaps.append(slice(boundary, min(stop, len(axis_nm) - 1)))
-    flattened = unknowns.seams and rng.random() < 0.3
+    if unknowns.gaps:  # where there may be gaps, either end may be missing too
+        blue, red = (len(axis_nm) * 0.25 * rng.random(2) ** 1.5).astype(int).tolist()
+        gaps += [slice(0, blue)] if rng.random() < 0.2 else []
+        gaps += [slice(-1 - red, -1)] if rng.random() < 0.5 else []
+    flattened = unknowns.seams and rng.random() < 0.35
     window = len(axis_nm) // int(rng.integers(30, 120)) if flattened else 0
-    return Laboratory(simulator, gaps, window)
+    knee_counts = detector.peak_counts * rng.uniform(0.3, 1.5) if rng.random() < 0.25 else None
+    return Laboratory(simulator, gaps, window, rng.uniform(0.2, 0.65), knee_counts)
 
 
 def _draw_channels(
@@ -124,17 +141,14 @@ def _curve(across: Floats, knots: int | np.integer, rng: np.random.Generator) ->
 
 def _draw_line_factors(rng: np.random.Generator) -> Floats:
     """Random line strengths, for non-equilibrium, uneven ablation and errors in atomic data."""
-    species, sigma, resonant = _line_uncertainties()
+    species, sigma = _line_uncertainties()
     scatter = sigma * (rng.standard_normal(len(sigma), np.float32) - sigma / 2)
     scatter += rng.normal(0, SPECIES_SCATTER, species.max() + 1).astype(np.float32)[species]
-    scatter -= resonant * rng.exponential(COLD_EDGE_DEPTH)
     return np.asarray(np.exp(scatter))
 
 
 @cache
-def _line_uncertainties() -> tuple[Ints, Floats, Floats]:
+def _line_uncertainties() -> tuple[Ints, Floats]:
     lines = atoms().lines
     sigma = np.where(lines.estimated, np.float32(ESTIMATE_SCATTER), np.float32(LINE_SCATTER))
-    # The plume's cold edge absorbs strong lines that end near the ground state.
-    resonant = np.exp(-lines.lower_ev / 0.4) * lines.ga_per_s / (lines.ga_per_s + 1e8)
-    return lines.element * len(STAGES) + lines.charge, sigma, resonant
+    return lines.element * len(STAGES) + lines.charge, sigma

@@ -30,7 +30,8 @@ class Placement:
 class Optics:
     def __init__(self, instrument: Instrument) -> None:
         self._instrument = instrument
-        self._true_nm = instrument.wavelength_nm - instrument.axis_error_nm
+        true_nm = instrument.wavelength_nm - instrument.axis_error_nm
+        self._axes = [_padded_axis(true_nm[channel.pixels]) for channel in instrument.channels]
         self._kernels = [
             _kernels(channel.pixels.stop - channel.pixels.start, channel.fwhm_pixels)
             for channel in instrument.channels
@@ -39,23 +40,15 @@ class Optics:
     def place(self, lines_nm: Floats, drift_nm: Floats) -> list[Placement]:
         """Place ascending lines, when each channel shows them `drift_nm` too high."""
         placements = []
-        for channel, drift in zip(self._instrument.channels, drift_nm, strict=True):
-            axis_nm = self._true_nm[channel.pixels] - drift
-            pixels = np.linspace(0, len(axis_nm) - 1, min(len(axis_nm), 200)).astype(int)
-            steps_nm = np.gradient(axis_nm[pixels], pixels)
-            reach_nm = MARGIN_PIXELS * steps_nm
-            knots_nm = np.r_[axis_nm[0] - reach_nm[0], axis_nm, axis_nm[-1] + reach_nm[-1]]
-            knots = np.r_[0, np.arange(len(axis_nm)) + MARGIN_PIXELS, 0.0]
-            knots[-1] = knots[-2] + MARGIN_PIXELS
-            seen = slice(*np.searchsorted(lines_nm, knots_nm[[0, -1]]))
-            position = np.interp(lines_nm[seen], knots_nm, knots).astype(np.float32)
-            per_nm = 1 / np.interp(lines_nm[seen], axis_nm[pixels], steps_nm).astype(np.float32)
-            placements.append(Placement(seen, position, per_nm))
+        for (knots_nm, knots, per_nm), drift in zip(self._axes, drift_nm, strict=True):
+            seen = slice(*np.searchsorted(lines_nm, knots_nm[[0, -1]] - drift))
+            position = np.interp(lines_nm[seen] + drift, knots_nm, knots).astype(np.float32)
+            placements.append(Placement(seen, position, per_nm[position.astype(np.intp)]))
         return placements
 
     def draw(self, placements: list[Placement], photons: Floats, width_nm: Floats) -> Floats:
         """Photons per nm at each pixel. `photons` and `width_nm` are zones x lines."""
-        light = np.empty(len(self._true_nm), np.float32)
+        light = np.empty(len(self._instrument.wavelength_nm), np.float32)
         channels = zip(self._instrument.channels, placements, self._kernels, strict=True)
         for channel, at, (fine, coarse) in channels:
             widths = width_nm[:, at.lines] * (at.pixels_per_nm / MIN_WIDTH_PIXELS)
@@ -70,6 +63,17 @@ class Optics:
             shown = light[channel.pixels]
             shown[:] = np.fft.irfft(spectrum, norm="ortho")[MARGIN_PIXELS:][: len(shown)]
         return np.asarray(np.maximum(light, 0, out=light))
+
+
+def _padded_axis(axis_nm: Floats) -> tuple[Floats, Floats, Floats]:
+    """A channel's wavelengths with its margins, their padded pixels, and the pixels per nm."""
+    pixels = np.linspace(0, len(axis_nm) - 1, min(len(axis_nm), 200)).astype(int)
+    steps_nm = np.gradient(axis_nm[pixels], pixels)
+    reach_nm, last = MARGIN_PIXELS * steps_nm, len(axis_nm) - 1 + 2 * MARGIN_PIXELS
+    knots_nm = np.r_[axis_nm[0] - reach_nm[0], axis_nm, axis_nm[-1] + reach_nm[-1]]
+    knots = np.r_[0.0, np.arange(len(axis_nm)) + MARGIN_PIXELS, last]
+    per_nm = 1 / np.interp(np.arange(last + 1), pixels + MARGIN_PIXELS, steps_nm)
+    return knots_nm, knots, per_nm.astype(np.float32)
 
 
 def _kernels(pixels: int, fwhm_pixels: float) -> tuple[Floats, Floats]:

@@ -1,68 +1,105 @@
-"""Random compounds that are none of the targets. They teach a model what to call unknown."""
+"""Random rocks, compounds and mixtures. From them a model learns chemistry beyond its classes."""
+
+from functools import cache
 
 import numpy as np
 
 from orelight.arrays import Floats
-from orelight.errors import OrelightError
 from orelight_sim.physics.atoms import atoms
 from orelight_sim.targets.formulas import draw_composition
-from orelight_sim.targets.materials import TargetSet
+from orelight_sim.targets.materials import Specimen, TargetSet, load_targets
 
 PREFIX = "other:"
+KINDS = {"rock": 0.45, "compound": 0.25, "mixture": 0.3}  # and the share of each
 
-# Families of cations, and how often each member is drawn: roughly as often as it forms minerals.
-FAMILIES = {
-    "silicon": (8, "Si"),
-    "aluminium": (5, "Al"),
-    "magnesium": (5, "Mg"),
-    "calcium": (5, "Ca"),
-    "iron": (5, "Fe"),
-    "alkali metals": (3, "Li Na K"),
-    "other light elements": (1, "Be B Sr Ba"),
-    "Ti to Mn": (2, "Ti V Cr Mn"),
-    "Co to Zn": (2, "Co Ni Cu Zn"),
-    "heavy metals": (0.5, "As Y Zr Nb Mo Ag Cd Sn Sb La Ce Ta W Pt Au Hg Pb Bi"),
+# What rocks are made of, and how much of an average rock each is.
+ROCK_FORMING = {
+    "feldspar": 6,
+    "quartz": 3,
+    "basalt": 2,
+    "andesite": 1,
+    "rhyolite": 1,
+    "shale": 1,
+    "augite": 1.5,
+    "enstatite": 1,
+    "olivine": 1,
+    "hornblende": 1,
+    "biotite": 0.7,
+    "muscovite": 0.7,
+    "kaolinite": 0.8,
+    "chlorite": 0.5,
+    "nepheline": 0.3,
+    "calcite": 0.8,
+    "dolomite": 0.3,
+    "hematite": 0.8,
+    "ilmenite": 0.4,
+    "apatite": 0.15,
+    "gypsum": 0.2,
+}
+# How often each cation is drawn: roughly as often as it forms minerals.
+CATIONS = {
+    **dict.fromkeys(["Si", "Al", "Mg", "Ca", "Fe"], 5.0),
+    **dict.fromkeys(["Li", "Na", "K", "Ti", "V", "Cr", "Mn", "Co", "Ni", "Cu", "Zn"], 2.0),
+    **dict.fromkeys(["Be", "B", "Sr", "Ba", "Pb", "Zr"], 1.0),
+    **dict.fromkeys(["As", "Y", "Nb", "Mo", "Ag", "Cd", "Sn", "Sb", "La", "Ce", "Ta"], 0.6),
+    **dict.fromkeys(["W", "Pt", "Au", "Hg", "Bi", "C"], 0.6),
 }
 ANIONS = {
-    "": 1,
-    "O1.5": 1.5,
+    "": 1.5,
+    "O1.5": 2,
     "O2H2": 0.5,
-    "SiO3": 1.5,
-    "Si2O5.5": 1.5,
-    "CO3": 0.5,
-    "SO4": 0.5,
-    "P0.7O2.7": 2,
-    "S": 1,
-    "F2": 0.25,
-    "Cl": 0.25,
+    "SiO3": 1.2,
+    "Si2O5.5": 1,
+    "CO3": 0.8,
+    "SO4": 0.7,
+    "P0.7O2.7": 0.7,
+    "S": 0.7,
+    "S2": 0.3,
+    "F2": 0.4,
+    "Cl": 0.4,
 }
 
-# These barely show, or come from the air too, so a spectrum cannot be told apart by them.
-WEAK_EMITTERS = ("H", "C", "N", "O", "F", "S", "Cl")
-MIN_DIFFERENCE = 0.22  # the share of the other atoms that must differ from every target's
+
+def decoy_labels(count: int) -> list[str]:
+    ends = np.rint(count * np.cumsum(list(KINDS.values()))).astype(int)
+    labels: list[str] = np.repeat([PREFIX + k for k in KINDS], np.diff(ends, prepend=0)).tolist()
+    return labels
 
 
-def draw_decoys(targets: TargetSet, count: int, rng: np.random.Generator) -> list[tuple[str, str]]:
-    """Each decoy's label, which names the family of its chief cation, and its formula."""
-    cations = [(s, name) for name, (_, symbols) in FAMILIES.items() for s in symbols.split()]
-    odds = np.array([FAMILIES[name][0] for _, name in cations])
-    known = np.array([_detectable(targets.bulk(name, rng)) for name in targets.names * 30])
-    anions, anion_odds = list(ANIONS), np.array(list(ANIONS.values()))
-    decoys = []
-    for _ in range(20 * count):
-        picks = rng.choice(len(cations), rng.choice([1, 1, 2, 2, 3]), False, odds / odds.sum())
-        shares = np.sort(rng.dirichlet(np.full(len(picks), 2.0)))[::-1] + 0.01
-        formula = "".join(f"{cations[p][0]}{s:.2f}" for p, s in zip(picks, shares, strict=True))
-        formula += anions[rng.choice(len(anions), p=anion_odds / anion_odds.sum())]
-        difference = abs(known - _detectable(draw_composition(formula, rng))).sum(axis=1).min() / 2
-        if difference > MIN_DIFFERENCE:
-            decoys.append((PREFIX + cations[picks[0]][1], formula))
-        if len(decoys) == count:
-            return sorted(decoys, key=lambda decoy: decoy[0])
-    raise OrelightError("the targets leave too few compounds unlike them. Ask for no decoys")
+def draw_decoy(label: str, targets: TargetSet, rng: np.random.Generator) -> Specimen:
+    """A specimen of one of `decoy_labels`, with the impurities that the targets have."""
+    kind = label.removeprefix(PREFIX)
+    if kind == "rock":
+        # Some rocks are nearly one mineral, and others an even blend.
+        evenness = 10 ** rng.uniform(-1.3, -0.2)
+        shares = rng.dirichlet(evenness * np.array(list(ROCK_FORMING.values())))
+        present = [
+            (name, share) for name, share in zip(ROCK_FORMING, shares, strict=True) if share > 2e-3
+        ]
+        bulk = sum(share * _geology().bulk(name, rng) for name, share in present)
+    elif kind == "mixture":
+        odds = {name: targets.catalogue.abundance.get(name, 1) ** 0.5 for name in targets.names}
+        first, second = (targets.bulk(_pick(odds, 1, rng)[0], rng) for _ in range(2))
+        bulk = first + 0.5 * rng.uniform() ** 3 * (second - first)
+    else:
+        cations = _pick(CATIONS, rng.choice([1, 1, 2, 2, 3]), rng)
+        shares = rng.dirichlet(np.full(len(cations), 1.5))
+        metal = atoms().composition(**dict(zip(cations, shares, strict=True)))
+        anion = _pick(ANIONS, 1, rng)[0]
+        # Xenon holds the cations' place in the formula.
+        whole = draw_composition("Xe" + anion, rng).copy()
+        xenon = atoms().symbols.index("Xe")
+        share, whole[xenon] = whole[xenon], 0
+        bulk = whole + share * metal
+    return targets.with_impurities(label, [bulk / np.sum(bulk)], np.ones(1), rng)
 
 
-def _detectable(composition: Floats) -> Floats:
-    kept = composition.copy()
-    kept[[atoms().symbols.index(symbol) for symbol in WEAK_EMITTERS]] = 0
-    return np.asarray(kept / (kept.sum() or 1))
+def _pick(odds: dict[str, float], count: int, rng: np.random.Generator) -> list[str]:
+    weights: Floats = np.array(list(odds.values()))
+    picks: list[str] = rng.choice(list(odds), count, False, weights / weights.sum()).tolist()
+    return picks
+
+
+@cache
+def _geology() -> TargetSet:
+    return load_targets("geology")

@@ -1,7 +1,7 @@
 """Chemical formulas, as mineralogists write them."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import product
 
 import numpy as np
@@ -51,3 +51,19 @@ def end_members(formula: str) -> tuple[Floats, list[int]]:
                 "Write it like CaSO4·2H2O or (Mg,Fe)2SiO4, minding the capitals"
             )
     return members / members.sum(axis=1, keepdims=True), sites
+
+
+def oxide_composition(weights: dict[str, float]) -> Floats:
+    """Atom fractions by atomic number, from weights by oxide. FeOT is all the iron, as FeO."""
+    fractions = np.array([end_members(name.replace("FeOT", "FeO"))[0][0] for name in weights])
+    amounts = np.array(list(weights.values())) / (fractions @ atomic_masses()) @ fractions
+    if not amounts.sum() > 0:
+        raise OrelightError(f"the weights of {', '.join(weights)} are all zero")
+    return np.asarray(amounts / amounts.sum())
+
+
+@cache
+def atomic_masses() -> Floats:
+    from periodictable import elements
+
+    return np.array([elements[number].mass for number in range(len(atoms().symbols))])

@@ -1,6 +1,6 @@
 """Target sets: classes, the specimens of a class, and the spots on a specimen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +11,7 @@ from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight_sim import data_files
 from orelight_sim.physics.atoms import atoms
-from orelight_sim.targets.formulas import draw_composition, end_members
+from orelight_sim.targets.formulas import draw_composition, end_members, oxide_composition
 
 # Checked in `_check_entry`: msgspec crashes on a union of a bounded float and a tuple.
 Share = float | tuple[float, float]
@@ -26,7 +26,8 @@ class Material(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     Each component is a formula, or the name of another target or part.
     """
 
-    formula: str
+    formula: str = ""
+    oxides: dict[str, Share] = {}  # in place of a formula: weight per cent, by oxide
     solution: dict[str, Share] = {}  # even throughout a specimen
     grains: dict[str, Share] = {}  # uneven from spot to spot
 
@@ -49,6 +50,15 @@ class TargetFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     targets: dict[str, Entry] = {}
     parts: dict[str, Entry] = {}  # components that are not classes
     impurities: Impurities | None = None
+    abundance: dict[str, Annotated[float, msgspec.Meta(gt=0, le=1e6)]] = {}  # 1 unless given
+    groups: dict[str, list[str]] = {}  # each member is a class or an earlier group
+
+
+class Catalogue(msgspec.Struct, frozen=True):
+    """What a chemistry model needs to know of the classes, besides their compositions."""
+
+    abundance: dict[str, float] = {}
+    groups: dict[str, list[str]] = {}  # each one's classes
 
 
 @dataclass(frozen=True)
@@ -75,10 +85,17 @@ class TargetSet:
     names: list[str]
     entries: dict[str, Entry]
     impurities: Impurities
+    catalogue: Catalogue = field(default_factory=Catalogue)
 
     def specimen(self, what: str | Material, rng: np.random.Generator) -> Specimen:
         """Draw a specimen of a class, a part, a formula or a material of one's own."""
-        phases, shares = self._phases(what, rng, ())
+        label = what if isinstance(what, str) else what.formula
+        return self.with_impurities(label, *self._phases(what, rng, ()), rng)
+
+    def with_impurities(
+        self, label: str, phases: list[Floats], shares: Floats, rng: np.random.Generator
+    ) -> Specimen:
+        """A specimen of these phases, with an inclusion and traces drawn for it."""
         impurities = self.impurities
         if impurities.inclusions:
             inclusion = impurities.inclusions[rng.integers(len(impurities.inclusions))]
@@ -89,7 +106,6 @@ class TargetSet:
         low, high = np.log(np.reshape(list(impurities.traces.values()), (-1, 2))).T
         elements = [atoms().symbols.index(symbol) for symbol in impurities.traces]
         traces[elements] = np.exp(low + (high - low) * rng.random(len(low)))
-        label = what if isinstance(what, str) else what.formula
         return Specimen(label, np.array(phases), shares, traces, impurities.grain_scatter)
 
     def _phases(
@@ -105,7 +121,11 @@ class TargetSet:
             entry = entry[rng.integers(len(entry))]
         if isinstance(entry, str):
             return self._phases(entry, rng, within)
-        dissolved = [self.bulk(name, rng, within) for name in (entry.formula, *entry.solution)]
+        if entry.oxides:
+            dissolved = [oxide_composition({n: _draw(s, rng) for n, s in entry.oxides.items()})]
+        else:
+            dissolved = [self.bulk(entry.formula, rng, within)]
+        dissolved += [self.bulk(name, rng, within) for name in entry.solution]
         host = _draw_shares(entry.solution, rng) @ np.array(dissolved)
         grains = [self.bulk(name, rng, within) for name in entry.grains]
         return [host, *grains], _draw_shares(entry.grains, rng)
@@ -120,13 +140,20 @@ def load_targets(name_or_path: str | Path = "minerals") -> TargetSet:
     """Read a shipped set or a TOML file. One with no `[impurities]` takes those of `minerals`."""
     file = data_files.read("targets", name_or_path, TargetFile)
     names, entries, impurities = list(file.targets), file.parts | file.targets, file.impurities
+    abundance, groups = file.abundance, dict[str, list[str]]()
     if file.extends is not None:
         if file.extends not in (shipped := data_files.shipped("targets")):
             raise OrelightError(f"{name_or_path}: extends must be one of {', '.join(shipped)}")
         base = load_targets(file.extends)
         names = list(dict.fromkeys(base.names + names))
         entries, impurities = base.entries | entries, impurities or base.impurities
-    targets = TargetSet(names, entries, impurities or load_targets().impurities)
+        abundance, groups = base.catalogue.abundance | abundance, base.catalogue.groups
+    for group, members in file.groups.items():
+        classes = (name for member in members for name in groups.get(member, [member]))
+        groups[group] = list(dict.fromkeys(classes))
+    targets = TargetSet(
+        names, entries, impurities or load_targets().impurities, Catalogue(abundance, groups)
+    )
     try:
         _check(targets)
     except OrelightError as error:
@@ -134,9 +161,16 @@ def load_targets(name_or_path: str | Path = "minerals") -> TargetSet:
     return targets
 
 
+def _draw(share: Share, rng: np.random.Generator) -> float:
+    """A range is even in its square root, since nearly pure specimens are the commonest."""
+    if isinstance(share, tuple):
+        return float(rng.uniform(min(share) ** 0.5, max(share) ** 0.5) ** 2)
+    return share
+
+
 def _draw_shares(components: dict[str, Share], rng: np.random.Generator) -> Floats:
     """The host's share, then each component's."""
-    shares = [rng.uniform(np.min(share), np.max(share)) for share in components.values()]
+    shares = [_draw(share, rng) for share in components.values()]
     return np.array([max(1 - sum(shares), 0), *shares], float)
 
 
@@ -169,5 +203,13 @@ def _check_entry(name: str, entries: dict[str, Entry], within: tuple[str, ...]) 
                     f"{name}: the shares of {', '.join(components)} must be fractions "
                     "that add up to 1 at most"
                 )
-        for component in (material.formula, *material.solution, *material.grains):
+        if bool(material.formula) == bool(material.oxides):
+            raise OrelightError(f"{name}: give either a formula or oxides")
+        if not all(
+            0 <= np.min(share) <= np.max(share) <= 100 for share in material.oxides.values()
+        ):
+            raise OrelightError(f"{name}: oxides are in weight per cent, from 0 to 100")
+        if material.oxides:
+            oxide_composition({oxide: np.max(share) for oxide, share in material.oxides.items()})
+        for component in filter(None, (material.formula, *material.solution, *material.grains)):
             _check_entry(component, entries, (*within, name))
