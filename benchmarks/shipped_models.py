@@ -1,130 +1,230 @@
-"""The figures of the model cards, on fresh simulations and on the measured minerals.
+"""The figures of the shipped models, on measured spectra and on fresh simulations.
 
-python benchmarks/shipped_models.py [DATA_FOLDER] [MODEL_IN_PLACE_OF_MINERALS]
+python benchmarks/shipped_models.py DATA_FOLDER [PLOT]
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+from sklearn.cross_decomposition import PLSRegression
 
 import orelight
+from orelight.verdict import MAJOR_OXIDES
+from orelight_ground.library import read_standards
 from orelight_ground.readers import read_spectra
+from orelight_ground.reports.style import BLUE, GREY, ORANGE, house_style, new_figure, save_plot
 from orelight_ground.text.terminal import table
+from orelight_ground.training.chemistry.adaptation import estimate
+from orelight_ground.training.chemistry.standards import correct
 from orelight_sim.library_plan import LibraryPlan
 from orelight_sim.simulator import Artefacts
 from orelight_sim.spectrometer.instrument import load_instrument
 from orelight_sim.targets.materials import load_targets
 
-IRON = {"hematite", "magnetite", "goethite", "pyrite"}
-TWINS = [IRON, {"olivine", "serpentine"}]
-FELDSPARS = {"adularia", "microcline", "orthoclase", "plagioclase"}
-UNLIKE = ["apatite", "pentlandite", "quartz", "sphene", "spodumene"]
-UNLIKE_METALS = ["Co", "Mn", "Ni", "Ti", "V"]
+# The classes that are right for each folder or specimen whose own name is no class.
+RIGHT = {
+    **dict.fromkeys(["adularia", "microcline", "orthoclase", "plagioclase"], "feldspar"),
+    "hypersthene": "enstatite",
+    "sphene": "titanite",
+    "garnet": "almandine pyrope grossular andradite spessartine",
+    "Al": "aluminium",
+    "Cu": "copper",
+    "Fe": "iron",
+    "Mn": "manganese",
+    "Ni": "nickel",
+    "Pb": "lead",
+    "Sn": "tin",
+    "Ti": "titanium",
+    "Zn": "zinc",
+}
+ROCKS = {
+    **dict.fromkeys(["BasaltBCR2", "BasaltJB2", "OrthoGabbro", "BHVO-2", "Coronation"], "basalt"),
+    **dict.fromkeys(["AndesiteAGV2", "AndesiteJA2"], "andesite"),
+    **dict.fromkeys(["Granite", "Obsidian"], "rhyolite"),
+    **dict.fromkeys(["SyeniteJSy1", "SyeniteSARM2"], "trachyte"),
+    "Anorthosite2120": "anorthosite",
+    "RedClay": "shale",
+    "UBRock": "peridotite serpentine",
+}
+IRON = {"hematite", "magnetite", "goethite", "siderite", "iron", "pyrite"}
 FRACTIONS = np.linspace(0.025, 0.975, 20)
-CLEAN = Artefacts(dust=0, misfire=0)
-SEED = 7  # the models were trained on seeds 0 and 1
+SEED = 7  # the models were trained on seed 0
 
 
-def scores(known, unlike):
-    """Counts over (truth, verdict) pairs, and over the verdicts on things unlike every class."""
-    identified = [(truth, v) for truth, v in known if v.outcome == "identified"]
+def verdict_on(model, path, shift_nm=0.0):
+    spectra = read_spectra(path)
+    return model.classify(spectra.counts, spectra.wavelength_nm + shift_nm)
+
+
+def measured_names(model, folder, kind, shift_nm=0.0):
+    """Pairs of the right classes and the verdict, for "minerals", "metals" or "rocks"."""
+    if kind == "rocks":
+        named = [(ROCKS.get(s.specimen), s.file) for s in standards(folder, "csa", "chemcam")]
+    elif kind == "metals":
+        named = [(path.name.split("_")[0], path) for path in folder.glob("metals/*.csv")]
+    else:
+        named = [(path.parent.name, path) for path in folder.glob("minerals/*/*.csv")]
+    return [
+        (set(RIGHT.get(name, name).split()), verdict_on(model, path, shift_nm))
+        for name, path in named
+        if name
+    ]
+
+
+def name_scores(model, pairs):
+    identified = [v.label in right for right, v in pairs if v.outcome == "identified"]
+    grouped = [right & set(model.bundle.groups[v.group]) for right, v in pairs if v.group]
     return {
-        "known": len(known),
-        "exact": sum(v.label == truth for truth, v in known),
-        "or twin": sum(
-            v.label == truth or any({v.label, truth} <= twins for twins in TWINS)
-            for truth, v in known
-        ),
-        "in 4 candidates": sum(t in v.candidates and len(v.candidates) <= 4 for t, v in known),
+        "spectra": len(pairs),
+        "first": sum(v.label in right for right, v in pairs),
+        "in candidates": sum(bool(right & set(v.candidates)) for right, v in pairs),
         "identified": len(identified),
-        "wrongly": sum(v.label != truth for truth, v in identified),
-        "unlike": len(unlike),
-        "not identified": sum(v.outcome != "identified" for v in unlike),
-        "unknown": sum(v.outcome == "unknown" for v in unlike),
+        "wrongly": identified.count(False),
+        "grouped": len(grouped),
+        "group wrong": sum(not each for each in grouped),
     }
 
 
-def measured_scores(model, folder):
-    def verdict(path):
-        spectra = read_spectra(path)
-        return model.classify(spectra.counts, spectra.wavelength_nm)
-
-    known, unlike = [], [verdict(folder / f"metals/{m}_spectrum.csv") for m in UNLIKE_METALS]
-    for path in sorted(folder.glob("minerals/*/*.csv")):
-        truth = "feldspar" if path.parent.name in FELDSPARS else path.parent.name
-        if truth in model.classes:
-            known.append((truth, verdict(path)))
-        elif truth in UNLIKE:
-            unlike.append(verdict(path))
-    return scores(known, unlike)
+def standards(folder, *manifests):
+    return [s for name in manifests for s in read_standards(folder / f"standards/{name}.csv")]
 
 
-def simulated_scores(model, instrument, vary):
-    plan = LibraryPlan(instrument, load_targets(), 20, 1, 1, SEED, vary, CLEAN, decoys=300)
-    verdicts = [model.classify(frame, instrument.wavelength_nm) for frame in plan.frames()]
-    pairs = list(zip(plan.labels().tolist(), verdicts, strict=True))
-    known = [pair for pair in pairs if pair[0] in model.classes]
-    return scores(known, [verdict for truth, verdict in pairs if truth not in model.classes])
+def majors(oxides):
+    weights = np.array([oxides[name] for name in MAJOR_OXIDES])
+    return 100 * weights / weights.sum()
 
 
-def mixture_scores(model, wavelength_nm, pairs):
-    """Mix each (hematite, gypsum) pair of frames, scaled to equal light above their darkest 5%."""
-    iron, named = [], []
-    for pair in pairs:
-        lights = [np.maximum(frame - np.quantile(frame, 0.05), 0) for frame in pair]
-        hematite, gypsum = (light / light.sum() for light in lights)
-        verdicts = [
-            model.classify(f * hematite + (1 - f) * gypsum, wavelength_nm) for f in FRACTIONS
-        ]
-        iron.append([sum(v.probabilities[name] for name in IRON) for v in verdicts])
-        mixtures = [set(v.mixture or ()) for v in verdicts[6:14]]
-        named += ["gypsum" in mixture and bool(mixture & IRON) for mixture in mixtures]
+def silicates(model, folder, manifest):
+    """Certified oxides, estimates and their sigma: each is spectra x the eight major oxides."""
+    chosen = [s for s in standards(folder, manifest) if majors(s.oxides)[0] > 30]
+    verdicts = [verdict_on(model, standard.file) for standard in chosen]
+    sigma = [[verdict.oxides_sigma[name] for name in MAJOR_OXIDES] for verdict in verdicts]
+    truth, found = ([majors(each.oxides) for each in some] for some in (chosen, verdicts))
+    return np.array(truth), np.array(found), np.array(sigma)
+
+
+def rmse(truth, found):
+    return np.sqrt(((found - truth) ** 2).mean(axis=0))
+
+
+def oxide_scores(truth, found, sigma):
+    errors = rmse(truth, found)
+    within = abs(found - truth) <= sigma
     return {
-        "switch at": f"{np.mean(np.array(iron) < 0.5):.0%}",
-        "AUC": f"{roc_auc_score(np.tile(FRACTIONS > 0.5, len(iron)), np.ravel(iron)):.3f}",
-        "both named, 30-70%": f"{np.mean(named):.0%}",
+        **{name: f"{error:.1f}" for name, error in zip(MAJOR_OXIDES, errors, strict=True)},
+        "mean": f"{errors.mean():.2f}",
+        "within 1 sigma": f"{within.mean():.0%}",
+        "of those over 5%": f"{within[truth > 5].mean():.0%}",
     }
 
 
-def measured_mixtures(model, folder):
+def adaptation_scores(model, folder, draws=12):
+    """Ten CSA silicates at random are the standards, and the other nine are scored."""
+    chosen = [s for s in standards(folder, "csa") if majors(s.oxides)[0] > 30]
+    spectra = [read_spectra(standard.file) for standard in chosen]
+    counts, axis_nm = np.vstack([each.counts for each in spectra]), spectra[0].wavelength_nm
+    truth, roots = np.array([majors(s.oxides) for s in chosen]), estimate(model, counts, axis_nm)
+    scaled, rng, errors = counts / counts.sum(axis=1, keepdims=True), np.random.default_rng(0), []
+    for _ in range(draws):
+        ten, rest = np.split(rng.permutation(len(chosen)), [10])
+        adapted = correct(model, roots[ten], [chosen[at].oxides for at in ten])[0]
+        found = [
+            [majors(verdict.oxides) for verdict in each.classify_each(counts[rest], axis_nm)]
+            for each in (model, adapted)
+        ]
+        # PLS is given the best of its numbers of components, as judged on the scored spectra.
+        fits = [PLSRegression(n, scale=False).fit(scaled[ten], truth[ten]) for n in range(1, 9)]
+        pls = min(rmse(truth[rest], fit.predict(scaled[rest])).mean() for fit in fits)
+        errors.append([*(rmse(truth[rest], np.array(each)).mean() for each in found), pls])
+    means = (f"{mean:.2f}" for mean in np.mean(errors, axis=0))
+    return dict(zip(["no standards", "adapt", "PLS"], means, strict=True))
+
+
+def simulated_names(model, instrument, targets, specimens):
+    clean = Artefacts(dust=0, misfire=0)
+    instrument, targets = load_instrument(instrument), load_targets(targets)
+    plan = LibraryPlan(instrument, targets, specimens, 1, seed=SEED, artefacts=clean)
+    verdicts = model.classify_each(np.array(list(plan.frames())), instrument.wavelength_nm)
+    return [({label}, v) for label, v in zip(plan.labels().tolist(), verdicts, strict=True)]
+
+
+def mixture_scores(model, folder):
+    """Measured hematite and gypsum, scaled to equal light above their darkest 5%, and added."""
     pair = [read_spectra(next(folder.glob(f"minerals/{n}/*.csv"))) for n in ("hematite", "gypsum")]
-    return mixture_scores(model, pair[0].wavelength_nm, [[each.counts[0] for each in pair]])
+    lights = [np.maximum(s.counts[0] - np.quantile(s.counts, 0.05), 0) for s in pair]
+    hematite, gypsum = (light / light.sum() for light in lights)
+    frames = FRACTIONS[:, None] * hematite + (1 - FRACTIONS[:, None]) * gypsum
+    verdicts = model.classify_each(frames, pair[0].wavelength_nm)
+    iron = np.array([sum(v.probabilities[name] for name in IRON) for v in verdicts])
+    flagged = [set(v.mixture or ()) for v in verdicts[6:14]]
+    return {
+        "switch at": float(np.mean(iron < 0.5)),
+        "flagged, 30-70%": float(np.mean([len(parts & IRON) == 1 for parts in flagged])),
+        "wrongly identified": sum(v.outcome == "identified" for v in verdicts[6:14]),
+    }
 
 
-def simulated_mixtures(model, instrument):
-    targets = replace(load_targets(), names=["hematite", "gypsum"])
-    frames = list(LibraryPlan(instrument, targets, 20, 1, seed=SEED, artefacts=CLEAN).frames())
-    pairs = zip(frames[:20], frames[20:], strict=True)
-    return mixture_scores(model, instrument.wavelength_nm, pairs)
+def shift_scores(model, folder, shifts_nm=(-3, -2, -1, 1, 2, 3)):
+    usual = [verdict for _, verdict in measured_names(model, folder, "minerals")]
+    served = wrong = 0
+    for shift_nm in shifts_nm:
+        moved = measured_names(model, folder, "minerals", shift_nm)
+        for before, (right, verdict) in zip(usual, moved, strict=True):
+            served += verdict.label in {before.label, *right} or "calibrate" in verdict.reason
+            wrong += verdict.outcome == "identified" and verdict.label not in right
+    count = len(usual) * len(shifts_nm)
+    return {"spectra": count, "corrected or explained": served, "wrongly identified": wrong}
 
 
-def show(rows):
-    table(["", *next(iter(rows.values()))], [[name, *row.values()] for name, row in rows.items()])
+def plot(path, sets):
+    with house_style():
+        figure = new_figure(5.6, 11)
+        for at, axes in enumerate(figure.subplots(2, 4).flat):
+            top = 1.08 * max(max(t[:, at].max(), f[:, at].max()) for t, f, _ in sets.values())
+            axes.plot([0, top], [0, top], color=GREY, linewidth=0.8)
+            for (name, (truth, found, sigma)), colour in zip(
+                sets.items(), (BLUE, ORANGE), strict=True
+            ):
+                style = {"fmt": "o", "markersize": 3.5, "linewidth": 0.8, "color": colour}
+                axes.errorbar(truth[:, at], found[:, at], sigma[:, at], label=name, **style)
+            axes.set(title=MAJOR_OXIDES[at], xlim=(0, top), ylim=(0, top))
+        figure.axes[0].legend(loc="lower right")
+        figure.supxlabel("certified (wt%)", size="medium")
+        figure.supylabel("estimated, with no standards (wt%)", size="medium")
+        save_plot(figure, path)
+
+
+def show(title, rows):
+    table(
+        [title, *next(iter(rows.values()))], [[name, *row.values()] for name, row in rows.items()]
+    )
     print()
 
 
-def main(folder=None, portable="minerals"):
-    minerals, uv = orelight.load(portable), orelight.load("minerals-uv")
-    generic, avantes, echelle = map(load_instrument, ("generic", "avantes", "echelle"))
-    classes = {
-        "minerals, simulated laboratories": simulated_scores(minerals, generic, vary=True),
-        "minerals, simulated avantes": simulated_scores(minerals, avantes, vary=False),
-        "minerals-uv, simulated laboratories": simulated_scores(uv, echelle, vary=True),
-        "minerals-uv, simulated echelle": simulated_scores(uv, echelle, vary=False),
-    }
-    mixtures = {
-        "minerals, simulated avantes": simulated_mixtures(minerals, avantes),
-        "minerals-uv, simulated echelle": simulated_mixtures(uv, echelle),
-    }
-    if folder:
-        classes["minerals, measured"] = measured_scores(minerals, Path(folder))
-        mixtures["minerals, measured"] = measured_mixtures(minerals, Path(folder))
-    show(classes)
-    show(mixtures)
+def main(folder, picture=None):
+    folder = Path(folder)
+    for name, instrument in {"minerals": "avantes", "minerals-uv": "echelle"}.items():
+        model = orelight.load(name)
+        sets = {
+            "CSA": silicates(model, folder, "csa"),
+            "ChemCam": silicates(model, folder, "chemcam"),
+        }
+        show(f"{name}: RMSE", {source: oxide_scores(*found) for source, found in sets.items()})
+        show("Ten standards", {"RMSE": adaptation_scores(model, folder)})
+        pairs = {
+            kind: measured_names(model, folder, kind) for kind in ("minerals", "rocks", "metals")
+        }
+        pairs[f"simulated {instrument}, 25"] = simulated_names(model, instrument, "minerals", 12)
+        pairs[f"simulated {instrument}, all"] = simulated_names(model, instrument, "geology", 3)
+        show("Names", {kind: name_scores(model, found) for kind, found in pairs.items()})
+        show("Mixtures", {"hematite and gypsum": mixture_scores(model, folder)})
+        show("Shifted by 1-3 nm", {"minerals": shift_scores(model, folder)})
+        if picture and name == "minerals":
+            plot(Path(picture), sets)
 
 
 if __name__ == "__main__":
+    if len(sys.argv) not in (2, 3):
+        sys.exit(__doc__)
     main(*sys.argv[1:])

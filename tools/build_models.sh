@@ -1,18 +1,16 @@
 #!/bin/sh
-# Rebuild the shipped models from formulas alone: build_models.sh [FOLDER]. It needs 1.5 GB of disk.
+# Rebuild the shipped models from formulas alone: build_models.sh [FOLDER]. It needs 4 GB of disk.
 set -eu
 out=${1:-models/orelight/shipped}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# Single shots in many laboratories teach the classes. Runs of shots calibrate the stopping rule.
 build() {
-    name=$1 instrument=$2 recipe=$3 specimens=$4 decoys=$5 runs=$6
-    set -- --instrument "$instrument" --vary --dust 0 --misfires 0
-    orelight simulate "$work/wide.npz" "$@" --specimens "$specimens" --shots 1 --decoys "$decoys"
-    orelight simulate "$work/runs.npz" "$@" --specimens "$runs" --shots 6 --seed 1
-    orelight train "$work/wide.npz" "$work/runs.npz" --recipe "$recipe" -o "$out/$name.orelight"
+    orelight simulate "$work/library.npz" --instrument "$2" --targets geology --vary \
+        --dust 0 --misfires 0 --shots 1 --specimens 120 --decoys "$4"
+    orelight train "$work/library.npz" --recipe "$3" -o "$out/$1.orelight"
 }
 
-build minerals generic portable 640 8000 24
-build minerals-uv echelle simulated 160 2000 10
+build minerals generic-wide portable 110000
+build minerals-uv generic-uv simulated 100000
+python "$(dirname "$0")/put_on_echelle.py" "$out/minerals-uv.orelight"

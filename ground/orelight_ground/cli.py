@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 COMMANDS = {
     "demo": "Watch a short simulated traverse through the real daemon.",
     "train": "Train a model from labelled spectra.",
+    "adapt": "Add classes to a chemistry model, or correct it with standards.",
     "recipe": "Print a training recipe, to copy and edit.",
     "classify": "Give a verdict for each file of spectra.",
     "map": "Turn a scan into maps of its minerals and elements.",

@@ -11,14 +11,15 @@ from orelight.acquisition import Acquisition
 from orelight.arrays import Floats, Ints
 from orelight.axis.binning import Binning
 from orelight.axis.channels import Knots
+from orelight.chemistry.parts import Cloud, Correction, Errors, Table
 from orelight.decision.novelty import Geometry
-from orelight.decision.thresholds import Thresholds
+from orelight.decision.thresholds import OperatingPoint, Thresholds
 from orelight.errors import BundleError
 from orelight.frame.drift import ClassMeans, Drift
-from orelight.frame.preprocess import Preprocess
+from orelight.frame.preprocess import Lines, Preprocess
 from orelight.frame.quality import QualityCheck
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 16_000_000
 _MAX_UNPACKED_BYTES = 64_000_000
 _MAGIC = b"ORELIGHT"
@@ -50,6 +51,8 @@ class SelfTest(msgspec.Struct, frozen=True):
 
 
 class Bundle(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A classifier."""
+
     classes: list[str]
     axis: Knots
     binning: Binning
@@ -69,12 +72,39 @@ class Bundle(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     self_test: SelfTest | None
 
 
-def pack(bundle: Bundle) -> bytes:
+class ChemistryBundle(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A model that estimates the composition, and names the target from that."""
+
+    classes: list[str]
+    axis: Knots
+    binning: Binning
+    quality: QualityCheck = msgspec.field(name="gate")
+    acquisition: Acquisition
+    provenance: Provenance
+    self_test: SelfTest | None
+    lines: Lines
+    elements: list[str]  # the visible ones that the network estimates
+    onnx: bytes
+    patterns: Table  # for each root, the lines that come with it
+    min_sharpness: float
+    detection_limits: Floats  # for each root, the error in a minor amount of it
+    clouds: list[Cloud]  # one for each class
+    groups: dict[str, list[str]]
+    errors: Errors
+    operating_points: list[OperatingPoint]
+    correction: Correction | None = None
+
+
+class _Kind(msgspec.Struct):
+    elements: list[str] | None = None
+
+
+def pack(bundle: Bundle | ChemistryBundle) -> bytes:
     body = zlib.compress(msgspec.msgpack.encode(bundle, enc_hook=_encode_array), 9)
     return _HEADER.pack(_MAGIC, FORMAT_VERSION, len(body), hashlib.sha256(body).digest()) + body
 
 
-def unpack(data: bytes) -> Bundle:
+def unpack(data: bytes) -> Bundle | ChemistryBundle:
     if not data or not _MAGIC.startswith(data[: len(_MAGIC)]):
         raise BundleError("it is not an Orelight model. Make one with: orelight train")
     if len(data) > MAX_BYTES:
@@ -95,7 +125,9 @@ def unpack(data: bytes) -> Bundle:
         raise BundleError("its checksum is wrong, so it was altered or damaged. Copy it again")
     try:
         content = zlib.decompressobj().decompress(body, _MAX_UNPACKED_BYTES)
-        return msgspec.msgpack.decode(content, type=Bundle, dec_hook=_decode_array)
+        if msgspec.msgpack.decode(content, type=_Kind).elements is None:
+            return msgspec.msgpack.decode(content, type=Bundle, dec_hook=_decode_array)
+        return msgspec.msgpack.decode(content, type=ChemistryBundle, dec_hook=_decode_array)
     except (zlib.error, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise BundleError(f"its content is malformed: {error}") from None
 

@@ -24,6 +24,7 @@ from orelight.stacks import argmax
 class ClassifierMethod:
     def __init__(self, bundle: Bundle, wavelength_nm: Floats) -> None:
         self.operating_points: Sequence[OperatingPoint] = bundle.thresholds.operating_points
+        self.max_candidates = len(bundle.classes)
         self.patience = bundle.thresholds.patience
         self.caveat = bundle.thresholds.caveat
         self.selected = bundle.selected

@@ -16,7 +16,8 @@ OUTPUTS = ["probabilities", "embedding"]
 
 
 class Graph:
-    def __init__(self, onnx: bytes) -> None:
+    def __init__(self, onnx: bytes, outputs: list[str] = OUTPUTS) -> None:
+        self._outputs = outputs
         check_graph(onnx)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -28,16 +29,17 @@ class Graph:
         )
 
     def __call__(self, features: Floats) -> list[Floats]:
-        """Class probabilities and the embedding, for the float32 features of a frame or a stack."""
+        """The outputs, for the float32 features of a frame or a stack."""
         if features.ndim == 1:
-            probabilities, embedding = self._session.run(OUTPUTS, {INPUT: features[None]})
-            return [probabilities[0], embedding[0]]
-        outputs: list[Floats] = self._session.run(OUTPUTS, {INPUT: features})
+            first, second = self._session.run(self._outputs, {INPUT: features[None]})
+            return [first[0], second[0]]
+        outputs: list[Floats] = self._session.run(self._outputs, {INPUT: features})
         return outputs
 
 
 OPERATORS = frozenset(
     {"Add", "Cast", "Gemm", "Identity", "Log", "MatMul", "Mul", "Relu", "Sub"}
+    | {"Concat", "Exp", "Softmax", "Split", "Sqrt"}
     | {"ArrayFeatureExtractor", "LinearClassifier", "Normalizer", "TreeEnsembleClassifier"}
 )
 MAX_NODES = 32

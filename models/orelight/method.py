@@ -21,6 +21,7 @@ class Method(Protocol):
     """Turns the raw float32 bins of usable frames into beliefs. It never changes the bins."""
 
     operating_points: Sequence[OperatingPoint]  # by ascending error rate
+    max_candidates: int
     patience: int  # usable shots without progress after which a spot is exhausted
     caveat: str | None  # why the limits are a cautious guess, if they are
     selected: Ints  # the bins that matter, most important first

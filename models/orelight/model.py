@@ -15,7 +15,8 @@ from orelight import bundle as bundles
 from orelight.arrays import Floats
 from orelight.axis.binning import OwnAxis
 from orelight.axis.channels import checked_axis, same_axis
-from orelight.bundle import Bundle
+from orelight.bundle import Bundle, ChemistryBundle
+from orelight.chemistry.method import ChemistryMethod
 from orelight.classifier import ClassifierMethod
 from orelight.decision.assessment import DUST, Assessment, Terms, unreachable
 from orelight.decision.belief import Belief, Beliefs
@@ -52,7 +53,7 @@ class Model:
         return Model, (self.data,)
 
     @classmethod
-    def sealed(cls, bundle: Bundle, seed: int) -> "Model":
+    def sealed(cls, bundle: Bundle | ChemistryBundle, seed: int) -> "Model":
         """Record a new bundle's self-test, and load it from its bytes as the board will."""
         draft = cls.__new__(cls)
         draft._assemble(bundles.unpack(bundles.pack(bundle)))
@@ -173,14 +174,18 @@ class Model:
         """The mean emission of a class's training frames, on `bins_nm`."""
         return self.method.class_mean(self.classes.index(label))
 
-    def _assemble(self, bundle: Bundle) -> None:
+    def _assemble(self, bundle: Bundle | ChemistryBundle) -> None:
         self.bundle = bundle
         self.classes = bundle.classes
         self.acquisition = bundle.acquisition
         self.provenance = bundle.provenance
         self.wavelength_nm = bundle.axis.expand()
         self.bins_nm = bundle.binning.centres_nm(self.wavelength_nm)
-        self.method: Method = ClassifierMethod(bundle, self.wavelength_nm)
+        self.method: Method
+        if isinstance(bundle, ChemistryBundle):
+            self.method = ChemistryMethod(bundle, self.bins_nm)
+        else:
+            self.method = ClassifierMethod(bundle, self.wavelength_nm)
         self.selected_nm = self.bins_nm[self.method.selected]
         self.importance = self.method.importance
         own = OwnAxis(bundle.binning, len(self.wavelength_nm))
@@ -204,6 +209,7 @@ class Model:
             policy,
             max_entropy,
             point.candidate_mass,
+            method.max_candidates,
             method.patience,
             method.caveat,
             max_blanks(self.bundle.quality.blanks),

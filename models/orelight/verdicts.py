@@ -93,6 +93,11 @@ class Verdicts(Sequence[Verdict]):
         sigmas = {f"{name}_sigma": column for name, column in self.oxides_sigma.items()}
         return columns | self.oxides | sigmas | self.elements
 
+    def estimates(self, count: int) -> Floats:
+        """The first `count` values of what the method estimated of each frame, for `adapt`."""
+        found = self._beliefs.estimate if self._beliefs else None
+        return self._column(None if found is None else found[:, :count], np.full(count, np.nan))
+
     @property
     def classes(self) -> Sequence[str]:
         return self._terms.classes
@@ -180,7 +185,9 @@ class Verdicts(Sequence[Verdict]):
 
     @cached_property
     def group(self) -> Objects:
-        return self._column(self._chemistry and self._chemistry.group, None)
+        group = self._column(self._chemistry and self._chemistry.group, None)
+        group[self.outcome == "unknown"] = None
+        return group
 
     @property
     def reason(self) -> Objects:

@@ -64,7 +64,7 @@ def test_an_export_that_disagrees_with_scikit_learn_is_refused(quick, monkeypatc
         return faithful(with_fields(classifier, selected=classifier.selected[::-1]), bins)
 
     monkeypatch.setattr(export, "_graph", faulty)
-    with pytest.raises(OrelightError, match="differ from scikit-learn's"):
+    with pytest.raises(OrelightError, match="differ from the trainer's"):
         train(toy_library(), quick)
 
 

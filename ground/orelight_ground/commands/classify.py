@@ -17,7 +17,7 @@ from orelight.policy import Policy
 from orelight.verdict import Verdict, fold_label
 from orelight_ground.commands.options import PLOT, FileOptions, PolicyOptions, check_output
 from orelight_ground.text.terminal import emit, note, plain, say, warn
-from orelight_ground.text.verdicts import counted, describe
+from orelight_ground.text.verdicts import chemistry, counted, describe, remarks
 
 if TYPE_CHECKING:
     from orelight.axis.correction import AxisCorrection
@@ -119,7 +119,13 @@ def command(
                     if name_width
                     else f"{path!s:{width}}"
                 )
-                say(f"{place}  {which}  {verdict.outcome:10}  {describe(verdict)}")
+                line = f"{place}  {which}  {verdict.outcome:10}  {describe(verdict)}"
+                if each:  # a line a frame
+                    say("; ".join(filter(None, [line, chemistry(verdict)])))
+                else:
+                    say(line)
+                    for remark in remarks(verdict):
+                        say(f"    {remark}")
             if output:
                 table.add(verdict, *map(where.get, _PLACES))
             verdicts += 1

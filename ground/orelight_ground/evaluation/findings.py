@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
+from orelight.bundle import Bundle
 from orelight.decision.stopping import StoppingRule
 from orelight.policy import Policy
 from orelight_ground.evaluation.mistakes import Mistake, find_mistakes
@@ -82,9 +83,9 @@ class Findings:
 
 def _identifications(training: Training) -> list[bool | None]:
     """For each held-out target of a validated class: right, wrong, or None if not identified."""
-    if not training.trials:
+    if not isinstance(bundle := training.model.bundle, Bundle) or not training.trials:
         return []
-    policy, thresholds = Policy(), training.model.bundle.thresholds
+    policy, thresholds = Policy(), bundle.thresholds
     max_entropy = thresholds.operating_point(policy.error_rate).max_entropy
     validated, rights = training.support.validated, []
     for trial in (trial for trial in training.trials if validated[trial.label]):

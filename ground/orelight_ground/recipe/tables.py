@@ -103,8 +103,6 @@ class Recipe(Section, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.logistic is None and self.forest is None:
             raise ValueError("give a [logistic] table, a [forest] table or both")
-        if self.network and len(self.selection.features) > 1:
-            raise ValueError("with a [network] table, give one number of `features`")
         if self.verdicts.mixtures and self.drift is None:
             raise ValueError("`mixtures` needs a [drift] table, which matches frames to classes")
         if self.compare:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from orelight.bundle import Bundle
 from orelight.model import Model
 from orelight_ground.comparison.grids import Setting
 from orelight_ground.evaluation.findings import Findings
@@ -192,6 +193,7 @@ def _library_sections(
         model_mixture_section(page, model, sample, whose)
     set_aside_section(page, library, set_aside)
     signals = [model.signal(frame, sample.wavelength_nm) for frame in sample.counts()]
-    features = [model.bundle.preprocess.compress(s) for s in signals if s is not None]
+    preprocess = model.bundle.preprocess if isinstance(model.bundle, Bundle) else model.bundle.lines
+    features = [preprocess.compress(s) for s in signals if s is not None]
     labels = sample.labels[np.array([s is not None for s in signals], dtype=bool)]
     pca_figure(page, np.array(features), labels, "preprocessed as the model does")

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from orelight.verdict import Verdict
 
-_MAX_NAMES = 4
+_MAX_NAMES = 5
+_LIKELY = 0.95  # a name this probable that is not `identified` needs its reason beside it
 
 
 def describe(verdict: Verdict) -> str:
@@ -23,12 +24,29 @@ def describe(verdict: Verdict) -> str:
     return listed(names, _MAX_NAMES)
 
 
-def chemistry(verdict: Verdict) -> str:
+def chemistry(verdict: Verdict, error_bars: bool = False) -> str:
     """The group and the main constituents, or nothing if the verdict has neither."""
     amounts, unit = (verdict.oxides, "wt%") if verdict.oxides else (verdict.elements or {}, "at%")
-    ranked = sorted(amounts.items(), key=lambda item: -item[1])
-    main = ", ".join(f"{name} {amount:.0f}" for name, amount in ranked if amount >= 1)
+    sigma = (verdict.oxides_sigma or {}) if error_bars and verdict.oxides else {}
+    main = ", ".join(
+        f"{name} {amount:.0f}" + (f"±{max(sigma[name], 1):.0f}" if name in sigma else "")
+        for name, amount in sorted(amounts.items(), key=lambda item: -item[1])
+        if amount >= 1
+    )
     return ": ".join(filter(None, [verdict.group, main and f"{main} {unit}"]))
+
+
+def remarks(verdict: Verdict) -> list[str]:
+    """The lines under a verdict: its chemistry, why a likely name did not stand, and bad pixels."""
+    likely = verdict.probabilities.get(verdict.label or "", 0) > _LIKELY
+    withheld = verdict.outcome == "ambiguous" and not verdict.mixture and likely
+    mended = verdict.mended_pixels
+    lines = [
+        chemistry(verdict, error_bars=True),
+        verdict.reason if withheld or (verdict.label and "calibrate`" in verdict.reason) else "",
+        f"mended hot or dead pixels: {listed([*map(str, mended)], _MAX_NAMES)}" if mended else "",
+    ]
+    return [line for line in lines if line]
 
 
 def percent(share: float | None) -> str:

@@ -14,12 +14,10 @@ class Candidate(NamedTuple):
     features: int
     shrinkage: float | None = None  # None: not whitened
     c: float | None = None  # None: the weights come from discriminant analysis
-    units: int | None = None  # of a hidden layer between the features and the head
     qda: bool = False  # Student-t QDA, in place of shrinkage LDA
 
     def __str__(self) -> str:
-        inputs = f"{self.units} hidden units from " if self.units else ""
-        inputs += f"{self.features} features"
+        inputs = f"{self.features} features"
         if self.kind == "forest":
             return f"forest on {inputs}"
         whitened = "" if self.shrinkage is None else f", shrinkage {self.shrinkage:g}"
@@ -59,4 +57,4 @@ def candidates(recipe: Recipe, bins: int, classes: int) -> list[Candidate]:
     # A tree with fewer leaves than there are classes cannot name them all.
     if recipe.forest and (not found or classes <= (recipe.forest.max_leaves or classes)):
         found.append(Candidate("forest", sizes[0]))
-    return [each._replace(units=recipe.network.units) if recipe.network else each for each in found]
+    return found

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orelight.bundle import Bundle
 from orelight.frame.drift import ClassMeans
 from orelight.model import Model
 from orelight_ground.training.candidates import Candidate
@@ -64,6 +65,7 @@ def choose(
 
 
 def why_too_large(model: Model, max_kilobytes: int) -> str:
+    assert isinstance(model.bundle, Bundle)
     means, graph = _deflated(model.bundle.means.levels.tobytes()), _deflated(model.bundle.onnx)
     return (
         f"the model takes {len(model.data) / 1000:.0f} KB, over the recipe's max_kilobytes of "

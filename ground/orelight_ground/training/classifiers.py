@@ -19,7 +19,6 @@ from orelight_ground.training.discriminant import (
     fit_qda,
 )
 from orelight_ground.training.examples import Examples
-from orelight_ground.training.network import HiddenLayer, fit_hidden_layer
 from orelight_ground.training.selection import TrainingFold, quietly
 
 _NOVELTY_SHRINKAGE = 0.5  # for the embedding of a classifier that does not itself whiten
@@ -38,13 +37,11 @@ class Classifier:
     whitened: bool  # whether the head reads the embedding, or the scaled features
     head: LogisticRegression | RandomForestClassifier
     geometry: Geometry
-    hidden: HiddenLayer | None
     qda: StudentQda | None
 
     def inputs(self, features: Floats) -> tuple[Floats, Floats]:
         """What the head reads, and the embedding."""
         scaled: Floats = (features[:, self.selected] - self.centre) * self.scale
-        scaled = self.hidden(scaled) if self.hidden else scaled
         embedding = scaled @ self.projection
         if self.qda:
             return self.qda(embedding), embedding
@@ -76,16 +73,12 @@ class Fitter:
         self._frames = len(rows)
         headroom = recipe.verdicts.headroom
         self._envelope = examples.envelope(rows, classes, headroom) if headroom else None
-        self._hidden = None
-        if recipe.network:
-            self._hidden = fit_hidden_layer(self._table, self._labels, recipe.network, seed)
-            self._table = self._hidden(self._table)
         self._whitener = cache(self._whiten)
 
     @quietly()
     def fit(self, candidate: Candidate) -> Classifier:
         kept = self._selected[: candidate.features]
-        table = self._table[:, : candidate.units or candidate.features]
+        table = self._table[:, : candidate.features]
         shrinkage = candidate.shrinkage or _NOVELTY_SHRINKAGE
         projection = self._whitener(table.shape[1]).projection(shrinkage)
         embedding = table @ projection
@@ -111,7 +104,6 @@ class Fitter:
             whitened,
             head,
             fit_geometry(embedding, self._labels, self._weights, self._classes, self._envelope),
-            self._hidden,
             qda,
         )
 

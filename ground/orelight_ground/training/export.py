@@ -20,17 +20,16 @@ TOLERANCE = 2e-3  # the runtime works in float32
 def export(classifier: Classifier, sample: Floats) -> bytes:
     """`sample` holds features (frames x bins) on which the two must agree."""
     onnx: bytes = _graph(classifier, sample.shape[1]).SerializeToString(deterministic=True)
-    check_parity(onnx, classifier, sample)
+    expected = classifier.head.predict_proba(classifier.inputs(sample)[0])
+    check_agreement(Graph(onnx)(sample)[0], expected)
     return onnx
 
 
-def check_parity(onnx: bytes, classifier: Classifier, sample: Floats) -> None:
-    expected = classifier.head.predict_proba(classifier.inputs(sample)[0])
-    got = Graph(onnx)(sample)[0]
+def check_agreement(got: Floats, expected: Floats) -> None:
     worst = float(np.abs(got - expected).max()) if got.shape == expected.shape else 1.0
     if not worst <= TOLERANCE:
         raise OrelightError(
-            f"the ONNX export's probabilities differ from scikit-learn's by {worst:.2g}, so no "
+            f"the ONNX export's results differ from the trainer's by {worst:.2g}, so no "
             "model was written.\nTry other versions of skl2onnx and onnxruntime, or another recipe."
         )
 
@@ -38,8 +37,7 @@ def check_parity(onnx: bytes, classifier: Classifier, sample: Floats) -> None:
 def _graph(classifier: Classifier, bins: int) -> ModelProto:
     probabilities, embedding = OUTPUTS
     dimensions = classifier.projection.shape[1]
-    learnt = "hidden" if classifier.hidden else "scaled"
-    reads = "terms" if classifier.qda else embedding if classifier.whitened else learnt
+    reads = "terms" if classifier.qda else embedding if classifier.whitened else "scaled"
     head = convert_sklearn(
         classifier.head,
         name="head",
@@ -64,16 +62,7 @@ def _graph(classifier: Classifier, bins: int) -> ModelProto:
     if standardised:
         constants["scale"] = classifier.scale
         nodes.append(helper.make_node("Mul", [centred, "scale"], ["scaled"]))
-    if layer := classifier.hidden:
-        constants |= {"levels": layer.levels, "step": layer.step, "bias": layer.bias}
-        nodes += [
-            helper.make_node("Cast", ["levels"], ["whole"], to=TensorProto.FLOAT),
-            helper.make_node("Mul", ["whole", "step"], ["weights"]),
-            helper.make_node("MatMul", ["scaled", "weights"], ["weighed"]),
-            helper.make_node("Add", ["weighed", "bias"], ["biased"]),
-            helper.make_node("Relu", ["biased"], [learnt]),
-        ]
-    nodes.append(helper.make_node("MatMul", [learnt, "projection"], [embedding]))
+    nodes.append(helper.make_node("MatMul", ["scaled", "projection"], [embedding]))
     if qda := classifier.qda:
         constants |= {"whitening": qda.whitening, "offset": qda.offset, "sums": qda.sums}
         constants |= {"tail": np.full(qda.sums.shape[1], DEGREES_OF_FREEDOM, dtype=np.float32)}

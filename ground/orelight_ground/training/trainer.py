@@ -17,6 +17,7 @@ from orelight_ground.recipe import Recipe
 from orelight_ground.text.terminal import Progress
 from orelight_ground.training.calibrating import Trial, calibrate, uncalibrated
 from orelight_ground.training.candidates import candidates
+from orelight_ground.training.chemistry.trainer import train_chemistry
 from orelight_ground.training.choice import choose, why_too_large
 from orelight_ground.training.classifiers import Fitter
 from orelight_ground.training.examples import make_examples
@@ -62,6 +63,14 @@ def _train(library: Library, recipe: Recipe, seed: int, progress: Progress) -> T
     screened = screen(library, recipe)
     warnings += screened.warnings
     rows = screened.rows
+    if recipe.network and library.compositions is not None:
+        model, support = train_chemistry(library, screened, recipe, seed, progress, warnings.append)
+        return Training(model, library, screened.set_aside, rows, [], [], support, warnings)
+    if recipe.network:
+        warnings.append(
+            "the model has no chemistry, because no frame's composition is known. Libraries from "
+            "this version's `orelight simulate` record it."
+        )
     classes, decoys = _usable_classes(library.labels, rows, recipe, warnings)
     number = {name: at for at, name in enumerate(classes + decoys)}
     labels = np.array([number[name] for name in library.labels[rows].tolist()])

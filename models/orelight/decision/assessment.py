@@ -27,6 +27,7 @@ class Terms(NamedTuple):
     policy: Policy
     max_entropy: float
     candidate_mass: float
+    max_candidates: int
     patience: int
     caveat: str | None
     max_blanks: int
@@ -175,8 +176,9 @@ class Assessment:
         label = classes[int(belief.probabilities.argmax())]
         candidates, mass = [label], probabilities[label]
         if mass < self._terms.candidate_mass:
-            for name in sorted(classes, key=probabilities.__getitem__, reverse=True)[1:]:
-                candidates.append(name)
+            ranked = (-belief.probabilities).argsort(kind="stable")[1 : self._terms.max_candidates]
+            for at in ranked.tolist():
+                candidates.append(name := classes[at])
                 mass += probabilities[name]
                 if mass >= self._terms.candidate_mass:
                     break
@@ -213,7 +215,7 @@ class Assessment:
             elements=named(found.symbols, found.elements),
             oxides=named(found.oxide_names, found.oxides),
             oxides_sigma=named(found.oxide_names, found.oxides_sigma),
-            group=found.group,
+            group=None if outcome == "unknown" else found.group,
         )
 
 

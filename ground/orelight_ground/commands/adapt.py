@@ -1,0 +1,160 @@
+"""`orelight adapt`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from orelight.atomic_write import atomic_write
+from orelight.errors import OrelightError
+from orelight_ground.commands.options import FileOptions, check_output
+from orelight_ground.text.terminal import emit, plain, say, table, warn
+from orelight_ground.text.verdicts import counted, listed
+
+if TYPE_CHECKING:
+    from orelight.arrays import Floats
+    from orelight.model import Model
+    from orelight_ground.library import Standard
+    from orelight_ground.readers import Reading
+    from orelight_ground.training.chemistry.standards import Check
+
+_MAX_NAMES = 8
+
+
+def command(
+    model: str,
+    /,
+    *library: Path,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    targets: str | None = None,
+    keep: Literal["all", "listed"] | None = None,
+    files: FileOptions = FileOptions(),
+    json: bool = False,
+) -> None:
+    """Give a chemistry model new classes, or correct it for one spectrometer.
+
+    Parameters
+    ----------
+    model
+        minerals, minerals-uv, or a model file with chemistry.
+    library
+        Labelled spectra, whose labels become classes; or a manifest of standards, with a column
+        for each oxide, which corrects the chemistry.
+    output
+        The model file to write.
+    targets
+        A TOML file of names and formulas. Each becomes a class, or redefines the one of its name.
+    keep
+        Which of the model's classes to keep with --targets. By default all, unless the file only
+        lists several that the model has already: then it is narrowed to those.
+    json
+        Print the summary as one JSON object.
+    """
+    from orelight import load
+    from orelight.verdict import fold_label
+    from orelight_ground.library import load_library, read_standards
+    from orelight_ground.readers import has_spectrum_suffix
+    from orelight_ground.training.chemistry.adaptation import (
+        add_examples,
+        add_targets,
+        chemistry_of,
+    )
+    from orelight_sim.targets.materials import load_targets
+
+    if not library and targets is None:
+        raise OrelightError("give a library, a manifest of standards or --targets to adapt to.")
+    if keep and targets is None:
+        raise OrelightError("--keep is for --targets.")
+    check_output(output, files.dark, model, targets, *library)
+    if output.exists() and has_spectrum_suffix(output):  # a folder or a manifest may hold it
+        raise OrelightError(f"{output} may be a spectrum, and would be lost. Name it .orelight")
+    old = new = load(model)
+    chemistry_of(old)
+    reading = files.reading()
+    manifests = {path: read_standards(path, reading) for path in library}
+    check, standards = None, [each for found in manifests.values() for each in found or ()]
+    if standards:
+        new, check = _corrected(new, standards, reading)
+    if targets is not None:
+        listed_set, known = load_targets(targets), set(map(fold_label, old.classes))
+        narrows = len(listed_set.names) > 1 and set(map(fold_label, listed_set.names)) <= known
+        new = add_targets(new, listed_set, keep == "all" if keep else not narrows)
+    if examples := [path for path, found in manifests.items() if found is None]:
+        new = add_examples(new, load_library(*examples, reading=reading).distinct(warn), warn)
+    with atomic_write(output) as file:
+        file.write(new.data)
+
+    added = [name for name in new.classes if name not in old.classes]
+    dropped = [name for name in old.classes if name not in new.classes]
+    count = len({standard.specimen for standard in standards})
+    if check and not check.helps:
+        warn("a correction would be worse on these standards, so the chemistry was left as it was.")
+    if json:
+        summary = {"model": plain(output), "id": new.id, "bytes": len(new.data), "added": added}
+        summary |= {"dropped": dropped, "classes": new.classes, "standards": count}
+        emit(summary | ({"corrected": check.helps} | _rmse(check) if check else {}))
+        return
+    if check:
+        _show(check, count)
+    for heading, names in {"Added": added, "Dropped": dropped}.items():
+        if names:
+            say(f"{heading:12}{counted(len(names), 'class')}: {listed(names, _MAX_NAMES)}")
+    size = f"{counted(len(new.classes), 'class')}, {len(new.data) / 1000:.0f} KB"
+    say(f"Wrote       {output} ({size}, id {new.id})")
+
+
+def _corrected(
+    model: "Model", standards: Sequence["Standard"], reading: "Reading"
+) -> tuple["Model", "Check"]:
+    import numpy as np
+
+    from orelight_ground.readers import read_spectra
+    from orelight_ground.training.chemistry.adaptation import estimate
+    from orelight_ground.training.chemistry.standards import correct
+
+    roots: dict[str, list[Floats]] = {}
+    for standard in standards:
+        spectra = read_spectra(standard.file, reading)
+        own = estimate(model, spectra.counts, spectra.wavelength_nm)
+        if not (usable := np.isfinite(own).all(axis=1)).any():
+            reason = model.classify(spectra.counts, spectra.wavelength_nm).reason
+            raise OrelightError(f"the standard {standard.file} gives no chemistry: {reason}")
+        roots.setdefault(standard.specimen, []).append(own[usable].mean(axis=0))
+    oxides = {standard.specimen: standard.oxides for standard in standards}
+    means = np.array([np.mean(each, axis=0) for each in roots.values()])
+    return correct(model, means, [oxides[specimen] for specimen in roots])
+
+
+def _rmse(check: "Check") -> dict[str, object]:
+    import numpy as np
+
+    return {
+        f"rmse_{name}": None if errors is None else float(np.nanmean(errors))
+        for name, errors in check._asdict().items()
+    }
+
+
+def _show(check: "Check", standards: int) -> None:
+    import numpy as np
+
+    from orelight.verdict import MAJOR_OXIDES
+
+    rows = {"Before": check.before, "After, leave-one-out": check.after}
+    if check.after is None:
+        rows = {"Before": check.before, "After, on itself": check.fitted}
+    say(f"RMSE in wt% on {counted(standards, 'standard')}:")
+    table(
+        ["", *MAJOR_OXIDES, "mean"],
+        [
+            [
+                name,
+                *("-" if np.isnan(e) else f"{e:.1f}" for e in errors),
+                f"{np.nanmean(errors):.2f}",
+            ]
+            for name, errors in rows.items()
+            if errors is not None
+        ],
+    )
+    if check.after is None:
+        say("One standard leaves none out, so it shows nothing of the leave-one-out error.")

@@ -1,0 +1,57 @@
+"""A class as a cloud of compositions, from its formula or from measured examples."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+
+from orelight.arrays import Floats
+from orelight.chemistry.parts import INVISIBLE, VOLATILES, Cloud, Table
+from orelight_sim.physics.atoms import atoms
+
+_POINTS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
+_TOLERANCE = 0.115  # the usual distance from a specimen to its point, which is about an error bar
+_MAX_SPECIMENS = 400
+
+
+def visible_shares(compositions: Floats) -> Floats:
+    """Atom fractions by atomic number, among the elements that LIBS can quantify in any gas."""
+    shares = compositions.copy()
+    shares[:, [atoms().symbols.index(symbol) for symbol in INVISIBLE]] = 0
+    return np.asarray(shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12))
+
+
+def as_roots(compositions: Floats, elements: Sequence[str]) -> Floats:
+    """What the network should estimate for these atom fractions."""
+    number = atoms().symbols.index
+    visible = visible_shares(compositions)[:, [number(symbol) for symbol in elements]]
+    visible /= np.maximum(visible.sum(axis=1, keepdims=True), 1e-12)
+    volatile = compositions[:, [number(symbol) for symbol in VOLATILES]]
+    return np.asarray(np.sqrt(np.hstack([visible, volatile])), np.float32)
+
+
+def cloud_of(roots: Floats, abundance: float) -> Cloud:
+    """The fewest points that k-means needs to come near all of these specimens."""
+    roots = roots[:: len(roots) // _MAX_SPECIMENS + 1].astype(np.float64)
+    for count in _POINTS:
+        with warnings.catch_warnings(action="ignore"):  # a point may be left with no specimen
+            points, nearest = kmeans2(roots, min(count, len(roots)), minit="++", seed=0)
+        # A common class gets more points, since more verdicts depend on its outskirts.
+        if (
+            np.sqrt(((roots - points[nearest]) ** 2).sum(axis=1).mean())
+            < _TOLERANCE / abundance**0.1
+        ):
+            break
+    used, sizes = np.unique(nearest, return_counts=True)
+    return Cloud(Table.of(points[used]), (abundance * sizes / len(roots)).tolist())
+
+
+def with_examples(cloud: Cloud | None, estimates: Floats, abundance: float) -> Cloud:
+    """A class that also holds these estimates, which the network made of measured frames."""
+    added = cloud_of(estimates, abundance)
+    if cloud is None:
+        return Cloud(added.roots, added.weights, len(added.weights))
+    points = np.vstack([cloud.roots.values(), added.roots.values()])
+    weights = cloud.weights + added.weights
+    return Cloud(Table.of(points), weights, cloud.examples + len(added.weights))

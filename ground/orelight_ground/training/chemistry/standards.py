@@ -1,0 +1,94 @@
+"""Correct a chemistry model for one spectrometer, from standards of known composition.
+
+A few standards cannot support a new model, but they can show its bias. Each major element gets a
+line in log space, shrunk towards no correction at all.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+from scipy.optimize import least_squares
+
+from orelight.arrays import Floats, Mask
+from orelight.chemistry.oxides import OXIDES
+from orelight.chemistry.parts import Correction
+from orelight.model import Model
+from orelight.verdict import MAJOR_OXIDES
+from orelight_ground.training.chemistry.adaptation import chemistry_of, resealed
+
+_SYMBOLS = list(OXIDES)[: len(MAJOR_OXIDES)]
+_MASSES = np.array([OXIDES[symbol][1] for symbol in _SYMBOLS])
+# In roots: the scatter of one standard, and how far a spectrometer's gain and power usually stray.
+_SCATTER, _GAIN, _POWER = 0.03, 0.12, 0.12
+_MAX_LEFT_OUT = 30  # with more standards than this, they are left out in as many batches
+_PRIOR_STANDARDS = 8  # the error bars as shipped count for as much as this many standards
+
+
+class Check(NamedTuple):
+    """Root-mean-square errors in weight per cent, for each major oxide; NaN where none is known."""
+
+    before: Floats
+    after: Floats | None  # each standard under a correction fitted to the others
+    fitted: Floats  # under the correction fitted to all, which flatters
+
+    @property
+    def helps(self) -> bool:
+        return bool(
+            np.nanmean(self.fitted if self.after is None else self.after) < np.nanmean(self.before)
+        )
+
+
+def correct(model: Model, roots: Floats, oxides: Sequence[dict[str, float]]) -> tuple[Model, Check]:
+    """`roots` are the network's own, a row a standard. The model is unchanged unless that helps."""
+    bundle = chemistry_of(model)
+    majors = [bundle.elements.index(symbol) for symbol in _SYMBOLS]
+    truth = np.array([[known.get(name, np.nan) for name in MAJOR_OXIDES] for known in oxides])
+    truth *= 100 / np.nansum(truth, axis=1, keepdims=True)
+
+    def fit(rows: Mask) -> Correction:
+        gains, powers = np.ones((2, len(bundle.elements)), np.float32)
+        gains[majors], powers[majors] = _fit(roots[rows][:, majors], truth[rows])
+        return Correction(gains, powers)
+
+    def errors(estimates: Floats) -> Floats:
+        weights = estimates[:, majors] ** 2 * _MASSES * np.isfinite(truth)
+        squares = (100 * weights / weights.sum(axis=1, keepdims=True) - truth) ** 2
+        return np.ma.filled(np.sqrt(np.ma.masked_invalid(squares).mean(axis=0)), np.nan)
+
+    batch = np.arange(len(roots)) % _MAX_LEFT_OUT
+    correction, left_out = fit(batch >= 0), roots.copy()
+    for number in np.unique(batch) if len(roots) > 1 else ():
+        left_out[batch == number] = fit(batch != number)(roots[batch == number])
+    before = errors(bundle.correction(roots) if bundle.correction else roots)
+    check = Check(before, errors(left_out) if len(roots) > 1 else None, errors(correction(roots)))
+    if not check.helps:
+        return model, check
+    scale = bundle.errors.oxide_scale
+    if check.after is not None:
+        gained = 1 - np.nanmean(check.after) / np.nanmean(before)
+        scale *= float(1 - gained * len(roots) / (len(roots) + _PRIOR_STANDARDS) / 2)
+    errors_now = replace(bundle.errors, oxide_scale=scale)
+    return resealed(replace(bundle, correction=correction, errors=errors_now)), check
+
+
+def _fit(roots: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    known = np.isfinite(weights)
+    truth = np.sqrt(np.nan_to_num(weights) / _MASSES)
+    truth /= np.linalg.norm(truth, axis=1, keepdims=True)
+    # The line pivots where the standards lie, so that its gain and its power are independent.
+    pivot = np.sqrt((roots**2).mean(axis=0)) + 1e-3
+
+    def line(settings: Floats) -> tuple[Floats, Floats]:
+        powers = np.exp(_POWER * settings[len(pivot) :])
+        return np.exp(_GAIN * settings[: len(pivot)]) * pivot ** (1 - powers), powers
+
+    def residuals(settings: Floats) -> Floats:
+        gains, powers = line(settings)
+        corrected = gains * roots**powers * known
+        misfit = (corrected / np.linalg.norm(corrected, axis=1, keepdims=True) - truth) / _SCATTER
+        # A wrongly certified standard counts only linearly.
+        return np.append(misfit / (1 + (misfit / 2) ** 2) ** 0.25, settings)
+
+    return line(least_squares(residuals, np.zeros(2 * len(pivot))).x)

@@ -1,0 +1,237 @@
+"""The steps of training a chemistry model, in order."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import entr
+
+from orelight.arrays import Floats, Ints, Mask
+from orelight.axis.channels import Knots
+from orelight.bundle import ChemistryBundle, Provenance
+from orelight.chemistry.features import BLOCK_BINS, LineFeatures, sharpness
+from orelight.chemistry.oxides import OXIDES
+from orelight.chemistry.parts import Errors, Table
+from orelight.decision.thresholds import OperatingPoint
+from orelight.errors import OrelightError
+from orelight.frame.preprocess import Lines
+from orelight.frame.quality import QualityCheck
+from orelight.model import Model
+from orelight.stacks import blocks
+from orelight.verdict import MAJOR_OXIDES
+from orelight_ground.library import Library
+from orelight_ground.recipe import Recipe
+from orelight_ground.text.terminal import Progress
+from orelight_ground.training.chemistry.adaptation import add_examples
+from orelight_ground.training.chemistry.clouds import as_roots, cloud_of, visible_shares
+from orelight_ground.training.chemistry.export import export
+from orelight_ground.training.chemistry.network import BATCH, Network, fit_network
+from orelight_ground.training.screening import Screened
+from orelight_ground.training.support import Support
+from orelight_sim.physics.atoms import atoms
+from orelight_sim.targets.decoys import PREFIX
+from orelight_sim.targets.materials import Catalogue
+
+# No laxer promise is refused, and the measured spectra can support no stricter one.
+ERROR_RATES = (0.01, 0.02, 0.03, 0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
+_HELD_OUT_EVERY = 10  # specimens of each class
+_MAX_DOUBT = 2
+_MIN_STEPS = 1000
+_MAJOR = 0.03  # an element is estimated if a few frames have this share of it
+_MINOR_ROOTS = (0.12, 0.35)  # from 1.5 to 12 atomic per cent
+_SAMPLE_FRAMES = 20_000
+_BIN_NOISE = 0.1  # in natural logarithms of the features
+_RESPONSE_NOISE = 0.1
+_MAX_SHIFT_BINS = 0.35
+_GHOSTS = 0.008  # the share of bins with a line that the simulator does not know of
+_DISTURBANCES = 4096
+
+
+def train_chemistry(
+    library: Library,
+    screened: Screened,
+    recipe: Recipe,
+    seed: int,
+    progress: Progress,
+    warn: Callable[[str], None],
+) -> tuple[Model, Support]:
+    """The network learns from the frames that have a composition. Any others are examples."""
+    assert recipe.network and library.compositions is not None
+    lines = recipe.preprocess
+    if not isinstance(lines, Lines):
+        raise OrelightError('a recipe with [network] needs [preprocess] kind = "lines".')
+    compositions = library.compositions[screened.rows]
+    known = np.isfinite(compositions).all(axis=1)
+    labels, groups = library.labels[screened.rows], library.groups[screened.rows]
+    classes = sorted({name for name in labels[known].tolist() if not name.startswith(PREFIX)})
+    if len(classes) < 2:
+        raise OrelightError("training needs at least two simulated classes with usable frames.")
+    held = known & _held_out(labels.tolist(), groups.tolist(), set(classes))
+    binning = replace(screened.binning, bins=screened.binning.bins // BLOCK_BINS * BLOCK_BINS)
+    bins = screened.bins[:, : binning.bins]
+    held_bins, held_labels = bins[held], labels[held]
+
+    progress(f"Preprocessing {known.sum():,} frames")
+    elements = _elements(compositions[known])
+    roots = as_roots(np.nan_to_num(compositions), elements)
+    to_features, rows = LineFeatures(lines, binning.bins), np.flatnonzero(known & ~held)
+    for block in blocks(len(rows), binning.bins):  # in place, as a library can fill most of memory
+        bins[block][: len(rows[block])] = to_features(bins[rows[block]])
+    features = bins[: len(rows)]
+
+    progress(f"Training the network on {len(elements)} elements")
+    rng, settings = np.random.default_rng(seed), recipe.network
+    steps = max(settings.passes * len(rows) // BATCH, _MIN_STEPS)
+    disturb = _disturber(binning.bins, rng)
+    network = fit_network(
+        features, roots[rows], len(elements), disturb, settings.units, steps, settings.penalty, rng
+    )
+
+    progress("Drawing the classes, and exporting the network to ONNX")
+    catalogue = _catalogue(library)
+    some = slice(None, None, len(rows) // _SAMPLE_FRAMES + 1)
+    bundle = ChemistryBundle(
+        classes=classes,
+        axis=Knots.through(library.wavelength_nm),
+        binning=binning,
+        # What the simulated detectors did says nothing of a real one.
+        quality=QualityCheck(recipe.quality.min_line, max_saturated=recipe.quality.max_saturated),
+        acquisition=library.acquisition,
+        provenance=Provenance(
+            orelight_version=version("orelight"),
+            recipe=recipe.name,
+            seed=seed,
+            classifier=f"chemistry of {len(elements)} elements, by two layers of {settings.units}",
+            library_sha256=screened.sha256,
+            measured_frames=0,
+            simulated_frames=int(known.sum()),
+            validation="by specimen, on the simulated frames",
+            validation_accuracy=None,
+        ),
+        self_test=None,
+        lines=lines,
+        elements=elements,
+        onnx=export(network, np.ascontiguousarray(features[:: len(rows) // 2000 + 1])),
+        patterns=_patterns(features[some], roots[rows[some]]),
+        min_sharpness=0.8 * float(np.quantile(sharpness(features[some]), 0.002)),
+        detection_limits=_detection_limits(network, features[some], roots[rows[some]]),
+        clouds=[
+            cloud_of(roots[known & (labels == name)], catalogue.abundance.get(name, 1.0))
+            for name in classes
+        ],
+        groups={
+            group: kept
+            for group, members in catalogue.groups.items()
+            if (kept := [name for name in members if name in classes])
+        },
+        errors=Errors(),
+        operating_points=[_operating_point(rate) for rate in ERROR_RATES],
+    )
+    model = Model.sealed(bundle, seed)
+    if not known.all():
+        model = add_examples(model, library.take(screened.rows[~known]), warn)
+
+    progress("Validating")
+    found = [
+        model.method.beliefs(held_bins[block]) for block in blocks(len(held_bins), binning.bins)
+    ]
+    named = np.array(model.classes)[[at for some in found for at in some.probabilities.argmax(1)]]
+    tally = {
+        name: (int((named[own] == name).sum()), int(own.sum()))
+        for name in classes
+        if (own := held_labels == name).any()
+    }
+    accuracy = float(np.mean(named == held_labels)) if tally else None
+    provenance = replace(model.provenance, validation_accuracy=accuracy, held_out=tally)
+
+    def specimens(among: Mask) -> Ints:
+        return np.array([len(set(groups[among & (labels == name)])) for name in model.classes])
+
+    support = Support(specimens(np.ones_like(held)), specimens(held))
+    return Model.sealed(replace(model.bundle, provenance=provenance), seed), support
+
+
+def _held_out(labels: list[str], groups: list[str], classes: set[str]) -> Mask:
+    """Every tenth specimen of each class, from its second."""
+    seen: dict[str, dict[str, int]] = {name: {} for name in classes}
+    return np.array(
+        [
+            label in seen and seen[label].setdefault(group, len(seen[label])) % _HELD_OUT_EVERY == 1
+            for label, group in zip(labels, groups, strict=True)
+        ]
+    )
+
+
+def _elements(compositions: Floats) -> list[str]:
+    frames = (visible_shares(compositions) > _MAJOR).sum(axis=0)
+    return [
+        symbol
+        for symbol, count in zip(atoms().symbols, frames.tolist(), strict=True)
+        if count >= 3 or OXIDES.get(symbol, "?")[0] in MAJOR_OXIDES
+    ]
+
+
+def _catalogue(library: Library) -> Catalogue:
+    try:
+        parts = [msgspec.json.decode(text, type=Catalogue) for text in library.catalogue]
+    except msgspec.DecodeError as error:
+        raise OrelightError(
+            f"a library's `classes` is not as `simulate` writes it: {error}"
+        ) from None
+    return Catalogue(
+        {name: often for part in parts for name, often in part.abundance.items()},
+        {group: members for part in parts for group, members in part.groups.items()},
+    )
+
+
+def _disturber(bins: int, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+    """What no simulated laboratory shows: each line a little wrong, and some lines unheard of.
+
+    The disturbances are drawn once, because drawing them takes longer than a step of training.
+    """
+    shape = _DISTURBANCES, bins
+    response = gaussian_filter1d(rng.standard_normal(shape), 20, axis=1)
+    logs = _BIN_NOISE * rng.standard_normal(shape) + _RESPONSE_NOISE / response.std() * response
+    factors = np.exp(logs).astype(np.float32)
+    ghosts = rng.exponential(1.2, shape) * (rng.random(shape) < _GHOSTS)
+    ghosts = gaussian_filter1d(ghosts, 0.8, axis=1).astype(np.float32)
+
+    def disturb(batch: Floats) -> Floats:
+        first, second = rng.integers(_DISTURBANCES - len(batch), size=2)
+        batch *= factors[first : first + len(batch)]
+        slopes = batch[:, 2:] - batch[:, :-2]
+        slopes *= rng.uniform(-0.5, 0.5, (len(batch), 1)).astype(np.float32) * _MAX_SHIFT_BINS
+        batch[:, 1:-1] += slopes
+        batch *= batch
+        batch += ghosts[second : second + len(batch)]
+        disturbed: Floats = np.sqrt(batch, out=batch)
+        return disturbed
+
+    return disturb
+
+
+def _patterns(features: Floats, roots: Floats) -> Table:
+    """Each element's lines, by ridge regression of the light on the roots."""
+    gram = (roots.T @ roots).astype(np.float64) + 1e-5 * len(roots) * np.eye(roots.shape[1])
+    light = np.linalg.solve(gram, roots.T @ (features * features))
+    lines = gaussian_filter1d(light, 0.5, axis=1) - gaussian_filter1d(light, 4, axis=1)
+    return Table.of(lines, levels=100)
+
+
+def _detection_limits(network: Network, features: Floats, truth: Floats) -> Floats:
+    """Each root's root-mean-square error where it is minor; for a volatile, wherever it is."""
+    minor = (truth > _MINOR_ROOTS[0]) & (truth < _MINOR_ROOTS[1])
+    minor[:, network.visible :] = True
+    errors = (network.estimate(network.activations(features)[-1])[0] - truth) * minor
+    # One more frame in which it was missed keeps an element that is seldom minor from looking easy.
+    return np.asarray(np.sqrt(((errors**2).sum(axis=0) + 0.04) / (minor.sum(axis=0) + 1)))
+
+
+def _operating_point(rate: float) -> OperatingPoint:
+    """The probabilities were calibrated on measured spectra. Most verdicts are far surer than the
+    limit, so the rate holds while the least sure is in up to twice that doubt."""
+    doubt = min(_MAX_DOUBT * rate, 0.5)
+    return OperatingPoint(rate, float(entr(doubt) + entr(1 - doubt)), 1 - rate / 3)

@@ -1,0 +1,1 @@
+"""Models that estimate a target's composition, and name it from that."""

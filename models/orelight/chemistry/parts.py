@@ -1,0 +1,81 @@
+"""What a chemistry model stores besides its network."""
+
+import msgspec
+import numpy as np
+
+from orelight.arrays import Floats, Ints
+
+# The network estimates the square root of each visible element's share of the visible atoms. Then
+# come the roots of these elements' shares of all atoms: the gas blurs them, but they still help to
+# part an oxide from a sulfide or a carbonate. Together they are a composition's "roots".
+VOLATILES = ("O", "C")
+INVISIBLE = ("H", "C", "N", "O")
+
+
+class Table(msgspec.Struct, frozen=True):
+    """A matrix at a byte a value: each row runs from its `low` to its `high`."""
+
+    levels: Ints
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, values: Floats, levels: int = 255) -> "Table":
+        low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
+        steps = np.maximum(high - low, 1e-12) / levels
+        return cls(np.rint((values - low) / steps).astype(np.uint8), low, low + 255 * steps)
+
+    def values(self) -> Floats:
+        values: Floats = self.low + self.levels * ((self.high - self.low) / 255)
+        return values.astype(np.float32)
+
+
+class Cloud(msgspec.Struct, frozen=True):
+    """A class, as a few compositions that stand for all of its specimens.
+
+    roots: points x elements.
+    weights: each point's share of the class, times how often the class is met.
+    examples: how many of the last points are the network's own estimates of measured frames. A
+        `Correction` applies to them, as it does to the estimates that they are compared with.
+    """
+
+    roots: Table
+    weights: list[float]
+    examples: int = 0
+
+
+class Errors(msgspec.Struct, frozen=True):
+    """How far measured spectra fall from the truth. The network's own error bars know only
+    simulation, so these widen them. All are in roots, and were set on measured spectra.
+
+    scale, detection, floor, relative: for naming, the parts of an element's error: multiples of the
+        network's own and of the element's detection limit, a constant, and a share of the root.
+    volatile: the further factor for O and C.
+    degrees, exponent: of the Student-t kernel, (1 + distance² / degrees) ** -exponent.
+    max_distance: beyond this, a composition is unlike a class.
+    oxide_scale: the factor on the network's own error bars that gives `oxides_sigma`.
+    """
+
+    scale: float = 2.6
+    detection: float = 1.1
+    floor: float = 0.03
+    relative: float = 0.05
+    volatile: float = 2.4
+    degrees: float = 8.0
+    exponent: float = 16.0
+    max_distance: float = 2.0
+    oxide_scale: float = 1.15
+
+
+class Correction(msgspec.Struct, frozen=True):
+    """One spectrometer's bias, from standards. A visible root becomes gain * root ** power."""
+
+    gains: Floats
+    powers: Floats
+
+    def __call__(self, roots: Floats) -> Floats:
+        corrected = roots.copy()
+        visible = corrected[..., : len(self.gains)]
+        visible[:] = self.gains * visible**self.powers
+        visible /= np.sqrt(np.vecdot(visible, visible))[..., None]
+        return corrected

@@ -1,0 +1,111 @@
+import json
+
+import numpy as np
+import pytest
+
+import orelight
+from orelight.verdict import MAJOR_OXIDES
+from orelight_ground.library import write_npz
+from orelight_sim.simulator import Artefacts, Simulator
+from orelight_sim.spectrometer.instrument import load_instrument
+from orelight_sim.targets.formulas import oxide_composition
+from orelight_sim.targets.materials import Specimen, load_targets
+
+AVANTES = load_instrument("avantes")
+AXIS_NM = AVANTES.wavelength_nm
+
+
+def shots(specimen, count=3, seed=0):
+    if isinstance(specimen, str):
+        specimen = load_targets("geology").specimen(specimen, np.random.default_rng(seed))
+    simulator = Simulator(AVANTES, seed, Artefacts(dust=0, misfire=0))
+    simulator.aim(specimen)
+    return np.array([simulator.fire() for _ in range(count)])
+
+
+@pytest.fixture
+def adapt(cli, tmp_path):
+    def run(*arguments, model="minerals"):
+        done = cli("adapt", model, *arguments, "-o", tmp_path / "new.orelight", "--json")
+        return orelight.load(tmp_path / "new.orelight"), json.loads(done.stdout), done.stderr
+
+    return run
+
+
+def test_a_formula_adds_a_class_and_a_list_of_known_ones_narrows(adapt, tmp_path):
+    (tmp_path / "t.toml").write_text('[targets]\nbenitoite = "BaTiSi3O9"\nQuartz = "SiO2"')
+    frames = shots("BaTiSi3O9")
+    assert orelight.load("minerals").classify(frames, AXIS_NM).outcome != "identified"
+    model, summary, _ = adapt("--targets", tmp_path / "t.toml")
+    assert (summary["added"], summary["dropped"]) == (["benitoite"], [])
+    verdict = model.classify(frames, AXIS_NM)
+    assert (verdict.outcome, verdict.label) == ("identified", "benitoite")
+
+    (tmp_path / "t.toml").write_text('[targets]\nhematite = "Fe2O3"\nquartz = "SiO2"')
+    model, *_ = adapt("--targets", tmp_path / "t.toml")
+    assert model.classes == ["hematite", "quartz"]
+    assert model.classify(shots("hematite"), AXIS_NM).outcome == "identified"
+    assert model.classify(shots("barite"), AXIS_NM).outcome == "unknown"
+    assert len(adapt("--targets", tmp_path / "t.toml", "--keep", "all")[0].classes) > 100
+
+
+def test_examples_add_a_class_and_the_others_stay(adapt, tmp_path):
+    write_npz(tmp_path / "found.npz", [shots("CoV2O6", 5)], AXIS_NM, ["blue vein"] * 5)
+    model, summary, _ = adapt(tmp_path / "found.npz")
+    assert summary["added"] == ["blue vein"] and model.provenance.measured_frames == 5
+    assert model.classify(shots("CoV2O6", seed=1), AXIS_NM).label == "blue vein"
+    assert model.classify(shots("zircon"), AXIS_NM).label == "zircon"
+
+
+def standards(folder, count, bias, seed=0):
+    """Rocks on a spectrometer that sees too much calcium. Gives the last one's truth and frames."""
+    rng, rows = np.random.default_rng(seed), ["file;specimen;" + ";".join(MAJOR_OXIDES)]
+    for number in range(count + 1):
+        weights = np.array([55, 1, 15, 8, 5, 8, 3, 2]) * rng.lognormal(0, 0.3, 8)
+        oxides = dict(zip(MAJOR_OXIDES, 100 * weights / weights.sum(), strict=True))
+        seen = oxide_composition(oxides | {"CaO": bias * oxides["CaO"]})
+        frames = shots(Specimen("", seen[None], np.ones(1), np.zeros(len(seen)), 0), seed=number)
+        np.savez(folder / f"{number}.npz", X=frames, wavelength=AXIS_NM)
+        rows.append(
+            f"{number}.npz;s{number};" + ";".join(f"{0.9 * w:.2f}" for w in oxides.values())
+        )
+    (folder / "standards.csv").write_text(
+        "\n".join(rows[:-1]).replace(".", ",").replace(",npz", ".npz")
+    )
+    return oxides, frames
+
+
+@pytest.mark.parametrize("count", [1, 8])
+def test_standards_correct_a_spectrometers_bias(adapt, tmp_path, count):
+    truth, frames = standards(tmp_path, count, bias=2.5)
+    model, summary, _ = adapt(tmp_path / "standards.csv")
+    before, after = (
+        abs(each.classify(frames, AXIS_NM).oxides["CaO"] - truth["CaO"])
+        for each in (orelight.load("minerals"), model)
+    )
+    assert after < before / 2 and summary["corrected"]
+    assert (
+        summary["rmse_after"] is None
+        if count == 1
+        else summary["rmse_after"] < summary["rmse_before"]
+    )
+
+
+def test_a_correction_that_does_not_help_is_announced_and_left_out(adapt, cli, tmp_path):
+    standards(tmp_path, 2, bias=1)
+    header = "file,specimen,SiO2,CaO,Al2O3\n"
+    (tmp_path / "standards.csv").write_text(header + "0.npz,a,20,60,20\n1.npz,b,85,0.5,14\n")
+    model, summary, warnings = adapt(tmp_path / "standards.csv")
+    assert not summary["corrected"] and "left as it was" in warnings
+    assert model.bundle.correction is None
+
+
+def test_what_cannot_be_adapted_is_refused_by_its_cause(cli, toy_files, tmp_path):
+    (tmp_path / "t.toml").write_text('[targets]\nclausthalite = "PbSe"')
+    for arguments, cause in {
+        ("minerals",): "give a library",
+        (toy_files.model, toy_files.train): "has no chemistry",
+        ("minerals", "--targets", tmp_path / "t.toml"): "rich in Se",
+    }.items():
+        assert cause in cli("adapt", *arguments, "-o", tmp_path / "m.orelight", status=1).stderr
+    assert not (tmp_path / "m.orelight").exists()
