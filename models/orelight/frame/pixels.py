@@ -32,6 +32,8 @@ def bad_pixels(counts: Floats, widest: int = 1, noticeable: float = NOTICEABLE) 
 
 
 def lone_pixels(counts: Floats, widest: int = 1, noticeable: float = NOTICEABLE) -> Ints:
+    if len(counts) <= 2 * _REACH:
+        return np.arange(0)
     least = max(SIGNIFICANT * noise_level(counts), noticeable * (highest(counts) - lowest(counts)))
     sample = np.sort(counts[:: len(counts) // 1024 + 1])
     floor = sample[len(sample) // 50]
