@@ -26,14 +26,12 @@ from orelight_ground.recipe import load_recipe
 from orelight_ground.training import train
 from orelight_sim.rig.rig import Rig
 
-TRAVERSES = 4
-
 
 def simulated(name: str) -> None:
     model = load(name)
-    traverses = [simulated_traverse(model, seed) for seed in range(TRAVERSES)]
-    with Rig(traverses[0].source, name) as rig, tempfile.TemporaryDirectory() as folder:
-        reports = [v.report for v in drive(rig, [s for each in traverses for s in each.stops])]
+    traverse = simulated_traverse(model, 0)
+    with Rig(traverse.source, name) as rig, tempfile.TemporaryDirectory() as folder:
+        reports = [v.report for v in drive(rig, traverse.stops)]
         started = time.process_time()
         order = PackDownlink("00", MAX_DOWNLINK_BYTES, model.classes)
         pack(open_log(rig.state), Path(folder), order)

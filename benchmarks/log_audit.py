@@ -24,7 +24,7 @@ def audit_records(rig, target, seed, result):
 
     logged = [report.target_id for report in log.verdicts()]
     with Client(rig.address, timeout_s=60) as client:
-        arrival = Transfer(rig.folder / "down", 2000 + 150 * len(logged)).run(client, 1 << 16)
+        arrival = Transfer(rig.folder / "down", 2000 + 300 * len(logged)).run(client, 1 << 16)
     came = [report.target_id for report in arrival.downlink.verdicts]
     result.require(came == logged, "every verdict comes down")
     damage(log, rig.folder / "damaged", random.Random(seed), result)

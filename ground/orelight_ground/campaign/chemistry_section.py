@@ -36,7 +36,9 @@ def add_chemistry(page: Page, reports: Sequence[VerdictReport]) -> None:
     figure, all_axes = panels(min(len(kinds), _MAX_PANELS), columns=3, height=2.5)
     for axes, (name, verdicts) in zip(all_axes, kinds, strict=False):
         draw_composition(axes, verdicts)
-        axes.set_title(f"{short(name)} ({len(verdicts):,})" if verdicts[1:] else short(name, 36))
+        axes.set_title(
+            f"{short(name, 34)} ({len(verdicts):,})" if verdicts[1:] else short(name, 36)
+        )
     more = f" These are the first {_MAX_PANELS} of {len(kinds):,}." if kinds[_MAX_PANELS:] else ""
     page.figure(
         figure,

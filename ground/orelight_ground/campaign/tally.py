@@ -85,7 +85,9 @@ def finds(reports: Sequence[VerdictReport]) -> list[list[object]]:
         elif verdict.outcome == "ambiguous":
             possible.update(verdict.candidates)
     rows: list[list[object]] = []
-    for name in sorted({*identified, *possible, *lesser}, key=lambda n: (-len(identified[n]), n)):
+    for name in sorted(
+        {*identified, *possible, *lesser}, key=lambda n: (-len(identified[n]), -possible[n], n)
+    ):
         figures = ["-", "-", "-"]
         if verdicts := identified[name]:
             chances = [min(verdict.probabilities.get(name, 0), 0.999) for verdict in verdicts]
