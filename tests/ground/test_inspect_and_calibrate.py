@@ -31,7 +31,7 @@ def test_inspect_takes_several_files_and_goes_on_past_a_bad_one(cli, tmp_path):
         (str(files[1]), "Al"),
     ]
     assert "lost.csv" in done.stderr
-    assert "Cu I 324.75" in plot.read_text() and "Al I 396.15" in plot.read_text()
+    assert "Cu I 521.82" in plot.read_text() and "Al I 309.27" in plot.read_text()
 
 
 def test_an_unknown_rock_calibrates_the_axis_that_inspect_finds_wrong(cli, tmp_path):

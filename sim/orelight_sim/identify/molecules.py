@@ -29,7 +29,10 @@ def find_bands(spectrum: Spectrum, elements: Collection[str], atomic: Mask) -> d
         head_nm = grid_nm[profile.argmax()]
         window = np.flatnonzero((abs(axis_nm - head_nm) < _WINDOW_NM) & spectrum.live)
         apart = abs(axis_nm[window, None] - peaks.wavelength_nm[atomic]) / peaks.fwhm_nm[atomic]
-        pixels = window[(apart > 1.2).all(axis=1)]
+        # A line's wings must be small beside what the band could be.
+        wings = (peaks.height[atomic] / (1 + 4 * apart**2)).sum(axis=1)
+        room = spectrum.at(head_nm, spectrum.signal + spectrum.noise)
+        pixels = window[(apart > 1.2).all(axis=1) & (wings < 0.1 * room)]
         if len(pixels) < max(12, 0.4 * len(window)) or np.ptp(axis_nm[pixels]) < 1.3 * _WINDOW_NM:
             continue
         sharp_nm = float(spectrum.fwhm_nm[pixels].mean())
