@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from orelight.arrays import Floats
 
@@ -55,9 +54,9 @@ class Aligner:
         found, correlation = self._read(features)
         shifts = _peak_lags(correlation)
         lost = (found.fit < _SOUND) | (found.worst < _CLEAR)
-        for row in np.flatnonzero(lost).tolist():
+        for row in lost.nonzero()[0].tolist():
             shifts[row] = self._search(features[row])
-        if shifts.any():
+        if np.count_nonzero(shifts):
             rows = np.flatnonzero(shifts.any(axis=1))
             moved = self._read(self._shifted(features[rows], shifts[rows]), shifts[rows])[0]
             # A search tries so many shifts that it always finds one a little better.
@@ -70,7 +69,10 @@ class Aligner:
         roots, sigma = self._estimate(features)
         correlation, weight = self._match(features, roots)
         unshifted, strong = correlation[..., _REACH], weight > _STRONG / self._windows
-        fit, worst = np.vecdot(unshifted, weight), unshifted.min(axis=1, where=strong, initial=1)
+        fit, worst = (
+            np.vecdot(unshifted, weight),
+            np.minimum.reduce(np.where(strong, unshifted, 1), 1),
+        )
         shifts_nm = strong * self._widths_nm * shifts
         return Aligned(features, roots, sigma, fit, worst, shifts_nm), correlation
 
@@ -79,16 +81,17 @@ class Aligner:
 
         The features are squared again, so that lines count for far more than noise does.
         """
-        light = features * features
+        light = np.square(features, order="C")
         frames, size = len(light), light.itemsize
         expected = roots.dot(self._patterns).reshape(frames, self._windows, self._length)
         shape = frames, self._windows, 2 * _REACH + 1, self._length
-        lagged = as_strided(light, shape, (light.strides[0], self._length * size, size, size))
+        strides = light.strides[0], self._length * size, size, size
+        lagged: Floats = np.ndarray(shape, light.dtype, light, 0, strides)
         seen = lagged[:, :, _REACH]
         spread = np.abs(np.vecdot(seen, seen) - np.vecdot(seen, self._ones) ** 2 / self._length)
         scale = np.sqrt(spread * np.vecdot(expected, expected)) + 1e-6
         correlation = np.vecdot(lagged, expected[:, :, None]) / scale[..., None]
-        return correlation, spread / (spread.sum(axis=1, keepdims=True) + 1e-6)
+        return correlation, spread / (np.add.reduce(spread, 1)[:, None] + 1e-6)
 
     def _search(self, features: Floats) -> Floats:
         """Each window's shift, for a frame whose first estimate cannot be trusted.
@@ -126,7 +129,8 @@ class Aligner:
 def _peak_lags(correlation: Floats) -> Floats:
     """Each window's best lag, to a fraction of a bin; 0 unless it is clear and over half a bin."""
     best = correlation.argmax(axis=2)
-    if not (moved := (best != _REACH) & (correlation.max(axis=2) > _CLEAR)).any():
+    moved = best != _REACH
+    if not np.count_nonzero(moved) or not (moved := moved & (correlation.max(2) > _CLEAR)).any():
         return np.zeros(best.shape, np.float32)
     inner = best.clip(1, 2 * _REACH - 1)
     around = np.take_along_axis(correlation, inner[..., None] + [-1, 0, 1], axis=2)

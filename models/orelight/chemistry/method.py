@@ -81,26 +81,26 @@ class ChemistryMethod:
         roots = correction(found.roots) if correction else found.roots
         likelihoods, distances, position, precision = self._namer(roots, found.sigma)
         likelihoods = likelihoods.astype(np.float64)
-        novelty = np.sqrt(np.abs(distances.min(axis=1), dtype=np.float64))
+        novelty = np.sqrt(np.abs(np.minimum.reduce(distances, 1), dtype=np.float64))
         novelty /= self._bundle.errors.max_distance
-        mixtures, objections = np.full((2, len(bins)), None)
+        mixtures, objections = np.empty(len(bins), object), np.empty(len(bins), object)  # None
 
-        for row in np.flatnonzero(novelty > _UNMIX_BEYOND).tolist():
+        for row in (novelty > _UNMIX_BEYOND).nonzero()[0].tolist():
             if pair := self._namer.unmix(position[row], precision[row]):
                 mixture, leading = pair
                 if leading.sum() > likelihoods[row].sum():
                     mixtures[row], objections[row] = mixture, _MIXTURE
                     novelty[row] = mixture.distance / self._bundle.errors.max_distance
                 likelihoods[row] += leading
-        likelihoods /= likelihoods.sum(axis=1, keepdims=True)
+        likelihoods /= np.add.reduce(likelihoods, 1)[:, None]
         entropy = np.abs(np.vecdot(likelihoods, np.log(likelihoods)))
 
         label, visible = likelihoods.argmax(axis=1), roots[:, : self._visible]
-        odd = (visible < self._low[label]) | (visible > self._high[label])
+        odd = (visible < self._low.take(label, 0)) | (visible > self._high.take(label, 0))
         blurred = sharpness(found.features) < self._bundle.min_sharpness
-        shift_nm = np.abs(found.shifts_nm).max(axis=1)
+        shift_nm = np.maximum.reduce(np.abs(found.shifts_nm), 1)
         suspect = (found.worst < _MIN_WORST) | (found.fit < _MIN_FIT) | (shift_nm > _LARGE_SHIFT_NM)
-        for row in np.flatnonzero(suspect | blurred | odd.any(axis=1)).tolist():
+        for row in (suspect | blurred | np.logical_or.reduce(odd, 1)).nonzero()[0].tolist():
             objections[row] = (
                 (_COARSE if blurred[row] else _axis_objection(found, row, shift_nm[row]))
                 or objections[row]

@@ -14,6 +14,7 @@ _TRACE = 0.005  # added to every share, so that a trace counts for less than its
 _MIXED = 0.03  # the prior odds of a mixture of two, for each error bar of its shares
 _MIN_SHARE = 0.15
 _PARTS_TRIED = 32
+_PAIRS = np.array(np.tril_indices(_PARTS_TRIED, -1))[::-1]  # those of the first n parts lead
 _SHARE_ERROR = 0.06
 
 
@@ -43,6 +44,7 @@ class Namer:
         self._starts: Ints = np.cumsum([0, *sizes[:-1]])
         self._owners = np.repeat(np.arange(len(clouds)), sizes)
         self._shares: Floats = np.vstack(roots) ** 2
+        self._by_element = np.ascontiguousarray(self._shares.T)
         weights = np.concatenate([cloud.weights for cloud in clouds])
         self._weights = (weights / weights.sum()).astype(np.float32)
         self._priors = np.add.reduceat(self._weights, self._starts)
@@ -77,19 +79,22 @@ class Namer:
         part of any pair. A mixture's composition lies on the straight line between its parts."""
         # Only a point that the composition has room for can be a part. Each class offers its best.
         room = np.reciprocal((position + 1.5 * precision**-0.5) ** 2)
-        excess = (self._shares * room).max(axis=1)
+        excess = (self._by_element * room[:, None]).max(axis=0)
         least = np.minimum.reduceat(excess, self._starts)
         best = np.flatnonzero(excess == least[self._owners])
         best = best[np.argsort(excess[best] / self._priors[self._owners[best]] ** 0.15)]
         parts = best[excess[best] < 1 / _MIN_SHARE][:_PARTS_TRIED]
         shares, owners = self._shares[parts], self._owners[parts]
-        a, b = np.triu_indices(len(parts), 1)
-        between, offset = shares[a] - shares[b], position**2 - _TRACE - shares[b]
+        a, b = _PAIRS[:, : len(parts) * (len(parts) - 1) // 2]
+        base = shares.take(b, 0)
+        between, offset = shares.take(a, 0) - base, position**2 - _TRACE - base
         weighted = between * (precision / position**2)
         share = np.vecdot(weighted, offset) / (np.vecdot(weighted, between) + 1e-9)
         # Two classes that lie within the error bars of each other are twins, not a mixture.
         points = np.sqrt(shares + _TRACE)
-        apart = ((points[a] - points[b]) ** 2).dot(precision) > self._errors.max_distance**2
+        apart = ((points.take(a, 0) - points.take(b, 0)) ** 2).dot(
+            precision
+        ) > self._errors.max_distance**2
         pairs = np.flatnonzero((abs(share - 0.5) <= 0.5 - _MIN_SHARE) & apart)
         if not len(pairs):
             return None
@@ -99,7 +104,7 @@ class Namer:
         likelihoods = _MIXED * self._priors[a] * self._priors[b] * self._kernel(distances.copy())
         lead = logistic((share - 0.5) / _SHARE_ERROR)
         leading = np.bincount(
-            np.r_[a, b], np.r_[lead, 1 - lead] * np.tile(likelihoods, 2), len(least)
+            np.concatenate((a, b)), (np.array([lead, 1 - lead]) * likelihoods).ravel(), len(least)
         )
         top = int(likelihoods.argmax())
         first, second, larger = int(a[top]), int(b[top]), float(share[top])

@@ -1,8 +1,11 @@
 """A composition as a geologist reads it: atomic per cent, and oxides by weight with error bars."""
 
+import math
+
 import numpy as np
 
 from orelight.arrays import Floats
+from orelight.stacks import PerFrame
 from orelight.verdict import MAJOR_OXIDES
 
 # Each element's usual oxide, and its mass for one atom of the element. S and the halogens are
@@ -48,12 +51,21 @@ class Reporter:
         sigma = np.hypot(self._scale * sigma, _SIGMA_FLOOR)
         spread = (sigma * (2 * roots + sigma) * seen).take(self._formers, axis=-1) * self._masses
         weights = shares.take(self._formers, axis=-1) * self._masses
-        total = weights.sum(axis=-1, keepdims=True) + 1e-300
+        total = _total(weights) + 1e-300
         weights /= total
         # The oxides are scaled to 100, so an error in one is an error in all the others too.
         variance = np.square(spread / total)
-        variance += weights * (weights * variance.sum(axis=-1, keepdims=True) - 2 * variance)
+        variance += weights * (weights * _total(variance) - 2 * variance)
         shown = np.where(seen, 100.0, np.nan)
-        shares *= shown / shares.sum(axis=-1, keepdims=True)
+        shares *= shown / _total(shares)
         shown = shown.take(self._formers, axis=-1)
-        return shares, weights * shown, np.sqrt(variance.clip(1e-8, 0.25)) * shown
+        return (
+            shares,
+            weights * shown,
+            np.sqrt(np.minimum(np.maximum(variance, 1e-8), 0.25)) * shown,
+        )
+
+
+def _total(values: Floats) -> PerFrame:
+    """A plain number for one target, which is quicker, and a column for a stack."""
+    return math.fsum(values.tolist()) if values.ndim == 1 else values.sum(axis=1, keepdims=True)

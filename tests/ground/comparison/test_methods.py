@@ -172,7 +172,7 @@ def test_the_quality_filter_takes_outliers_but_never_a_whole_class():
     counts, rng = library.counts(), np.random.default_rng(0)
     counts[:, :50] = rng.normal(DARK, 8, (len(counts), 50))
     counts[3, :50] += rng.normal(0, 100, 50)
-    counts[50, 300] = 1e6
+    counts[50, 299:302] = 5e5, 1e6, 5e5  # a line; one pixel alone would be mended
     counts[library.labels == "delta", 10] += 5000  # a line where the noise is measured
     spoilt = Library.from_arrays(counts, WAVELENGTH_NM, library.labels, library.groups)
     recipe = PAPERS["saeidfirozeh2026"]
