@@ -169,9 +169,9 @@ def lunar_frames(measured):
     return np.array(header)[pixels].astype(float), files
 
 
-@pytest.mark.parametrize("name", ["minerals", "minerals-uv"])
+@pytest.mark.parametrize("name", ["minerals", "minerals-uv", V1 / "minerals.orelight"])
 def test_lunar_sunlight_is_refused_and_lunar_plasma_is_not(measured, name):
-    model, (axis_nm, files) = orelight.load(V1 / f"{name}.orelight"), lunar_frames(measured)
+    model, (axis_nm, files) = orelight.load(name), lunar_frames(measured)
     for file, (frames, fired) in files.items():
         verdicts = model.classify_each(frames, axis_nm)
         assert not verdicts.usable_shots[~fired].any(), file
@@ -183,7 +183,7 @@ def test_lunar_sunlight_is_refused_and_lunar_plasma_is_not(measured, name):
 
 
 def test_every_measured_plasma_passes_in_any_unit(measured):
-    model = orelight.load(V1 / "minerals.orelight")
+    model = orelight.load("minerals")
     folders = ["minerals/*/*.csv", "metals/*.csv", "standards/*/*.csv", "formats/CL5*"]
     paths = [path for pattern in [*folders, "formats/boron*"] for path in measured.glob(pattern)]
     assert len(paths) > 100

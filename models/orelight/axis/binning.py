@@ -36,6 +36,7 @@ class OwnAxis:
 
     def __init__(self, binning: Binning, pixels: int) -> None:
         self.pixels = pixels
+        self.range_nm = -np.inf, np.inf
         self.pixels_per_bin: float = binning.width
         self._used = binning.pixels
         self._mean = np.full(binning.width, 1 / binning.width, dtype=np.float32)

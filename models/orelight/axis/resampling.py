@@ -22,6 +22,7 @@ class Resampler:
         self.pixels = len(from_nm)
         order = ascending_pixels(from_nm)
         source_nm, widths_nm = from_nm[order], pixel_widths(to_nm)
+        self.range_nm = float(source_nm[0]), float(source_nm[-1])
         pitch_nm = np.interp(to_nm, source_nm, pixel_widths(source_nm))
         self.pixels_per_bin = float(width * np.median(widths_nm / pitch_nm))
 

@@ -33,6 +33,7 @@ from orelight.verdict import Shot
 
 _BLOCK_PIXELS = 2**17  # so that the second pass over the counts finds them in the nearest cache
 _WIDEST_SPAN = 1e30  # wider would overflow float32 when summed, and is no count of light
+_MIN_CHECKED = 32  # bins
 _CLIPPED = 5  # times the noise; a coarsely digitised blank frame has a flat top too
 _FLAT_TOP = 0.001  # of the span
 _FLAT_TOP_PIXELS = 4
@@ -73,9 +74,16 @@ class Intake:
         self._binner = binner
         self._limits = limits
         self._bins = len(bins_nm)
-        # Bins that are finer than the pixels share their noise, so the check skips some of them.
-        self._step = min(math.ceil(0.65 / binner.pixels_per_bin), self._bins // 32 or 1)
-        self._checked_nm = bins_nm[:: self._step]
+        # The check skips the bins beyond the detector's ends, so that its edge is taken for no
+        # line. Where bins are finer than pixels they share their noise, so it skips some of those.
+        first, last = np.searchsorted(bins_nm, binner.range_nm).tolist()
+        if last - first < _MIN_CHECKED:
+            first, last = 0, self._bins
+        step = min(math.ceil(0.65 / binner.pixels_per_bin), (last - first) // _MIN_CHECKED or 1)
+        self._checked = slice(first, last, step)
+        # Steps between those that remain still show less noise than there is, by this much.
+        self._min_line = limits.min_line / min(step * binner.pixels_per_bin, 1)
+        self._checked_nm = bins_nm[self._checked]
         self._pixels_per_bin = max(binner.pixels_per_bin, 1)
         reach = levels.LINE_REACH_BINS
         self._gases = GasLines(self._checked_nm[reach:-reach], limits.expected)
@@ -109,8 +117,7 @@ class Intake:
         return self._mend(counts) if self._mend else counts
 
     def _signs(self, tops: Floats, bins: Floats) -> _Signs:
-        if self._step > 1:
-            bins = bins[..., :: self._step]
+        bins = bins[..., self._checked]
         limits, length, low = self._limits, bins.shape[-1], argmin(bins)
         peak, shoulder = pixels.peak_and_shoulder(tops)
         floor, noise = pick(bins, low), levels.noise_level(bins)
@@ -122,7 +129,7 @@ class Intake:
             peak,
             floor,
             noise,
-            count_above(heights, limits.min_line * noise) >= _LINE_BINS,
+            count_above(heights, self._min_line * noise) >= _LINE_BINS,
             pick(heights, tallest) < _CONTRAST * (total(bins) / length - floor),
             self._gases.could_lead(tallest),
             (shoulder >= peak - _FLAT_TOP * span) | (peak >= (limits.ceiling or math.inf)),
@@ -150,7 +157,7 @@ class Intake:
             at_ceiling or signs.peak - signs.floor > _CLIPPED * signs.noise > 0
         )
         doubt = signs.low_contrast or signs.like_a_gas or not signs.has_lines
-        light = self._light(bins[:: self._step], signs) if doubt else "plasma"
+        light = self._light(bins[self._checked], signs) if doubt else "plasma"
         if light not in ("plasma", "none"):
             return Shot(quality.OTHER_LIGHT + light, saturated=swamped, blank=True)
         if swamped:
@@ -167,10 +174,10 @@ class Intake:
         limits, noise, has_lines = self._limits, signs.noise, signs.has_lines
         bare = limits.min_continuum
         heights, reach = levels.line_heights(bins), levels.LINE_REACH_BINS
-        like_a_gas = signs.like_a_gas and self._gases.suspects(heights - limits.min_line * noise)
+        like_a_gas = signs.like_a_gas and self._gases.suspects(heights - self._min_line * noise)
         if has_lines and (signs.low_contrast or like_a_gas):
             local = _LOCAL_NOISE_SHARE * levels.local_noise(bins)[reach:-reach]
-            significant = heights > limits.min_line * np.maximum(local, noise)
+            significant = heights > self._min_line * np.maximum(local, noise)
             if like_a_gas and (gas := self._gases.source(heights, significant)):
                 return gas
             if signs.low_contrast:
