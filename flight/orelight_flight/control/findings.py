@@ -1,10 +1,18 @@
 """Raises events for what results show about the instrument itself."""
 
+import re
+
+from orelight.verdict import Verdict
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.events import EventCode
 from orelight_flight.telemetry import DarkReport, Result, VerdictReport
 
 _MAX_LISTED = 12
+
+
+def axis_is_off(verdict: Verdict) -> bool:
+    """A shift that the model could correct, but too large to trust, shows only in the reason."""
+    return bool(verdict.axis_fault) or re.search(r"\bcalibrate\b", verdict.reason) is not None
 
 
 class Findings:
@@ -18,7 +26,7 @@ class Findings:
             self._announce_pixels(set(result.bad_pixels), "the dark frame")
         elif isinstance(result, VerdictReport):
             verdict = result.verdict
-            if verdict.axis_fault:
+            if axis_is_off(verdict):
                 self._publisher.event(EventCode.AXIS_OFF, f"{result.target}: {verdict.reason}")
             mended = set(verdict.mended_pixels)  # a cosmic ray does not strike one pixel twice
             self._announce_pixels(mended & self._previous, "two targets in a row")

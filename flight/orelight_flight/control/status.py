@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from orelight.errors import AxisError, OrelightError
 from orelight_flight.config import Config
 from orelight_flight.control.executive import NO_MODEL, Executive
+from orelight_flight.control.findings import axis_is_off
 from orelight_flight.control.results import Results
 from orelight_flight.control.sequencer import Sequencer
 from orelight_flight.control.tasks import DarkSeries, Recording
@@ -84,7 +85,7 @@ class Housekeeping:
         fault = self._laser.fault
         latch = fault and f"disarmed by a fault: {fault}. Once that is settled: orelight ctl arm"
         problems = [latch, self._settings.fault, self._model_problem(), *self._executive.warnings]
-        if isinstance(last := self._results.last, VerdictReport) and last.verdict.axis_fault:
+        if isinstance(last := self._results.last, VerdictReport) and axis_is_off(last.verdict):
             problems.append(f"at the last target, {last.verdict.reason}")
         if not self._config.link.listen_only:
             problems.append(self._laser.problem(now))
