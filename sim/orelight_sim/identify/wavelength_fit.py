@@ -98,7 +98,7 @@ def fit_axis(
     explained = weight * known * bool(solution.explanation.evidence)
     # A pixel that has no counts still needs a wavelength, so the channels are cut from the axis.
     starts = np.searchsorted(wavelength_nm, [each.first_nm for each in solution.channels[1:]])
-    fits = []
+    fits, fitted_weight = [], 0.0
     for channel, axis_nm in zip(solution.channels, np.split(wavelength_nm, starts), strict=True):
         own = channel.holds(spectrum.peaks.wavelength_nm)
         named_enough = explained[own].sum() > MIN_NAMED * weight[own].sum()
@@ -110,9 +110,17 @@ def fit_axis(
             and _precise(channel.curve, axis_nm, spectrum)
         ):
             fits += _smooth_parts(channel, channel.curve, axis_nm)
+            fitted_weight += weight[own].sum()
         else:
-            fits.append(ChannelFit(ChannelCorrection(float(axis_nm[0]), float(axis_nm[-1]), [0.0])))
+            fits.append(_unchanged(axis_nm))
+    # Where most of a spectrum fits no axis, a channel that does may owe that to luck.
+    if fitted_weight < MIN_NAMED * weight.sum():
+        fits = [_unchanged(wavelength_nm)]
     return AxisFit(fits, named(spectrum, solution))
+
+
+def _unchanged(axis_nm: Floats) -> ChannelFit:
+    return ChannelFit(ChannelCorrection(float(axis_nm[0]), float(axis_nm[-1]), [0.0]))
 
 
 def _precise(curve: ShiftCurve, axis_nm: Floats, spectrum: Spectrum) -> bool:
