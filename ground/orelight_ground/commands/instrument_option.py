@@ -29,7 +29,7 @@ def instrument_for(model: Model) -> Instrument:
     for name in shipped("instruments"):
         own = load_instrument(name)
         if len(own.wavelength_nm) == len(axis_nm) and np.allclose(own.wavelength_nm, axis_nm, 1e-4):
-            if name == "generic":  # it is no one spectrometer, so a real one stands in
-                return load_instrument("avantes")
+            if name.startswith("generic"):  # it is no one spectrometer, so a real one stands in
+                return load_instrument("echelle" if name.endswith("uv") else "avantes")
             return replace(own, acquisition=model.acquisition)
     return instrument_like(axis_nm, acquisition=model.acquisition)

@@ -79,10 +79,15 @@ def simulated_outcrop(
 
 
 def _known(model: Model, targets: str | None) -> TargetSet:
-    """The target set that has most of the model's classes, narrowed to those."""
+    """The target set that has most of the model's classes, narrowed to those.
+
+    A model of all of `geology` gets the paper's 25 minerals, unless that set is asked for.
+    """
     labels = {fold_label(label): label for label in model.classes}
     sets = map(load_targets, [targets] if targets else shipped("targets"))
     chosen = max(sets, key=lambda each: len(labels.keys() & map(fold_label, each.names)))
+    if not targets and chosen.catalogue.groups and {*chosen.names} <= {*model.classes}:
+        chosen = load_targets()
     known = [name for name in chosen.names if fold_label(name) in labels]
     if not known:
         raise OrelightError(

@@ -37,7 +37,7 @@ from orelight_sim.targets.materials import Catalogue
 
 # No laxer promise is refused, and the measured spectra can support no stricter one.
 ERROR_RATES = (0.01, 0.02, 0.03, 0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
-_HELD_OUT_EVERY = 10  # specimens of each class
+_HELD_OUT_EVERY = 15
 _MAX_DOUBT = 2
 _MIN_STEPS = 1000
 _MAJOR = 0.03  # an element is estimated if a few frames have this share of it
@@ -69,9 +69,11 @@ def train_chemistry(
     classes = sorted({name for name in labels[known].tolist() if not name.startswith(PREFIX)})
     if len(classes) < 2:
         raise OrelightError("training needs at least two simulated classes with usable frames.")
-    held = known & _held_out(labels.tolist(), groups.tolist(), set(classes))
+    held = known & _held_out(labels.tolist(), groups.tolist())
     binning = replace(screened.binning, bins=screened.binning.bins // BLOCK_BINS * BLOCK_BINS)
     bins = screened.bins[:, : binning.bins]
+    if not held.any():
+        raise OrelightError("training needs a second specimen of some class. Raise --specimens.")
     held_bins, held_labels = bins[held], labels[held]
 
     progress(f"Preprocessing {known.sum():,} frames")
@@ -89,6 +91,9 @@ def train_chemistry(
     network = fit_network(
         features, roots[rows], len(elements), disturb, settings.units, steps, settings.penalty, rng
     )
+
+    held_features = np.vstack([to_features(part) for part in _parts(held_bins)])
+    detection_limits = _measure_errors(network, held_features, roots[held])
 
     progress("Drawing the classes, and exporting the network to ONNX")
     catalogue = _catalogue(library)
@@ -117,7 +122,7 @@ def train_chemistry(
         onnx=export(network, np.ascontiguousarray(features[:: len(rows) // 2000 + 1])),
         patterns=_patterns(features[some], roots[rows[some]]),
         min_sharpness=0.8 * float(np.quantile(sharpness(features[some]), 0.002)),
-        detection_limits=_detection_limits(network, features[some], roots[rows[some]]),
+        detection_limits=detection_limits,
         clouds=[
             cloud_of(roots[known & (labels == name)], catalogue.abundance.get(name, 1.0))
             for name in classes
@@ -135,9 +140,11 @@ def train_chemistry(
         model = add_examples(model, library.take(screened.rows[~known]), warn)
 
     progress("Validating")
-    found = [
-        model.method.beliefs(held_bins[block]) for block in blocks(len(held_bins), binning.bins)
-    ]
+    of_class = np.isin(held_labels, classes)
+    found, held_labels = (
+        map(model.method.beliefs, _parts(held_bins[of_class])),
+        held_labels[of_class],
+    )
     named = np.array(model.classes)[[at for some in found for at in some.probabilities.argmax(1)]]
     tally = {
         name: (int((named[own] == name).sum()), int(own.sum()))
@@ -154,15 +161,18 @@ def train_chemistry(
     return Model.sealed(replace(model.bundle, provenance=provenance), seed), support
 
 
-def _held_out(labels: list[str], groups: list[str], classes: set[str]) -> Mask:
-    """Every tenth specimen of each class, from its second."""
-    seen: dict[str, dict[str, int]] = {name: {} for name in classes}
-    return np.array(
-        [
-            label in seen and seen[label].setdefault(group, len(seen[label])) % _HELD_OUT_EVERY == 1
-            for label, group in zip(labels, groups, strict=True)
-        ]
-    )
+def _held_out(labels: list[str], groups: list[str]) -> Mask:
+    """Every so many specimens of each label, from its second."""
+    seen: dict[str, dict[str, int]] = {label: {} for label in labels}
+    places = [
+        seen[label].setdefault(group, len(seen[label]))
+        for label, group in zip(labels, groups, strict=True)
+    ]
+    return np.asarray(np.array(places) % _HELD_OUT_EVERY == 1)
+
+
+def _parts(bins: Floats) -> list[Floats]:
+    return [bins[block] for block in blocks(*bins.shape)]
 
 
 def _elements(compositions: Floats) -> list[str]:
@@ -221,13 +231,20 @@ def _patterns(features: Floats, roots: Floats) -> Table:
     return Table.of(lines, levels=100)
 
 
-def _detection_limits(network: Network, features: Floats, truth: Floats) -> Floats:
-    """Each root's root-mean-square error where it is minor; for a volatile, wherever it is."""
+def _measure_errors(network: Network, features: Floats, truth: Floats) -> Floats:
+    """Widen the network's error bars to fit held-out frames, and give its detection limits.
+
+    A limit is the root-mean-square error in a root that is minor, or in any root of a volatile.
+    """
+    roots, sigma = network.estimate(network.activations(features)[-1])
+    errors = roots.clip(min=0) - truth
+    too_small = 1.25 * np.abs(errors).mean() / sigma.mean()
+    network.biases[-1][truth.shape[1] :] += np.log(max(too_small, 1))
     minor = (truth > _MINOR_ROOTS[0]) & (truth < _MINOR_ROOTS[1])
     minor[:, network.visible :] = True
-    errors = (network.estimate(network.activations(features)[-1])[0] - truth) * minor
     # One more frame in which it was missed keeps an element that is seldom minor from looking easy.
-    return np.asarray(np.sqrt(((errors**2).sum(axis=0) + 0.04) / (minor.sum(axis=0) + 1)))
+    missed = np.mean(_MINOR_ROOTS) ** 2
+    return np.asarray(np.sqrt(((errors**2 * minor).sum(axis=0) + missed) / (minor.sum(axis=0) + 1)))
 
 
 def _operating_point(rate: float) -> OperatingPoint:
