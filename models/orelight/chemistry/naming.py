@@ -11,6 +11,7 @@ from orelight.decision.mixture import Mixture
 from orelight.decision.pooling import logistic
 
 _TRACE = 0.005  # added to every share, so that a trace counts for less than its root would
+_SEEN = 0.3  # the share at which an element's detection limit counts half as much
 _MIXED = 0.03  # the prior odds of a mixture of two, for each error bar of its shares
 _MIN_SHARE = 0.15
 _PARTS_TRIED = 32
@@ -35,7 +36,7 @@ class Namer:
         self._errors = errors = bundle.errors
         # The network's own error bar is small wherever it sees nothing, even of an element that it
         # would hardly see, such as chlorine. So the detection limit is a part of the error too.
-        self._floor = errors.floor**2 + (errors.detection * bundle.detection_limits) ** 2
+        self._hidden = (errors.detection * bundle.detection_limits) ** 2
         roots = [cloud.roots.values() for cloud in clouds]
         for points, cloud in zip(roots, clouds, strict=True):
             if correction and cloud.examples:
@@ -63,7 +64,8 @@ class Namer:
         errors, shares, variance = self._errors, roots * roots, sigma * sigma
         position = shares + _TRACE
         variance *= errors.scale**2 * (shares + variance) / (position + variance)
-        variance += errors.relative**2 * shares + self._floor
+        variance += errors.relative**2 * shares + errors.floor**2
+        variance += self._hidden * (_SEEN / (shares + _SEEN))
         precision = self._widening / variance
         own = np.vecdot(precision, position)
         np.sqrt(position, out=position)
