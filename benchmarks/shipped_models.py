@@ -33,6 +33,7 @@ RIGHT = {
     "Fe": "iron",
     "Mn": "manganese",
     "Ni": "nickel",
+    "Mg": "magnesium",
     "Pb": "lead",
     "Sn": "tin",
     "Ti": "titanium",
@@ -149,13 +150,17 @@ def simulated_names(model, instrument, targets, specimens):
     return [({label}, v) for label, v in zip(plan.labels().tolist(), verdicts, strict=True)]
 
 
-def mixture_scores(model, folder):
-    """Measured hematite and gypsum, scaled to equal light above their darkest 5%, and added."""
+def measured_pair(folder):
     pair = [read_spectra(next(folder.glob(f"minerals/{n}/*.csv"))) for n in ("hematite", "gypsum")]
-    lights = [np.maximum(s.counts[0] - np.quantile(s.counts, 0.05), 0) for s in pair]
+    return [spectra.counts[0] for spectra in pair], pair[0].wavelength_nm
+
+
+def mixture_scores(model, pair, wavelength_nm):
+    """Frames of hematite and gypsum, scaled to equal light above their darkest 5%, and added."""
+    lights = [np.maximum(frame - np.quantile(frame, 0.05), 0) for frame in pair]
     hematite, gypsum = (light / light.sum() for light in lights)
     frames = FRACTIONS[:, None] * hematite + (1 - FRACTIONS[:, None]) * gypsum
-    verdicts = model.classify_each(frames, pair[0].wavelength_nm)
+    verdicts = model.classify_each(frames, wavelength_nm)
     iron = np.array([sum(v.probabilities[name] for name in IRON) for v in verdicts])
     flagged = [set(v.mixture or ()) for v in verdicts[6:14]]
     return {
@@ -218,7 +223,7 @@ def main(folder, picture=None):
         pairs[f"simulated {instrument}, 25"] = simulated_names(model, instrument, "minerals", 12)
         pairs[f"simulated {instrument}, all"] = simulated_names(model, instrument, "geology", 3)
         show("Names", {kind: name_scores(model, found) for kind, found in pairs.items()})
-        show("Mixtures", {"hematite and gypsum": mixture_scores(model, folder)})
+        show("Mixtures", {"hematite and gypsum": mixture_scores(model, *measured_pair(folder))})
         show("Shifted by 1-3 nm", {"minerals": shift_scores(model, folder)})
         if picture and name == "minerals":
             plot(Path(picture), sets)

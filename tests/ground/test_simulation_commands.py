@@ -85,11 +85,12 @@ def test_the_demo_shows_every_kind_of_verdict_without_the_ground_extra():
     blocked = "sys.modules.update(dict.fromkeys(['sklearn', 'scipy', 'matplotlib', 'onnx']))"
     script = f"import sys; {blocked}; from orelight_ground.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "demo"], capture_output=True, text=True)
-    easy, dusty, misfire, twins, mixture, unknown = re.findall("=> (.*)", done.stdout)
+    easy, dusty, misfire, twins, rock, mixture, unknown = re.findall("=> (.*\n.*)", done.stdout)
     assert easy.startswith("identified after 1 shot: galena")
-    assert re.match(r"identified after \d+ shots: cassiterite", dusty)
+    assert re.match(r"identified after \d+ shots: zircon", dusty)
     assert "shot 1: not used: no plasma" in done.stdout
     assert misfire.startswith("identified after 2 shots: chalcopyrite")
-    assert twins.startswith("ambiguous") and "hematite" in twins and "magnetite" in twins
-    assert re.search(r"mixture of \d+% sphalerite and \d+% galena", mixture)
+    assert re.match("ambiguous after [123] shot.*hematite.*magnetite.*\n *iron oxide", twins)
+    assert "basalt" in rock and "SiO2" in rock
+    assert re.search(r"mixture of \d+% galena and \d+% quartz", mixture)
     assert unknown.startswith("unknown")

@@ -71,7 +71,7 @@ def test_a_shipped_model_is_small_and_knows_only_simulation(name):
 @pytest.mark.parametrize("axis", AXES_NM)
 def test_minerals_reads_any_spectrometer(minerals, axis):
     axis_nm = AXES_NM[axis]
-    for name in ("galena", "chalcopyrite", "zircon", "feldspar", "barite", "fluorite", "basalt"):
+    for name in ("galena", "chalcopyrite", "zircon", "feldspar", "barite", "fluorite", "rhyolite"):
         assert minerals.classify(frames_of(name, axis_nm, 3), axis_nm).label == name
     for formula in ("CdO", "V2O5", "Y2O3"):
         verdict = minerals.classify(frames_of(formula, axis_nm, 3), axis_nm)
@@ -142,7 +142,9 @@ def test_minerals_refuses_a_spectrum_that_covers_too_little(minerals):
         minerals.check_axis(np.linspace(380, 470, 2048))
 
 
-@given(st.floats(1.5, 3), st.sampled_from([-1, 1]), st.sampled_from(["zircon", "basalt", "barite"]))
+@given(
+    st.floats(1.5, 3), st.sampled_from([-1, 1]), st.sampled_from(["zircon", "rhyolite", "barite"])
+)
 def test_a_large_shift_is_undone_but_identifies_nothing(minerals, size_nm, sign, name):
     verdict = minerals.classify(frames_of(name), AXIS_NM + sign * size_nm)
     assert (verdict.outcome, verdict.label) == ("ambiguous", name)
@@ -184,7 +186,7 @@ def test_measured_minerals_and_rocks_are_named(minerals, uv, measured):
 
 
 def test_a_measured_mixture_is_flagged_and_switches_midway(minerals, measured):
-    score = figures.mixture_scores(minerals, measured)
+    score = figures.mixture_scores(minerals, *figures.measured_pair(measured))
     assert 0.4 <= score["switch at"] <= 0.6
     assert (score["flagged, 30-70%"], score["wrongly identified"]) == (1, 0)
 
@@ -200,3 +202,14 @@ def test_no_lunar_file_is_identified_on_its_own_axis(minerals, measured):
         spectra = read_spectra(path)
         verdict = minerals.classify(spectra.counts, spectra.wavelength_nm)
         assert verdict.outcome == "no_signal" or "calibrate" in verdict.reason, path.name
+
+
+@pytest.mark.parametrize(
+    ("name", "instrument"), [("minerals", "avantes"), ("minerals-uv", "echelle")]
+)
+def test_a_simulated_mixture_switches_midway(name, instrument):
+    pair = [frames_of(what, instrument)[0] for what in ("hematite", "gypsum")]
+    score = figures.mixture_scores(
+        orelight.load(name), pair, load_instrument(instrument).wavelength_nm
+    )
+    assert 0.4 <= score["switch at"] <= 0.6, score

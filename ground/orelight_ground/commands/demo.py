@@ -11,6 +11,7 @@ def command() -> None:
     from orelight_ground.hil.outcrop_survey import run_survey, third_of
     from orelight_ground.text.survey_map import show_survey
     from orelight_ground.text.telemetry import telemetry_line, verdict_line
+    from orelight_ground.text.verdicts import chemistry
     from orelight_sim.rig.rig import Rig
 
     def watch(message: Telemetry) -> None:
@@ -28,9 +29,10 @@ def command() -> None:
             measured = rig.measure(f"target-{number}", scene, watch)
             fired += measured.fired
             say(f"   => {verdict_line(measured.report.verdict)}")
+            say(f"      {chemistry(measured.report.verdict)}")
         count, fixed = len(SCENES), len(SCENES) * Policy().max_shots
         say(f"\n{count} targets took {fired} shots, where a fixed budget would spend {fixed}.")
         say("\nLast, a survey of a veined rock. The daemon chooses a third of its points.")
         show_survey(run_survey(rig, third_of(source.outcrop, Policy().max_shots)))
-    say("\nNext:  orelight hil minerals-uv                  all 25 minerals, through the daemon")
+    say("\nNext:  orelight hil minerals-uv                  25 minerals, through the daemon")
     say("       orelight classify minerals SPECTRUM.csv   a spectrum of your own")

@@ -25,11 +25,12 @@ class Scene:
 
 SCENES = [
     Scene("A clean crystal of galena", "galena"),
-    Scene("Cassiterite under a coat of dust", "cassiterite", dust=0.6),
+    Scene("Zircon under a coat of dust", "zircon", dust=0.7),
     Scene("Chalcopyrite, and the laser misfires", "chalcopyrite", misfires=1),
     Scene("Hematite, which has the same elements as magnetite and goethite", "hematite"),
-    Scene("An ore of sphalerite and galena", Material("galena", solution={"sphalerite": 0.45})),
-    Scene("Rutile, which the model was never taught", "TiO2"),
+    Scene("A basalt", "basalt", seed=1),
+    Scene("A vein of quartz and galena", Material("quartz", solution={"galena": 0.4})),
+    Scene("A cobalt vanadate, which is none of the model's classes", "CoV2O6"),
 ]
 
 
@@ -52,7 +53,7 @@ class Staged(Simulated):
             return
         rng = np.random.default_rng(target.seed)
         self.simulator = Simulator(self.simulator.instrument, rng, Artefacts(dust=0, misfire=0))
-        self.simulator.aim(load_targets().specimen(target.material, rng), target.dust)
+        self.simulator.aim(load_targets("geology").specimen(target.material, rng), target.dust)
         self._misfires = target.misfires
 
     def fire(self) -> Floats:

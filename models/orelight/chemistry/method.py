@@ -20,10 +20,10 @@ from orelight.policy import Policy
 OUTPUTS = ["roots", "sigma"]
 
 _MIN_FIT = 0.36  # frames on a wrong axis stay below this, and 99% of those on the right one above
-_LARGE_SHIFT_NM = 1.2
+_LARGE_SHIFT_NM = 0.9
 _MIN_FIT_IF_SHIFTED = 0.58  # a large shift was the best of many, so it must fit well
 _MIN_WORST = 0.12
-_UNMIX_BEYOND = 0.45  # of the greatest distance; nearer, one class is explanation enough
+_UNMIX_BEYOND = 0.42  # of the greatest distance; nearer, one class is explanation enough
 _SETTLED = 0.4  # error bars; if a shot moves the estimate less, the next will not part two classes
 _MIN_OXYGEN = 0.2  # of all atoms, below which oxides make no sense
 
@@ -86,12 +86,11 @@ class ChemistryMethod:
         mixtures, objections = np.empty(len(bins), object), np.empty(len(bins), object)  # None
 
         for row in (novelty > _UNMIX_BEYOND).nonzero()[0].tolist():
-            if pair := self._namer.unmix(position[row], precision[row]):
-                mixture, leading = pair
-                if leading.sum() > likelihoods[row].sum():
-                    mixtures[row], objections[row] = mixture, _MIXTURE
-                    novelty[row] = mixture.distance / self._bundle.errors.max_distance
-                likelihoods[row] += leading
+            pair = self._namer.unmix(position[row], precision[row])
+            if pair and pair[1].sum() > likelihoods[row].sum():
+                mixtures[row], objections[row] = pair[0], _MIXTURE
+                novelty[row] = pair[0].distance / self._bundle.errors.max_distance
+                likelihoods[row] += pair[1]
         likelihoods /= np.add.reduce(likelihoods, 1)[:, None]
         entropy = np.abs(np.vecdot(likelihoods, np.log(likelihoods)))
 
@@ -180,7 +179,8 @@ class _Pool:
         belief = self._method.beliefs(self._mean[None]).row(0)
         estimate = belief.estimate
         assert estimate is not None
-        if self._frames > 1 and not belief.mixture:
+        # A mixture may be a coating that is wearing through, so it must hold for a shot longer.
+        if self._frames > (2 if belief.mixture else 1):
             (roots, sigma), (before, _) = estimate.reshape(2, -1), self._last.reshape(2, -1)
             # A shot with a weight of 2 / (n + 1) moves the estimate by that share of its offset.
             moved = np.linalg.norm((roots - before) / (sigma + 0.02)) * (self._frames + 1) / 6

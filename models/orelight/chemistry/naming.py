@@ -12,7 +12,7 @@ from orelight.decision.pooling import logistic
 
 _TRACE = 0.005  # added to every share, so that a trace counts for less than its root would
 _SEEN = 0.3  # the share at which an element's detection limit counts half as much
-_MIXED = 0.03  # the prior odds of a mixture of two, for each error bar of its shares
+_MIXED = 0.6  # the prior odds of a mixture of two, against one class
 _MIN_SHARE = 0.15
 _PARTS_TRIED = 32
 _PAIRS = np.array(np.tril_indices(_PARTS_TRIED, -1))[::-1]  # those of the first n parts lead
@@ -52,7 +52,7 @@ class Namer:
         points = np.sqrt(self._shares + _TRACE)
         self._terms = np.ascontiguousarray(np.c_[points**2, -2 * points].T, np.float32)
         self._widening = np.ones(points.shape[1], np.float32)
-        self._widening[-len(VOLATILES) :] = errors.volatile**-2
+        self._widening[-len(VOLATILES) :] = errors.oxygen**-2, errors.carbon**-2
 
         # Each class's mean, least and greatest share of each element.
         weighted = np.add.reduceat(self._shares * self._weights[:, None], self._starts)

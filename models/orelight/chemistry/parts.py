@@ -50,21 +50,22 @@ class Errors(msgspec.Struct, frozen=True):
 
     scale, detection, floor, relative: for naming, the parts of an element's error: multiples of the
         network's own and of the element's detection limit, a constant, and a share of the root.
-    volatile: the further factor for O and C.
+    oxygen, carbon: the further factors for those two, which the gas supplies too.
     degrees, exponent: of the Student-t kernel, (1 + distance² / degrees) ** -exponent.
     max_distance: beyond this, a composition is unlike a class.
     oxide_scale: the factor on the network's own error bars that gives `oxides_sigma`.
     """
 
-    scale: float = 2.6
-    detection: float = 1.1
-    floor: float = 0.03
+    scale: float = 2.8
+    detection: float = 1.25
+    floor: float = 0.021
     relative: float = 0.05
-    volatile: float = 2.4
+    oxygen: float = 1.7
+    carbon: float = 1.0
     degrees: float = 8.0
-    exponent: float = 16.0
-    max_distance: float = 2.0
-    oxide_scale: float = 1.15
+    exponent: float = 18.5
+    max_distance: float = 1.9
+    oxide_scale: float = 1.3
 
 
 class Correction(msgspec.Struct, frozen=True):

@@ -11,7 +11,7 @@ from orelight.chemistry.parts import INVISIBLE, VOLATILES, Cloud, Table
 from orelight_sim.physics.atoms import atoms
 
 _POINTS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
-_TOLERANCE = 0.115  # the usual distance from a specimen to its point, which is about an error bar
+_TOLERANCE = 0.135  # the usual distance from a specimen to its point, which is about an error bar
 _MAX_SPECIMENS = 400
 
 

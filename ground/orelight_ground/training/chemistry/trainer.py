@@ -251,4 +251,4 @@ def _operating_point(rate: float) -> OperatingPoint:
     """The probabilities were calibrated on measured spectra. Most verdicts are far surer than the
     limit, so the rate holds while the least sure is in up to twice that doubt."""
     doubt = min(_MAX_DOUBT * rate, 0.5)
-    return OperatingPoint(rate, float(entr(doubt) + entr(1 - doubt)), 1 - rate / 3)
+    return OperatingPoint(rate, float(entr(doubt) + entr(1 - doubt)), 1 - rate / 6)
