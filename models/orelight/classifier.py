@@ -48,8 +48,8 @@ class ClassifierMethod:
         beliefs, objections = self.evidence().each(readings), np.full(len(bins), None)
         assert readings.signal is not None
         doubts = self.axis.doubts(readings.signal, argmax(beliefs.probabilities), beliefs.novelty)
-        for row in np.flatnonzero(doubts):
-            objections[row] = self.axis_objection(bins[row], readings.shifts_nm[row])
+        if len(rows := np.flatnonzero(doubts)):
+            objections[rows] = self.axis_objections(bins[rows], readings.shifts_nm[rows])
         return beliefs._replace(objection=objections)
 
     def begin(self) -> "_Pool":
@@ -77,10 +77,9 @@ class ClassifierMethod:
             raise BundleError("its classes do not match its classifier")
         return SelfTest(seed, probabilities.tolist(), reading.embedding.tolist())
 
-    def axis_objection(self, bins: Floats, undone_nm: Floats) -> Objection | None:
-        return self.axis.objection(
-            self._bundle.preprocess.isolate(bins, self._front_end.channels), undone_nm
-        )
+    def axis_objections(self, bins: Floats, undone_nm: Floats) -> list[Objection | None]:
+        signals = self._bundle.preprocess.isolate(bins, self._front_end.channels)
+        return self.axis.objections(signals, undone_nm)
 
     def evidence(self) -> Evidence:
         return Evidence(self._bundle.geometry, self._bundle.thresholds, self._unmixer)
@@ -108,6 +107,7 @@ class _Pool:
         self._sum = bins.copy() if self._sum is None else self._sum + bins
         assert evidence.mean.signal is not None
         if method.axis.doubts(evidence.mean.signal, argmax(belief.probabilities), belief.novelty):
-            objection = method.axis_objection(self._sum / evidence.frames, belief.shifts_nm)
+            mean = self._sum / evidence.frames
+            (objection,) = method.axis_objections(mean[None], belief.shifts_nm[None])
             return belief._replace(objection=objection)
         return belief

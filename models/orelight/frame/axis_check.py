@@ -10,7 +10,7 @@ from orelight.decision.belief import Objection
 from orelight.frame.drift import lines_only
 from orelight.frame.front_end import FrontEnd
 from orelight.frame.noise import noise_level
-from orelight.stacks import PerFrame, dot, nonzero, where
+from orelight.stacks import PerFrame, dot, highest, nonzero, where, windows
 
 _MAX_SHIFT_NM = 8.5
 _MAX_SHIFT_BINS = 200
@@ -60,27 +60,26 @@ class AxisCheck:
         agreement = dot(root, self._patterns[like]) / nonzero(dot(root, root) ** 0.5)
         return agreement < where(novelty > 1, self._unknown_in_place, _IN_PLACE)
 
-    def objection(self, signal: Floats, undone_nm: Floats) -> Objection | None:
-        """What is wrong with the axis of one signal whose drift has not been undone.
+    def objections(self, signals: Floats, undone_nm: Floats) -> list[Objection | None]:
+        """What is wrong with the axis of each of a stack of signals, whose drift is not undone.
 
         undone_nm: the shifts that the model did undo, by channel.
         """
-        shift, resolution = self._shift(signal, undone_nm), self._resolution(signal)
-        off = f"the wavelength axis is off: {shift}. Run `orelight calibrate`"
-        coarse = f"resolution is outside the model's: {resolution}"
-        if shift:
-            return Objection(f"{off}. The {coarse}" if resolution else off, "shift")
-        advice = "Refocus, or train for this spectrometer. `orelight calibrate` checks its axis"
-        return Objection(f"the {coarse}. {advice}", "resolution") if resolution else None
+        lines = lines_only(np.sqrt(signals))
+        kept = min(_LINE_BINS, lines.shape[1] // 8)
+        strong = np.argpartition(lines, -kept)[:, -kept:]
+        heights = np.maximum(lines[np.arange(len(lines))[:, None], strong], 0)
+        heights /= nonzero(np.sqrt(np.vecdot(heights, heights)))[:, None]
+        shifts = map(self._shift, strong, heights, undone_nm)
+        return list(map(_objection, shifts, self._resolutions(signals)))
 
-    def _shift(self, signal: Floats, undone_nm: Floats) -> str | None:
+    def _shift(self, strong: Ints, heights: Floats, undone_nm: Floats) -> str | None:
         """Slide the strongest lines along every class, in each channel and in all together."""
-        lines = lines_only(np.sqrt(signal))
-        kept = min(_LINE_BINS, len(lines) // 8)
-        strong = np.argpartition(lines, -kept)[-kept:]
-        heights = np.maximum(lines[strong], 0)
-        heights /= np.linalg.norm(heights) or 1
         shifts_nm, origins, templates = self._search
+        if len(self._starts) == 1:
+            in_place = highest(heights.dot(templates.take(strong, 0)))
+            if highest(heights.dot(self._best_elsewhere.take(strong, 0))) < _BETTER * in_place:
+                return None
         channel = np.searchsorted(self._starts, strong, "right") - 1
         weights = heights * (channel == np.arange(len(self._starts))[:, None])
         found = templates.take(origins[strong], axis=0).reshape(len(strong), -1)
@@ -125,18 +124,17 @@ class AxisCheck:
             return f"lines at {first_nm:.0f}-{last_nm:.0f} nm lie {moved}"
         return None
 
-    def _resolution(self, signal: Floats) -> str | None:
+    def _resolutions(self, signals: Floats) -> list[str | None]:
         if not self._steady_widths or self._widths is None:
-            return None
-        if (width := _line_width(signal, noise_level(signal))) is None:
-            return None
-        narrowest, usual, widest = self._widths
-        if narrowest / _WIDER <= width <= max(_WIDER * usual, 1.25 * widest):
-            return None
-        return (
+            return [None] * len(signals)
+        narrowest, usual, widest = self._widths.tolist()
+        return [
             f"lines are {width * self._pitch_nm:.2g} nm wide, and it knows them at about "
             f"{usual * self._pitch_nm:.2g} nm"
-        )
+            if width < narrowest / _WIDER or width > max(_WIDER * usual, 1.25 * widest)
+            else None
+            for width in _line_widths(signals, noise_level(signals)).tolist()
+        ]
 
     @cached_property
     def _search(self) -> tuple[Floats, Ints, Floats]:
@@ -151,32 +149,58 @@ class AxisCheck:
         return shifts_nm, np.rint(origins).astype(np.int32), templates
 
     @cached_property
+    def _best_elsewhere(self) -> Floats:
+        """Bins x shifts too large to correct: the tallest line that any class would put there.
+
+        No class can match a frame better than these do, which spares most frames the search.
+        """
+        shifts_nm, origins, templates = self._search
+        far = np.abs(shifts_nm) >= (self._corrected_bins - 0.5) * self._pitch_nm
+        tallest: Floats = np.where(far, templates.max(axis=1)[origins], 0)
+        return tallest
+
+    @cached_property
     def _widths(self) -> Floats | None:
         """The least, median and greatest width of the classes' lines."""
-        found = [width for signal in self._means.signals if (width := _line_width(signal, 0))]
-        return np.sort(found)[[0, len(found) // 2, -1]] if found else None
+        widths = _line_widths(self._means.signals, 0.0)
+        found = np.sort(widths[widths > 0])
+        return found[[0, len(found) // 2, -1]] if len(found) else None
+
+
+def _objection(shift: str | None, resolution: str | None) -> Objection | None:
+    off = f"the wavelength axis is off: {shift}. Run `orelight calibrate`"
+    coarse = f"resolution is outside the model's: {resolution}"
+    if shift:
+        return Objection(f"{off}. The {coarse}" if resolution else off, "shift")
+    advice = "Refocus, or train for this spectrometer. `orelight calibrate` checks its axis"
+    return Objection(f"the {coarse}. {advice}", "resolution") if resolution else None
 
 
 def _moved(shift_nm: float) -> str:
     return f"{abs(shift_nm):.1f} nm too far to the {'red' if shift_nm > 0 else 'blue'}"
 
 
-def _line_width(signal: Floats, noise: float) -> float | None:
-    """The full width at half height, in bins, of the narrower of the tall lines."""
-    rising = signal[_REACH : 1 - _REACH] > signal[_REACH - 1 : -_REACH]
-    peaks = np.flatnonzero(rising[:-1] > rising[1:]) + _REACH
-    peaks = peaks[np.argsort(signal[peaks])[-_PEAKS:]]
-    lines = signal[peaks[:, None] + np.arange(-_REACH, _REACH + 1)]
-    base = np.maximum(lines[:, :_REACH].min(axis=1), lines[:, _REACH:].min(axis=1))
-    height = lines[:, _REACH] - base
-    tall = np.argsort(-height)[:10]
-    tall = tall[height[tall] > max(_MIN_PEAK * noise, 0.05 * height.max(initial=0))]
-    if len(tall) < 3:
-        return None
-    lines = (lines[tall] - base[tall, None]) / height[tall, None]
-    sides = np.vstack([lines[:, _REACH:], lines[:, _REACH::-1]])
-    below = (sides < 0.5).argmax(axis=1)
-    rows = np.arange(len(sides))
-    last, first = sides[rows, below - 1], sides[rows, below]
-    halves = below - (0.5 - first) / (last - first)
-    return float(np.sort(halves.reshape(2, -1).sum(axis=0))[len(tall) // 4])
+def _line_widths(signals: Floats, noise: PerFrame) -> Floats:
+    """Each signal's full width at half height, in bins, of the narrower of its tall lines.
+
+    It is NaN where there are too few of them.
+    """
+    if signals.shape[1] <= 2 * _REACH:
+        return np.full(len(signals), np.nan)
+    rows = np.arange(len(signals))[:, None]
+    rising = signals[:, _REACH : 1 - _REACH] > signals[:, _REACH - 1 : -_REACH]
+    tops = signals[:, _REACH:-_REACH] * (rising[:, :-1] > rising[:, 1:])
+    peaks = np.argpartition(tops, -min(_PEAKS, tops.shape[1]))[:, -_PEAKS:]
+    lines = np.moveaxis(windows(signals, 2 * _REACH + 1)[rows, peaks], 2, 0).copy()
+    base = np.maximum(lines[:_REACH].min(axis=0), lines[_REACH:].min(axis=0))
+    height = tops[rows, peaks] - base
+    tall = np.argsort(-height)[:, :10]
+    lines, base, height = lines[:, rows, tall], base[rows, tall], height[rows, tall]
+    clear = height > np.maximum(_MIN_PEAK * noise, 0.05 * np.abs(height[:, 0]))[:, None]
+    sides = (np.hstack([lines[_REACH:, None], lines[_REACH::-1, None]]) - base) / nonzero(height)
+    below = (sides < 0.5).argmax(axis=0)
+    last, first = np.take_along_axis(sides, np.array([below - 1, below]), 0)
+    widths = (below - (0.5 - first) / nonzero(last - first)).sum(axis=0)
+    count = clear.sum(axis=1)
+    ordered = np.sort(np.where(clear, widths, np.inf))
+    return np.where(count < 3, np.nan, ordered[rows[:, 0], count // 4])

@@ -3,27 +3,28 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import cycle
 from typing import Annotated
 
 import msgspec
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from orelight.arrays import Floats, Ints
 from orelight.stacks import (
     PerFrame,
     any_frame,
     argmax,
+    blocks,
     dot,
     larger,
     nonzero,
     pick,
     smaller,
     where,
+    windows,
 )
 
 _STEPS_PER_BIN = 64
+_LAGGED_VALUES = 2**17
 _SIGNIFICANT = 4.0  # standard deviations of a match with pure noise
 
 
@@ -68,23 +69,10 @@ class Aligner:
     def __init__(self, drift: Drift, means: ClassMeans, channels: Sequence[slice]) -> None:
         self._limit, self._reach = drift.max_shift_bins, drift.reach_bins
         self._channels = channels
-        half, most = self._reach - self._limit, self._limit * _STEPS_PER_BIN
+        half = self._reach - self._limit
         fractions = np.arange(_STEPS_PER_BIN) / _STEPS_PER_BIN
         taps = np.arange(1 - half, 1 + half)
-        kernels = list(_gaussian(taps - fractions[:, None], drift.smoothing_bins))
-        self._kernels = {
-            step: (step // _STEPS_PER_BIN, kernels[step % _STEPS_PER_BIN])
-            for step in range(-most, most + 1)
-        }
-        # What each channel reads of a padded frame, and how far on the next one's frame starts.
-        self._spans = [
-            (
-                channel.start + self._reach + 1 - half,
-                channel.stop + self._reach + half,
-                channel.stop + 2 * self._reach if channel is channels[-1] else 0,
-            )
-            for channel in channels
-        ]
+        self._kernels = _gaussian(taps - fractions[:, None], drift.smoothing_bins)
 
         lag, lines = self._limit + 1, lines_only(means.roots)
         self._patterns = []  # for each channel, a row a class
@@ -114,12 +102,25 @@ class Aligner:
         reach, bins = self._reach, signal.shape[-1]
         padded = np.zeros((*signal.shape[:-1], bins + 2 * reach), np.float32)
         padded[..., reach:-reach] = signal
-        flat, parts, origin = padded.ravel(), [], 0
-        for shift, (first, last, onward) in zip(shifts.ravel().tolist(), cycle(self._spans)):
-            whole, kernel = self._kernels[round(shift * _STEPS_PER_BIN)]
-            parts.append(np.correlate(flat[origin + whole + first : origin + whole + last], kernel))
-            origin += onward
-        return (parts[0] if len(parts) == 1 else np.concatenate(parts)).reshape(signal.shape)
+        taps, origin = self._kernels.shape[1], self._limit + 1
+        if signal.ndim == 1:
+            parts = []
+            for shift, channel in zip(shifts.tolist(), self._channels, strict=True):
+                whole, fraction = divmod(round(shift * _STEPS_PER_BIN), _STEPS_PER_BIN)
+                read = padded[origin + whole + channel.start :][: channel.stop - channel.start + taps - 1]
+                parts.append(np.correlate(read, self._kernels[fraction]))
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        # Each frame's kernel times a copy of the channel at each tap's lag is one small product.
+        steps = np.rint(np.nan_to_num(shifts.T) * _STEPS_PER_BIN).astype(np.intp)
+        wholes, fractions = np.divmod(steps, _STEPS_PER_BIN)
+        moved, rows = np.empty_like(signal, np.float32), np.arange(len(signal))[:, None]
+        for channel, whole, fraction in zip(self._channels, wholes, fractions, strict=True):
+            runs = windows(padded, channel.stop - channel.start)
+            lags = whole[:, None] + (origin + channel.start + np.arange(taps))
+            kernels = self._kernels[fraction, None]
+            for some in blocks(len(signal), taps * runs.shape[-1], _LAGGED_VALUES):
+                np.matmul(kernels[some], runs[rows[some], lags[some]], moved[some, None, channel])
+        return moved
 
     def _shift(self, parts: list[Floats], match: Floats, level: PerFrame) -> PerFrame:
         """The lag of the best match, if that stands out from the noise of the signal's `parts`."""
@@ -140,17 +141,15 @@ class Aligner:
 
 def _correlate(values: Floats, patterns: Floats) -> Floats:
     """Each row's dot product with its own, shorter pattern, at every offset."""
-    frames, length = patterns.shape
-    shape = frames, values.shape[1] - length + 1, length
-    windows = as_strided(values, shape, (*values.strides, values.strides[1]))
-    products: Floats = np.vecdot(windows, patterns[:, None])
+    products: Floats = np.vecdot(windows(values, patterns.shape[1]), patterns[:, None])
     return products
 
 
 def lines_only(roots: Floats) -> Floats:
     """Spectra less all that is broad, since only lines tell where a spectrum lies."""
     rows = np.atleast_2d(roots).take(np.arange(-12, roots.shape[-1] + 12), axis=1, mode="clip")
-    return np.reshape([np.correlate(row, _LINES_ONLY) for row in rows], roots.shape)
+    lagged = windows(rows, roots.shape[-1])  # `np.correlate` is slow with so long a kernel
+    return np.reshape([_LINES_ONLY.dot(row.copy()) for row in lagged], roots.shape)
 
 
 def _gaussian(offsets: Floats, sigma: float) -> Floats:

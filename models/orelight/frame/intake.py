@@ -31,7 +31,7 @@ from orelight.stacks import (
 )
 from orelight.verdict import Shot
 
-_BLOCK_PIXELS = 2**17  # so that the second pass over the counts finds them in the nearest cache
+_BLOCK_PIXELS = 2**19  # so that the second pass over the counts finds them in the cache
 _WIDEST_SPAN = 1e30  # wider would overflow float32 when summed, and is no count of light
 _MIN_CHECKED = 32  # bins
 _CLIPPED = 5  # times the noise; a coarsely digitised blank frame has a flat top too
@@ -107,8 +107,9 @@ class Intake:
             tops.append(self._summits(counts))
         signs = self._signs(np.concatenate(tops), bins)
         shots = [quality.CLEAN] * len(stack)
-        for row in np.flatnonzero(~signs.plain()).tolist():
-            own = _Signs._make([column.item(row) for column in signs])
+        rows = np.flatnonzero(~signs.plain())
+        doubtful = map(_Signs, *(column[rows].tolist() for column in signs))
+        for row, own in zip(rows.tolist(), doubtful, strict=True):
             shots[row], bins[row] = self._examine(self._counts(stack[row]), bins[row], own)
         return shots, bins
 

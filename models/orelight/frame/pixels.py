@@ -95,17 +95,22 @@ class Summits:
         self._shape = pixels // length, length
         self._whole = pixels // length * length
         starts = np.r_[0 : self._whole : length, self._whole : pixels]  # the rest stand alone
-        self._nowhere = np.zeros_like(starts)
         self._offsets = starts + np.arange(-2, 3)[:, None]
 
     def __call__(self, counts: Floats) -> Floats:
         """For a frame, 5 x stretches; for a stack, that for each frame."""
-        if counts.ndim == 2:  # NumPy would copy a whole stack to search it
-            return np.array([self(frame) for frame in counts])
-        at = self._nowhere.copy()
-        counts[: self._whole].reshape(self._shape).argmax(1, at[: self._shape[0]])
-        tops: Floats = counts.take(self._offsets + at, None, None, "clip")
-        return tops
+        at = np.zeros(counts.shape[:-1] + self._offsets.shape[1:], np.intp)
+        if counts.ndim == 1:
+            counts[: self._whole].reshape(self._shape).argmax(1, at[: self._shape[0]])
+            tops: Floats = counts.take(self._offsets + at, None, None, "clip")
+            return tops
+        stretches = counts[:, : self._whole].reshape(-1, *self._shape)
+        for frame, found in zip(stretches, at[:, : self._shape[0]], strict=True):
+            frame.argmax(1, found)  # NumPy would copy a whole stack to search it
+        around = self._offsets + at[:, None]
+        np.minimum(np.maximum(around, 0, out=around), counts.shape[1] - 1, out=around)
+        around += np.arange(0, counts.size, counts.shape[1])[:, None, None]
+        return counts.take(around)
 
 
 def peak_and_shoulder(tops: Floats) -> tuple[PerFrame, PerFrame]:
