@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -16,8 +16,8 @@ NO_VALUES: Floats = np.empty(0)
 
 
 @cache
-def repeated(values: tuple[float, ...], length: int) -> Floats:
-    """`values` over and over, as float32. On the hot path an array beats a scalar or a sum."""
-    array = np.resize(np.array(values, dtype=np.float32), length)
+def repeated(values: tuple[float, ...], length: int, dtype: DTypeLike = np.float32) -> Floats:
+    """`values` over and over. On the hot path an array beats a scalar or a sum."""
+    array = np.resize(np.array(values, dtype), length)
     array.flags.writeable = False
     return array

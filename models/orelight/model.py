@@ -33,6 +33,7 @@ from orelight.verdicts import Verdicts
 
 SHIPPED = Path(__file__).with_name("shipped")
 _DEFAULT_POLICY = Policy()
+_BLOCK_BINS = 1_000_000  # a block costs some 0.6 ms in calls, which outweighs a nearer cache
 
 
 class Model:
@@ -104,7 +105,7 @@ class Model:
         terms, shots, parts = self._terms(policy), [], []
         if policy.dust_shots:
             return Verdicts.of(terms, [DUST] * len(stack), None, None)
-        for block in blocks(len(stack), len(self.bins_nm)):
+        for block in blocks(len(stack), len(self.bins_nm), _BLOCK_BINS):
             checked, bins = intake.each(stack[block])
             if usable := [row for row, shot in enumerate(checked) if not shot.refusal]:
                 beliefs = self.method.beliefs(bins if len(usable) == len(bins) else bins[usable])

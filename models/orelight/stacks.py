@@ -5,6 +5,7 @@ number is some twenty times quicker than NumPy's on a column of one, which would
 the time of a single verdict. Operators work on both, and these functions supply the rest.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def dot(first: Floats, second: Floats) -> PerFrame:
 
 
 def total(values: Floats) -> PerFrame:
-    ones = repeated((1.0,), values.shape[-1])
+    ones = repeated((1.0,), values.shape[-1], values.dtype)
     return float(values.dot(ones)) if values.ndim == 1 else per_frame(np.vecdot(values, ones))
 
 
@@ -87,6 +88,10 @@ def larger(first: PerFrame, second: PerFrame) -> PerFrame:
 def smaller(first: PerFrame, second: PerFrame) -> PerFrame:
     beaten = second < first
     return first if beaten is False else second if beaten is True else np.minimum(first, second)
+
+
+def log(value: PerFrame) -> PerFrame:
+    return math.log(value) if type(value) is float else np.log(value)
 
 
 def nonzero(divisor: PerFrame) -> PerFrame:

@@ -39,13 +39,16 @@ class OwnAxis:
         self.range_nm = -np.inf, np.inf
         self.pixels_per_bin: float = binning.width
         self._used = binning.pixels
+        self._runs = binning.bins, binning.width
         self._mean = np.full(binning.width, 1 / binning.width, dtype=np.float32)
 
     def __call__(self, counts: Floats) -> Floats:
         if len(self._mean) == 1:
             return counts[..., self._used]
-        runs = counts[..., self._used].reshape(*counts.shape[:-1], -1, len(self._mean))
-        bins: Floats = runs.dot(self._mean) if counts.ndim == 1 else runs @ self._mean
+        if counts.ndim == 1:
+            bins: Floats = counts[self._used].reshape(self._runs).dot(self._mean)
+        else:
+            bins = counts[:, self._used].reshape(len(counts), *self._runs) @ self._mean
         return bins
 
 

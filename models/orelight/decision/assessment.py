@@ -173,12 +173,13 @@ class Assessment:
                 mended_pixels=mended,
             )
         probabilities = dict(zip(classes, belief.probabilities.tolist(), strict=True))
-        label = classes[int(belief.probabilities.argmax())]
+        label = classes[best := int(belief.probabilities.argmax())]
         candidates, mass = [label], probabilities[label]
         if mass < self._terms.candidate_mass:
-            ranked = (-belief.probabilities).argsort(kind="stable")[1 : self._terms.max_candidates]
-            for at in ranked.tolist():
-                candidates.append(name := classes[at])
+            left = belief.probabilities.copy()
+            for _ in range(min(self._terms.max_candidates, len(classes)) - 1):
+                left[best] = -1
+                candidates.append(name := classes[best := int(left.argmax())])
                 mass += probabilities[name]
                 if mass >= self._terms.candidate_mass:
                     break

@@ -5,7 +5,7 @@ import math
 import msgspec
 import numpy as np
 
-from orelight.arrays import Floats, repeated
+from orelight.arrays import Floats
 from orelight.stacks import PerFrame, dot
 
 
@@ -31,10 +31,7 @@ class Geometry(msgspec.Struct, frozen=True):
     def distances(self, embedding: Floats) -> Floats:
         """The distance to each class, in units of its radius."""
         offsets = self.centres - (embedding if embedding.ndim == 1 else embedding[:, None])
-        offsets *= offsets
-        ones = repeated((1.0,), offsets.shape[-1])
-        squares = offsets.dot(ones) if embedding.ndim == 1 else offsets @ ones
-        distances: Floats = np.sqrt(squares) / self.radii
+        distances: Floats = np.sqrt(np.vecdot(offsets, offsets)) / self.radii
         return distances
 
 

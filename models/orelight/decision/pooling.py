@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from orelight.arrays import NO_VALUES, Floats, Ints
-from orelight.stacks import PerFrame, dot, per_frame, scaled, total
+from orelight.stacks import PerFrame, dot, highest, log, per_frame, scaled, total
 
 
 class Reading(NamedTuple):
@@ -71,13 +71,15 @@ def pooled(scores: Floats, classes: int) -> tuple[Floats, PerFrame, PerFrame]:
     `scores` are log-probabilities up to a constant. Any after the first `classes` are decoys:
     things that the classifier was shown so that it knows what is none of its classes.
     """
-    log_total = per_frame(np.logaddexp.reduce(scores[..., :classes], axis=-1))
-    logs = (scores[..., :classes].T - log_total).T
-    probabilities = np.exp(logs)
-    decoys = 0 * log_total
+    own = scores[..., :classes]
+    top = highest(own)
+    logs = own - (top if own.ndim == 1 else top[:, None])
+    weights = np.exp(logs)
+    share = 1 / total(weights)
+    probabilities, log_total, decoys = scaled(weights, share), -log(share), 0 * top
     if scores.shape[-1] > classes:
-        decoys = logistic(np.logaddexp.reduce(scores[..., classes:], axis=-1) - log_total)
-    return probabilities, abs(dot(probabilities, logs)), decoys
+        decoys = logistic(np.logaddexp.reduce(scores[..., classes:], axis=-1) - top - log_total)
+    return probabilities, abs(log_total - dot(probabilities, logs)), decoys
 
 
 def normalised(weights: Floats) -> tuple[Floats, PerFrame]:

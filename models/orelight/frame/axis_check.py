@@ -24,6 +24,7 @@ _USUAL_SHIFT_NM = 3.5
 _MIN_FAR_MATCH = 0.6  # a larger shift is rarer, and there are more to try
 _CHANNEL_MATCH = 0.7  # of one channel, and of the whole: a few lines match more easily by chance
 _PEAKS = 40
+_TINY = 1e-30
 _MIN_PEAK = 16.0  # times the noise
 _REACH = 10  # bins on each side of a peak within which its width is measured
 _WIDER = 2.1  # lines this much wider, or narrower, than the classes' are another spectrometer's
@@ -190,7 +191,8 @@ def _line_widths(signals: Floats, noise: PerFrame) -> Floats:
     rows = np.arange(len(signals))[:, None]
     rising = signals[:, _REACH : 1 - _REACH] > signals[:, _REACH - 1 : -_REACH]
     tops = signals[:, _REACH:-_REACH] * (rising[:, :-1] > rising[:, 1:])
-    peaks = np.argpartition(tops, -min(_PEAKS, tops.shape[1]))[:, -_PEAKS:]
+    untied = tops - np.arange(tops.shape[1], dtype=np.float32) * _TINY  # ties slow the partition
+    peaks = np.argpartition(untied, -min(_PEAKS, tops.shape[1]))[:, -_PEAKS:]
     lines = np.moveaxis(windows(signals, 2 * _REACH + 1)[rows, peaks], 2, 0).copy()
     base = np.maximum(lines[:_REACH].min(axis=0), lines[_REACH:].min(axis=0))
     height = tops[rows, peaks] - base

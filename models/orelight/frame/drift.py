@@ -73,6 +73,11 @@ class Aligner:
         fractions = np.arange(_STEPS_PER_BIN) / _STEPS_PER_BIN
         taps = np.arange(1 - half, 1 + half)
         self._kernels = _gaussian(taps - fractions[:, None], drift.smoothing_bins)
+        # What each channel reads of a padded frame, if it has not shifted.
+        self._spans = [
+            (channel.start + self._reach + 1 - half, channel.stop + self._reach + half)
+            for channel in channels
+        ]
 
         lag, lines = self._limit + 1, lines_only(means.roots)
         self._patterns = []  # for each channel, a row a class
@@ -102,22 +107,22 @@ class Aligner:
         reach, bins = self._reach, signal.shape[-1]
         padded = np.zeros((*signal.shape[:-1], bins + 2 * reach), np.float32)
         padded[..., reach:-reach] = signal
-        taps, origin = self._kernels.shape[1], self._limit + 1
+        taps = self._kernels.shape[1]
         if signal.ndim == 1:
             parts = []
-            for shift, channel in zip(shifts.tolist(), self._channels, strict=True):
-                whole, fraction = divmod(round(shift * _STEPS_PER_BIN), _STEPS_PER_BIN)
-                read = padded[origin + whole + channel.start :][: channel.stop - channel.start + taps - 1]
+            for at, (first, last) in enumerate(self._spans):
+                whole, fraction = divmod(round(shifts.item(at) * _STEPS_PER_BIN), _STEPS_PER_BIN)
+                read = padded[first + whole : last + whole]
                 parts.append(np.correlate(read, self._kernels[fraction]))
             return parts[0] if len(parts) == 1 else np.concatenate(parts)
         # Each frame's kernel times a copy of the channel at each tap's lag is one small product.
-        steps = np.rint(np.nan_to_num(shifts.T) * _STEPS_PER_BIN).astype(np.intp)
+        steps = np.rint(shifts.T * _STEPS_PER_BIN).astype(np.intp)
         wholes, fractions = np.divmod(steps, _STEPS_PER_BIN)
         moved, rows = np.empty_like(signal, np.float32), np.arange(len(signal))[:, None]
-        for channel, whole, fraction in zip(self._channels, wholes, fractions, strict=True):
+        for at, channel in enumerate(self._channels):
             runs = windows(padded, channel.stop - channel.start)
-            lags = whole[:, None] + (origin + channel.start + np.arange(taps))
-            kernels = self._kernels[fraction, None]
+            lags = wholes[at, :, None] + (self._spans[at][0] + np.arange(taps))
+            kernels = self._kernels[fractions[at], None]
             for some in blocks(len(signal), taps * runs.shape[-1], _LAGGED_VALUES):
                 np.matmul(kernels[some], runs[rows[some], lags[some]], moved[some, None, channel])
         return moved

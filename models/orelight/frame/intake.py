@@ -31,7 +31,7 @@ from orelight.stacks import (
 )
 from orelight.verdict import Shot
 
-_BLOCK_PIXELS = 2**19  # so that the second pass over the counts finds them in the cache
+_BLOCK_PIXELS = 2**20  # so that the second pass over the counts finds them in the cache
 _WIDEST_SPAN = 1e30  # wider would overflow float32 when summed, and is no count of light
 _MIN_CHECKED = 32  # bins
 _CLIPPED = 5  # times the noise; a coarsely digitised blank frame has a flat top too
@@ -153,7 +153,7 @@ class Intake:
     def _judge(self, counts: Floats, bins: Floats, signs: _Signs) -> Shot:
         limits = self._limits
         at_ceiling = signs.peak >= (limits.ceiling or math.inf)
-        at_top = clipped_pixels(counts, signs.floor) if signs.may_be_clipped else 1
+        at_top = clipped_pixels(counts, signs.floor, signs.peak) if signs.may_be_clipped else 1
         swamped = at_top > limits.max_saturated * len(counts) and (
             at_ceiling or signs.peak - signs.floor > _CLIPPED * signs.noise > 0
         )
@@ -204,7 +204,7 @@ def _slopes(bins: Floats, noise: float) -> bool:
     return noise > 0 and int(np.count_nonzero(steep[apart:] & steep[:-apart])) > len(bins) / 16
 
 
-def clipped_pixels(counts: Floats, floor: float) -> int:
+def clipped_pixels(counts: Floats, floor: float, peak: float | None = None) -> int:
     """How many of one frame's pixels share its top, given its lowest level."""
-    peak = highest(counts)
+    peak = highest(counts) if peak is None else peak
     return int(np.count_nonzero(counts >= peak - _FLAT_TOP * (peak - floor)))

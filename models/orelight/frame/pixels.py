@@ -99,16 +99,17 @@ class Summits:
 
     def __call__(self, counts: Floats) -> Floats:
         """For a frame, 5 x stretches; for a stack, that for each frame."""
-        at = np.zeros(counts.shape[:-1] + self._offsets.shape[1:], np.intp)
         if counts.ndim == 1:
+            at = np.zeros(self._offsets.shape[1], np.intp)
             counts[: self._whole].reshape(self._shape).argmax(1, at[: self._shape[0]])
             tops: Floats = counts.take(self._offsets + at, None, None, "clip")
             return tops
+        at = np.zeros((len(counts), self._offsets.shape[1]), np.intp)
         stretches = counts[:, : self._whole].reshape(-1, *self._shape)
         for frame, found in zip(stretches, at[:, : self._shape[0]], strict=True):
             frame.argmax(1, found)  # NumPy would copy a whole stack to search it
         around = self._offsets + at[:, None]
-        np.minimum(np.maximum(around, 0, out=around), counts.shape[1] - 1, out=around)
+        around.clip(0, counts.shape[1] - 1, out=around)
         around += np.arange(0, counts.size, counts.shape[1])[:, None, None]
         return counts.take(around)
 
@@ -129,8 +130,11 @@ def _has_unresolved_lines(counts: Floats) -> bool:
     """Whether the frame's peaks often fall within two pixels, as they do once it is binned."""
     floor = lowest(counts)
     least = max(2 * SIGNIFICANT * noise_level(counts), 0.05 * (highest(counts) - floor))
-    at = np.flatnonzero(counts[2:-2] > floor + least) + 2
-    at = at[(counts[at] > counts[at - 1]) & (counts[at] >= counts[at + 1])]
+    inner = counts[2:-2]
+    at = (
+        np.flatnonzero((inner > floor + least) & (inner > counts[1:-3]) & (inner >= counts[3:-1]))
+        + 2
+    )
     around = counts[at + np.arange(-2, 3)[:, None]]
     light = (around - around.min(axis=0)).T
     light = light[light[:, 2] > least]

@@ -41,7 +41,8 @@ class Logarithmic(
         return _to_unit_mean(signal)
 
     def compress(self, signal: Floats) -> Floats:
-        features: Floats = np.log(signal + repeated(self.offsets, signal.shape[-1]))
+        lifted = signal + repeated(self.offsets, signal.shape[-1])
+        features: Floats = np.log(lifted, lifted)
         return features
 
 
@@ -60,8 +61,12 @@ class Lines(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="
         padded = np.empty((*bins.shape[:-1], bins.shape[-1] + 2 * reach), bins.dtype)
         padded[..., reach:-reach] = bins
         padded[..., :reach], padded[..., -reach:] = bins[..., :1], bins[..., -1:]
-        floor = _running(np.minimum, padded, self.widest_bins)
-        return _to_unit_mean(bins - _running(np.maximum, floor, self.widest_bins))
+        # The padding keeps frames apart, so a stack can be opened as one long row.
+        floor = _running(np.minimum, padded.ravel(), self.widest_bins)
+        opened = _running(np.maximum, floor, self.widest_bins)
+        if bins.ndim > 1:
+            opened = np.ndarray(bins.shape, opened.dtype, opened, 0, padded.strides)
+        return _to_unit_mean(bins - opened)
 
     def compress(self, signal: Floats) -> Floats:
         features: Floats = np.sqrt(signal)
@@ -76,10 +81,10 @@ def _to_unit_mean(signal: Floats) -> Floats:
 def _running(extreme: np.ufunc, values: Floats, width: int) -> Floats:
     """The minimum or maximum of each run of `width` values, by doubling."""
     covered = 1
-    while covered < width:
-        step = min(covered, width - covered)
-        values = extreme(values[..., :-step], values[..., step:])
-        covered += step
+    while 2 * covered < width:
+        values = extreme(values[:-covered], values[covered:])
+        covered *= 2
+    values = extreme(values[: covered - width], values[width - covered :])
     return values
 
 
