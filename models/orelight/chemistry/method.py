@@ -11,6 +11,7 @@ from orelight.chemistry.features import LineFeatures, sharpness
 from orelight.chemistry.naming import Namer
 from orelight.chemistry.oxides import Reporter
 from orelight.chemistry.parts import VOLATILES
+from orelight.chemistry.unmixing import Unmixer
 from orelight.decision.belief import Belief, Beliefs, Chemistry, Objection
 from orelight.decision.thresholds import OperatingPoint
 from orelight.errors import BundleError
@@ -57,6 +58,7 @@ class ChemistryMethod:
         self._patterns = bundle.patterns.values()
         self._aligner = Aligner(self._graph, self._patterns, np.gradient(bins_nm))
         self._namer = namer = Namer(bundle)
+        self._unmixer = Unmixer(namer.points, bundle.errors)
         self._reporter = Reporter(bundle.elements, bundle.errors.oxide_scale)
         if not len(bundle.clouds) == len(bundle.classes) == len(set(bundle.classes)):
             raise BundleError("its classes do not match their compositions")
@@ -79,18 +81,16 @@ class ChemistryMethod:
     def beliefs(self, bins: Floats) -> Beliefs:
         found, correction = self.estimate(bins), self._bundle.correction
         roots = correction(found.roots) if correction else found.roots
-        likelihoods, distances, position, precision = self._namer(roots, found.sigma)
-        likelihoods = likelihoods.astype(np.float64)
+        naming = self._namer(roots, found.sigma)
+        likelihoods, distances = naming.likelihoods, naming.distances
         novelty = np.sqrt(np.abs(np.minimum.reduce(distances, 1), dtype=np.float64))
         novelty /= self._bundle.errors.max_distance
         mixtures, objections = np.empty(len(bins), object), np.empty(len(bins), object)  # None
 
-        for row in (novelty > _UNMIX_BEYOND).nonzero()[0].tolist():
-            pair = self._namer.unmix(position[row], precision[row])
-            if pair and pair[1].sum() > likelihoods[row].sum():
-                mixtures[row], objections[row] = pair[0], _MIXTURE
-                novelty[row] = pair[0].distance / self._bundle.errors.max_distance
-                likelihoods[row] += pair[1]
+        for row, mixture, leading in self._unmixer(naming, (novelty > _UNMIX_BEYOND).nonzero()[0]):
+            mixtures[row], objections[row] = mixture, _MIXTURE
+            novelty[row] = mixture.distance / self._bundle.errors.max_distance
+            likelihoods[row] += leading
         likelihoods /= np.add.reduce(likelihoods, 1)[:, None]
         entropy = np.abs(np.vecdot(likelihoods, np.log(likelihoods)))
 
@@ -146,7 +146,7 @@ class ChemistryMethod:
         mean = self.class_mean(seed % len(self._bundle.classes))
         ripple = 1 + 0.05 * np.sin(np.arange(len(mean)) * (1 + seed % 97))
         roots, sigma = self._graph(self._features(np.array([mean * ripple], np.float32)))
-        likelihoods = self._namer(roots, sigma).likelihoods[0].astype(np.float64)
+        likelihoods = self._namer(roots, sigma).likelihoods[0]
         return SelfTest(seed, (likelihoods / likelihoods.sum()).tolist(), roots[0].tolist())
 
     def _element_objection(self, label: int, roots: Floats, odd: Floats) -> Objection | None:

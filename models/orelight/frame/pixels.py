@@ -111,7 +111,8 @@ class Summits:
         around = self._offsets + at[:, None]
         around.clip(0, counts.shape[1] - 1, out=around)
         around += np.arange(0, counts.size, counts.shape[1])[:, None, None]
-        return counts.take(around)
+        tops = counts.take(around)
+        return tops
 
 
 def peak_and_shoulder(tops: Floats) -> tuple[PerFrame, PerFrame]:

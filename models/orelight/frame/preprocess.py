@@ -84,8 +84,8 @@ def _running(extreme: np.ufunc, values: Floats, width: int) -> Floats:
     while 2 * covered < width:
         values = extreme(values[:-covered], values[covered:])
         covered *= 2
-    values = extreme(values[: covered - width], values[width - covered :])
-    return values
+    extremes: Floats = extreme(values[: covered - width], values[width - covered :])
+    return extremes
 
 
 _Depth = Annotated[int, msgspec.Meta(ge=1, le=20)]
