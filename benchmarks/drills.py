@@ -13,11 +13,18 @@ import zmq
 from orelight.policy import MAX_SHOTS
 from orelight_flight.client import Client, NoAnswer, Refused, Restarted
 from orelight_flight.commands import Arm, NewCounter, Record, SetPolicy
+from orelight_flight.control.executive import LINK_LOST
 from orelight_flight.sockets import Sockets
 from orelight_sim.rig.child import ChildGone
 
 ENDLESS = 3000  # shots, in a recording that only the doubt should end
 PATIENCE_S = 30
+
+
+def require_unbroken(fault):
+    """The bad line may break the link at any time, and that disarms the laser too."""
+    if fault and LINK_LOST in fault:
+        raise Refused(fault)
 
 
 class Drills:
@@ -28,6 +35,7 @@ class Drills:
         self.gentle = [
             self.open_interlock,
             self.unreadable_frame,
+            self.instrument_restart,
             self.malformed_disarm,
             self.dead_host,
             self.frozen_daemon,
@@ -42,7 +50,7 @@ class Drills:
         self.restarting = [self.zeroed_policy, self.older_counter]
 
     def run(self, drill):
-        """False if an earlier fault, striking late, spoilt the drill."""
+        """False if an earlier fault, striking late, or the bad line spoilt the drill."""
         self.name = drill.__name__.replace("_", " ")
         self.rig.ready()
         with suppress(NoAnswer, Refused, Restarted, ChildGone):
@@ -63,6 +71,12 @@ class Drills:
         with self.setting("spoil_frames", {"dtype": "u3"}, {}):
             fired = self.rig.fired
             self.record(ENDLESS)
+        self.stays_stopped(fired + 1)
+
+    def instrument_restart(self):
+        fired = self.rig.fired
+        self.rig.instrument.call("suffer", "restart")
+        self.client.record("drill", secrets.token_hex(8), ENDLESS)
         self.stays_stopped(fired + 1)
 
     def malformed_disarm(self):
@@ -142,18 +156,22 @@ class Drills:
         while (status := self.client.status()).activity != "idle" and time.monotonic() < give_up_at:
             time.sleep(0.005)
         self.rig.ready()
+        if not latched:
+            require_unbroken(status.fault)
         self.keep(not status.armed and bool(status.fault) == latched, "disarmed, and says why")
         self.keep(self.refusal(Record("drill", "after", 1), ""), "waits for a new arm")
         self.keep(self.rig.fired <= most_fired, "no further shot")
 
     def record(self, shots):
-        return self.client.record("drill", secrets.token_hex(8), shots)
+        report = self.client.record("drill", secrets.token_hex(8), shots)
+        require_unbroken(report.interruption)
+        return report
 
     def refusal(self, command, words):
         try:
             self.client.send(command)
         except Refused as error:
-            if "link is down" in str(error) and words:
+            if words and ("link is down" in str(error) or LINK_LOST in str(error)):
                 raise
             return words in str(error)
         self.client.disarm()

@@ -14,20 +14,24 @@ from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
-import msgspec
-import numpy as np
 import zmq
 
 from orelight.errors import OrelightError
 from orelight_flight import commands
 from orelight_flight.addresses import COMMAND_ADDRESS, advice
 from orelight_flight.brief import Position
-from orelight_flight.commands import Command, CommandOutcome, CommandPacket, Reply
+from orelight_flight.commands import Command, CommandOutcome, Reply
+from orelight_flight.host_packets import (
+    MAX_PACKET_BYTES,
+    lease_duration_s,
+    pack_command,
+    reachable,
+    unpack,
+)
 from orelight_flight.lease_keeper import LeaseKeeper
 from orelight_flight.peer_clock import PeerClock
 from orelight_flight.sockets import Sockets
 from orelight_flight.telemetry import (
-    VERSION,
     DarkReport,
     Event,
     PointRequest,
@@ -41,13 +45,10 @@ from orelight_flight.telemetry import (
 )
 
 R = TypeVar("R", VerdictReport, RecordingReport, DarkReport)
-T = TypeVar("T", Reply, TelemetryPacket)
 Watcher = Callable[[Telemetry], None]
 
 _TRIES = 3  # times that a command is sent, within its timeout
 _CLOCK_GOOD_S = 30.0
-_MIN_LEASE_S = 2.5
-_MAX_BYTES = 16 << 20
 
 
 class Refused(OrelightError):
@@ -84,9 +85,9 @@ class Client:
             )
         self._address, self._timeout_s = address, timeout_s
         self._sockets = Sockets(Path(keys) if keys else None, me="operator", peer="daemon")
-        self._connect = partial(self._sockets.connect, zmq.DEALER, address, _MAX_BYTES, 16)
+        self._connect = partial(self._sockets.connect, zmq.DEALER, address, MAX_PACKET_BYTES, 16)
         self._commands = self._connect()
-        self._leases = LeaseKeeper(self._connect, max(timeout_s / 2, _MIN_LEASE_S), auto_renew)
+        self._leases = LeaseKeeper(self._connect, lease_duration_s(timeout_s), auto_renew)
         self._stream: zmq.Socket[bytes] | None = None
         self._run, self._clock = "", PeerClock()
         self._replied_s, self._replied_at = 0.0, -math.inf  # on the daemon's clock, and on ours
@@ -113,19 +114,14 @@ class Client:
         """
         fires = isinstance(command, commands.Firing)
         leased = lease is not False if fires else lease and isinstance(command, commands.Arm)
-        try:
-            body = msgspec.Raw(msgspec.msgpack.encode(command, enc_hook=_plain_number))
-        except OverflowError:
-            raise OrelightError("a number in the command is far too large") from None
         never_expires = isinstance(command, commands.GetStatus | commands.Stop)
         if not never_expires and time.monotonic() > self._replied_at + _CLOCK_GOOD_S:
             self._clock = PeerClock()
             self.status()  # to learn the daemon's run and clock
         run, expires_s = self._run, self._clock.at(time.monotonic()) + self._timeout_s
         lease_s = self._leases.duration_s if leased else None
-        reply = self._exchange(
-            CommandPacket(secrets.token_hex(8), run, expires_s, body, lease_s=lease_s)
-        )
+        id = secrets.token_hex(8)
+        reply = self._exchange(id, pack_command(id, run, expires_s, command, lease_s))
         if reply.run != run:
             self._run, self._clock = reply.run, PeerClock()
             self._unsubscribe()
@@ -260,10 +256,8 @@ class Client:
     def subscribe(self) -> Status:
         """Start the telemetry afresh: `receive` will give all that is published from now on."""
         self._unsubscribe()
-        address = self.status().telemetry_address
-        if self._address.startswith("tcp://") and address.startswith("tcp://"):
-            address = f"{self._address.rpartition(':')[0]}:{address.rpartition(':')[2]}"
-        self._stream = self._sockets.connect(zmq.SUB, address, _MAX_BYTES, 1000)
+        address = reachable(self.status().telemetry_address, self._address)
+        self._stream = self._sockets.connect(zmq.SUB, address, MAX_PACKET_BYTES, 1000)
         self._stream.subscribe(b"")
         give_up_at = time.monotonic() + self._timeout_s
         while message := self.receive(give_up_at - time.monotonic()):
@@ -278,7 +272,7 @@ class Client:
             return self.subscribe()
         if not self._stream.poll(math.ceil(1000 * max(timeout_s, 0))):
             return None
-        packet = self._decode(self._stream.recv(), TelemetryPacket)
+        packet = unpack(self._stream.recv(), TelemetryPacket, self._address)
         if packet.run != self._run:
             return self.subscribe()
         if self._sequence is not None:
@@ -341,15 +335,15 @@ class Client:
         except NoAnswer as error:
             raise NoAnswer(f"{error}\nThe laser may still be armed, and firing") from None
 
-    def _exchange(self, packet: CommandPacket) -> Reply:
-        data, started_at = msgspec.msgpack.encode(packet), time.monotonic()
+    def _exchange(self, id: str, data: bytes) -> Reply:
+        started_at = time.monotonic()
         for attempt in range(1, _TRIES + 1):
             with suppress(zmq.Again):  # after a failed handshake there is no queue to send to
                 self._commands.send(data, zmq.NOBLOCK)
             until = started_at + self._timeout_s * attempt / _TRIES
             while self._commands.poll(math.ceil(1000 * max(until - time.monotonic(), 0))):
-                reply = self._decode(self._commands.recv(), Reply)
-                if reply.id == packet.id:
+                reply = unpack(self._commands.recv(), Reply, self._address)
+                if reply.id == id:
                     return reply
         self._commands.close()  # with the copies that are still queued
         self._commands = self._connect()
@@ -358,23 +352,7 @@ class Client:
             f"Is orelightd running there, with the same keys?{advice(self._address)}"
         )
 
-    def _decode(self, data: bytes, kind: type[T]) -> T:
-        try:
-            message = msgspec.msgpack.decode(data, type=kind)
-            if message.version == VERSION:
-                return message
-        except msgspec.DecodeError:
-            pass
-        raise OrelightError(f"{self._address} is not a daemon that speaks version {VERSION}")
-
     def _unsubscribe(self) -> None:
         if self._stream is not None:
             self._stream.close()
         self._stream, self._sequence = None, None
-
-
-def _plain_number(value: object) -> object:
-    """Scripts often hold their numbers as numpy's."""
-    if isinstance(value, np.generic):
-        return value.item()
-    raise OrelightError(f"a command cannot carry a {type(value).__name__}")

@@ -27,7 +27,6 @@ class EventCode(IntEnum):
     TARGET_SUSPENDED = 14, "warning", "A crash cut a target short"
     TARGET_RESUMED = 15, "info", "A suspended target goes on"
     LASER_FAULT = 16, "critical", "The daemon was in doubt, and is disarmed until the next `Arm`"
-    PULSES_UNRESERVED = 17, "warning", "A frame took more laser pulses than had been charged"
 
     LINK_UP = 20, "info", "The instrument is connected"
     LINK_DOWN = 21, "warning", "The instrument cannot be reached"

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import msgspec
 import zmq
 
-from orelight_flight.commands import CommandPacket, Renew, Reply
+from orelight_flight.commands import Renew, Reply
+from orelight_flight.host_packets import (
+    RENEWALS_PER_LEASE,
+    pack_command,
+)
 from orelight_flight.laser.leases import Scope
 from orelight_flight.peer_clock import PeerClock
 from orelight_flight.sockets import drain
-
-_RENEWALS = 5  # in each lease's duration, so that a few may be lost
 
 
 @dataclass
@@ -68,16 +70,20 @@ class LeaseKeeper:
             self._thread.join()
 
     def _keep(self) -> None:
-        while not self._closing.wait(self.duration_s / _RENEWALS):
+        while not self._closing.wait(self.duration_s / RENEWALS_PER_LEASE):
             self.renew()
 
     def _send(self, held: _Held, now: float) -> None:
-        held.asked, held.due_at = secrets.token_hex(4), now + 0.9 * self.duration_s / _RENEWALS
-        body = msgspec.Raw(msgspec.msgpack.encode(Renew(held.id)))
-        packet = CommandPacket(held.asked, held.run, held.clock.at(now) + self.duration_s, body)
+        held.asked, held.due_at = (
+            secrets.token_hex(4),
+            now + 0.9 * self.duration_s / RENEWALS_PER_LEASE,
+        )
+        expires_s = held.clock.at(now) + self.duration_s
         self._socket = self._socket or self._connect()
         with suppress(zmq.Again):
-            self._socket.send(msgspec.msgpack.encode(packet), zmq.NOBLOCK)
+            self._socket.send(
+                pack_command(held.asked, held.run, expires_s, Renew(held.id)), zmq.NOBLOCK
+            )
 
     def _read_replies(self, now: float) -> None:
         for data in drain(self._socket, 16) if self._socket else []:

@@ -93,10 +93,11 @@ def test_a_frame_lost_to_an_outage_is_charged_and_never_fired_again(toy_files, l
         for outage in ("silence", "unplugging", "instrument restart"):
             Faults(rig, seed=0).strike(outage)
             measured = rig.measure(outage, stack)
-            assert measured.report.verdict.usable_shots
+            assert measured.report.verdict.usable_shots or measured.report.interruption
             assert measured.report.steps.count("f") <= measured.fired
             assert measured.fired <= measured.report.verdict.shots
-        assert measured.report.steps.startswith("l")
+        assert (measured.report.steps, measured.fired) == ("l", 1)
+        assert "link went down" in measured.report.interruption
         rig.instrument.process.kill()
         assert rig.measure("after a real crash", stack).report.verdict.usable_shots
 

@@ -1,6 +1,5 @@
 """The laser stops at the first sign of trouble in the instrument, and each pulse is charged."""
 
-import time
 from contextlib import suppress
 
 import numpy as np
@@ -28,21 +27,33 @@ def test_an_open_interlock_latches_and_closing_it_fires_nothing(bench):
     assert all(each.same for each in replay(bench.log))
 
 
-def test_a_fault_that_is_reported_after_the_timeout_still_latches(bench):
-    def hang_and_fail():
-        bench.spectrometer.fire = bench.fire
-        bench.release.wait(60)
-        raise RuntimeError("overheated")
-
-    bench.spectrometer.fire = hang_and_fail
-    bench.start({"link.timeout_s": 0.5}).arm()
-    bench.daemon.send(Record("label", "specimen", 9))
+def test_a_link_that_goes_down_latches_and_its_return_fires_nothing(bench):
+    daemon = bench.start({"link.timeout_s": 1})
+    bench.hold(Record("label", "specimen", 9), shot=2)
     bench.until(lambda status: status.link.trouble)
-    time.sleep(0.1)  # for its new connection
     bench.release.set()
     bench.until(lambda status: not status.link.trouble)
-    assert "overheated" in bench.until(lambda status: status.last).fault
-    assert bench.fired == 0
+    assert "link went down" in bench.latched("does not answer").last.interruption
+    assert daemon.status().budget.lifetime == bench.fired == 2
+
+
+@pytest.mark.parametrize("busy", [True, False])
+def test_an_instrument_that_restarts_latches(bench, busy):
+    restarts = []
+
+    def restart(message):
+        if restarts and message["type"] == ("frame" if busy else "pong"):
+            message.update(type="refusal", id=0, cause=restarts.pop())
+
+    bench.serve(rewrite=restart)
+    daemon = bench.start()
+    daemon.arm()
+    restarts.append("session")
+    if busy:
+        assert daemon.identify("rock").verdict.outcome == "interrupted"
+    bench.until(lambda status: status.link.health.connections == 2)
+    bench.latched("the instrument restarted")
+    assert bench.fired == busy
 
 
 def test_a_frame_that_cannot_be_read_costs_one_shot_and_its_field_is_named(bench):
@@ -122,38 +133,38 @@ def test_fewer_pulses_are_charged_as_soon_as_a_frame_announces_them(bench):
     assert daemon.record("label", "specimen", 4).spent.lifetime == 10 + 3
 
 
-def test_firmware_that_tells_its_pulses_only_afterwards_is_charged_them_all(bench):
+def test_pulses_that_were_not_announced_are_charged_and_latch(bench):
     bench.serve(rewrite=lambda message: message.pop("pulses", None))
     bench.spectrometer.acquisition = Acquisition(accumulations=10)
     daemon = bench.start({"laser.lifetime": 25})
     daemon.arm()
-    assert daemon.record("label", "specimen", 1).spent.lifetime == 10
-    assert "pulses_unreserved" in bench.events()
+    assert daemon.record("label", "specimen", 9).spent.lifetime == 10
+    bench.latched("a frame took 10 pulses")
     daemon = bench.start()
     daemon.arm()
     with pytest.raises(Refused, match="room for only 15"):
         daemon.record("label", "specimen", 2)
+    assert daemon.record("label", "specimen", 1).spent.lifetime == 20
+    assert (daemon.status().armed, bench.fired) == (True, 2)
 
 
-@pytest.mark.parametrize(("lost", "words"), [("frame", "in a row"), ("all", "link was down")])
-def test_a_silent_instrument_latches(bench, lost, words):
-    def lose(message):
-        if bench.fired and lost in (message["type"], "all"):
-            message["session"] = 0
+def test_an_instrument_that_gives_no_frames_latches(bench):
+    def expire(message):
+        if message["type"] == "frame":
+            message.update(type="refusal", cause="expired")
 
-    bench.serve(rewrite=lose)
-    daemon = bench.start({"link.timeout_s": 0.2, "link.outage_s": 30 if lost == "frame" else 0.1})
+    bench.serve(rewrite=expire)
+    daemon = bench.start()
     daemon.arm()
-    assert words in daemon.identify("rock").interruption
-    assert words in daemon.status().fault
-    assert not daemon.status().armed
+    assert daemon.identify("rock").steps == "rrrrr"
+    bench.latched("5 frames in a row")
 
 
 def test_another_instrument_on_the_link_disarms(bench):
-    daemon = bench.start({"link.timeout_s": 0.5})
+    daemon = bench.start({"link.timeout_s": 1})
     bench.hold(Record("label", "specimen", 9), shot=1)
     bench.until(lambda status: status.link.trouble)
+    daemon.arm()
     bench.spectrometer.name = "another"
     bench.release.set()
-    assert "another" in bench.until(lambda status: status.last).fault
-    assert (daemon.status().armed, bench.fired) == (False, 1)
+    bench.latched("another answered")

@@ -37,7 +37,7 @@ def test_an_interruption_waits_for_the_shot_in_flight_and_allows_no_other():
 
 
 @pytest.mark.parametrize(("back_at", "step"), [(120, "fire"), (None, "finish")])
-def test_a_target_outlasts_a_short_outage_and_fires_nothing_during_it(back_at, step):
+def test_a_task_waits_out_a_short_outage_and_requests_nothing_during_it(back_at, step):
     sequencer = begun()
     sequencer.link_down(now=101)
     assert sequencer.step(119) is None

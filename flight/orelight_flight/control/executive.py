@@ -49,6 +49,7 @@ from orelight_flight.state.settings import LitDark, Settings
 from orelight_flight.telemetry import MoveRequest
 
 NO_MODEL = "there is no usable model. Send one: orelight ctl upload MODEL --activate"
+LINK_LOST = "the link went down"
 
 
 @dataclasses.dataclass
@@ -246,8 +247,11 @@ class Executive:
         self._publisher.event(EventCode.LINK_UP, text)
 
     def on_disconnected(self, event: Disconnected, now: float) -> None:
+        """Whoever pulled the cable or the power may be at the laser when the link comes back."""
         if event.reason != self.trouble:
             self._publisher.event(EventCode.LINK_DOWN, event.reason)
+        if self._laser.armed and not self.trouble:
+            self.trip(f"{LINK_LOST}: {printable(event.reason)}", now)
         self.trouble = event.reason
         self._sequencer.link_down(now)
 
@@ -385,7 +389,8 @@ class Executive:
             self._sequencer.requested()
 
     def _charge_unreserved(self, frame: Captured, fired: bool, now: float) -> None:
-        self._laser.account(frame.acquisition.accumulations, fired)
+        if excess := self._laser.account(frame.acquisition.accumulations, fired):
+            self.trip(excess, now)
         try:
             if fired:
                 self._laser.settle(now)

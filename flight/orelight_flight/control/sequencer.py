@@ -14,7 +14,7 @@ MAX_LOST_IN_A_ROW = 5
 @dataclass(frozen=True)
 class Timing:
     """rest_s: the least time from the end of one shot to the request for the next, for each pulse.
-    outage_s: how long a target waits for a link that is down.
+    outage_s: how long a task waits for a link that is down. One that fires is interrupted sooner.
     move_s: how long it waits for the answer to a move request. With 0, none is made.
     quiet_s: in listen-only mode, the silence that ends an identification. Otherwise None.
     """

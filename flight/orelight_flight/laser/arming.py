@@ -110,16 +110,19 @@ class Laser:
             raise Doubt(stall)
         self._link.request(now, fire=True)
 
-    def account(self, accumulations: int | None, fired: bool) -> None:
-        """Learn a frame's pulses. `settle` then charges any that were not reserved."""
+    def account(self, accumulations: int | None, fired: bool) -> str | None:
+        """Learn a frame's pulses, and describe any that were not reserved, for `settle` to charge.
+
+        A frame without the laser can raise the next reservation, but not lower it.
+        """
         self._reported = max(accumulations or 1, 1 if fired else self._reported)
-        if fired and self._reported > self._reserved:
-            self._owed += self._reported - self._reserved
-            self._publisher.event(
-                EventCode.PULSES_UNRESERVED,
-                f"a frame took {self._reported} pulses, and {self._reserved} had been charged. "
-                "Set laser.pulses_per_frame, or have the instrument say so beforehand",
-            )
+        if not fired or self._reported <= self._reserved:
+            return None
+        self._owed += self._reported - self._reserved
+        return (
+            f"a frame took {self._reported} pulses, and only {self._reserved} had been reserved. "
+            "Set laser.pulses_per_frame, or have the instrument say so beforehand"
+        )
 
     def settle(self, now: float) -> None:
         if self._owed:

@@ -34,7 +34,7 @@ class PacketLink:
                 requester.reject(message, self._diagnosis())
         requester.line_busy(self._port.heard_at)
         if requester.overdue(now) or (requester.connected and self._port.trouble):
-            requester.drop(self._diagnosis(), fault=self._codec.complaint is not None)
+            requester.drop(self._diagnosis())
             self._codec.complaint = None
             self._port.reset()
         requester.tick(now)

@@ -41,9 +41,6 @@ class Requester:
         self.events: list[LinkEvent] = []
         self._axis = b""
         self._open: _OpenRequest | None = None
-        self._abandoned: tuple[int, int] | None = (
-            None  # the session and id of an unanswered request
-        )
         self._start_over()
 
     def _start_over(self) -> None:
@@ -93,12 +90,8 @@ class Requester:
             # The receipt goes at the next tick, by when the daemon has logged the frame.
             self._taken, self._send_at = self._id, now
 
-    def drop(self, reason: str, fault: bool = False) -> None:
+    def drop(self, reason: str) -> None:
         """End the session. The next hello makes the instrument refuse all that was sent in it."""
-        if self._open and self._welcome:
-            self._abandoned = self._welcome.session, self._id
-            if fault:
-                self.events.append(Faulted(reason))
         self._lose(reason)
         self.events.append(Disconnected(reason))
         self._start_over()
@@ -108,7 +101,7 @@ class Requester:
             self._on_welcome(answer, now)
             return
         if self._welcome is None or answer.session != self._welcome.session:
-            self._on_stale(answer)
+            self._health.stale += 1
             return
         if isinstance(answer, wire.Refusal) and answer.cause == "session":
             self.drop("the instrument restarted, or another daemon is using it")
@@ -128,9 +121,6 @@ class Requester:
 
     def reject(self, answer: wire.Unreadable, reason: str) -> None:
         """Asking again would only spend more shots, so an unreadable frame is a fault at once."""
-        if (answer.session, answer.id) == self._abandoned:
-            self._abandoned = None
-            self.events.append(Faulted(reason))
         if not self.connected or self._welcome is None:
             self.events.append(Disconnected(reason))
             return
@@ -139,22 +129,14 @@ class Requester:
         if ours and answer.type in ("frame", "refusal") and (awaited or self._listen):
             self._fail(reason)
 
-    def _on_stale(self, answer: wire.Answer) -> None:
-        """A fault still counts if the instrument took longer than the timeout to report it."""
-        self._health.stale += 1
-        if not isinstance(answer, wire.Refusal) or answer.cause != "failed":
-            return
-        if (answer.session, answer.id) == self._abandoned:
-            self._abandoned = None
-            self.events.append(Faulted(_explain(answer)))
-
     def _on_refusal(self, refusal: wire.Refusal) -> None:
         if self._open is None or refusal.id != self._id:
             return
+        reason = f"the instrument refused the request: {refusal.detail or refusal.cause}"
         if refusal.cause in ("failed", "unsupported"):
-            self.events.append(Faulted(_explain(refusal)))
+            self.events.append(Faulted(reason))
         self._on_pulses(refusal.pulses)
-        self._lose(_explain(refusal), refused=True)
+        self._lose(reason, refused=True)
 
     def _on_pulses(self, pulses: int | None) -> None:
         if pulses and pulses != self._pulses:
@@ -236,7 +218,3 @@ class Requester:
                     self._open.pulses,
                 )
             )
-
-
-def _explain(refusal: wire.Refusal) -> str:
-    return f"the instrument refused the request: {refusal.detail or refusal.cause}"

@@ -10,23 +10,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-import msgspec
 import zmq
 
-from orelight.errors import OrelightError
 from orelight_flight import commands
-from orelight_flight.commands import Command, CommandOutcome, CommandPacket, Reply
+from orelight_flight.commands import Command, CommandOutcome, Reply
+from orelight_flight.host_packets import (
+    MAX_PACKET_BYTES,
+    RENEWALS_PER_LEASE,
+    lease_duration_s,
+    pack_command,
+    reachable,
+    unpack,
+)
 from orelight_flight.peer_clock import PeerClock
 from orelight_flight.sockets import Sockets, drain
-from orelight_flight.telemetry import VERSION, Status, Telemetry, TelemetryPacket
+from orelight_flight.telemetry import Status, Telemetry, TelemetryPacket
 
-T = TypeVar("T", Reply, TelemetryPacket)
-
-_MAX_BYTES = 16 << 20
 _MAX_PER_PASS = 64
-_RENEWALS_PER_LEASE = 5
 _RENEWAL = "renew "  # followed by a nonce and the lease, this is a renewal's id
 
 
@@ -55,9 +56,9 @@ class DaemonLink:
 
     def __init__(self, address: str, keys: Path | None, timeout_s: float) -> None:
         self._address, self._timeout_s = address, timeout_s
-        self._lease_s = max(2.5, timeout_s / 2)
+        self._lease_s = lease_duration_s(timeout_s)
         self._sockets = Sockets(keys, me="operator", peer="daemon")
-        self._commands = self._sockets.connect(zmq.DEALER, address, _MAX_BYTES, 1000)
+        self._commands = self._sockets.connect(zmq.DEALER, address, MAX_PACKET_BYTES, 1000)
         self._stream: zmq.Socket[bytes] | None = None
         self._stream_address = ""
         self._run = self._former_run = ""
@@ -94,7 +95,7 @@ class DaemonLink:
 
     def poll(self, now: float) -> Iterator[Telemetry | Answer | Restarted]:
         for *_, data in drain(self._stream, _MAX_PER_PASS) if self._stream else []:
-            packet: TelemetryPacket = self._decode(data, TelemetryPacket)
+            packet = unpack(data, TelemetryPacket, self._address)
             yield from self._note_run(packet.run)
             if packet.run == self._run:
                 self.missed += packet.sequence - self._sequence - 1 if self._sequence else 0
@@ -103,7 +104,7 @@ class DaemonLink:
                     self._clock.heard(packet.message.uptime_s, now)
             yield packet.message
         for *_, data in drain(self._commands, _MAX_PER_PASS):
-            yield from self._take_reply(self._decode(data, Reply), now)
+            yield from self._take_reply(unpack(data, Reply, self._address), now)
         for id, pending in list(self._pending.items()):
             if now >= pending.give_up_at:
                 del self._pending[id]
@@ -118,7 +119,7 @@ class DaemonLink:
         if reply.run == self._run:
             self._clock.heard(reply.clock_s, now)
         if outcome.status:
-            self._subscribe(outcome.status.telemetry_address)
+            self._subscribe(reachable(outcome.status.telemetry_address, self._address))
         if id.startswith(_RENEWAL) and outcome.error:
             self.leases.discard(id.split()[-1])
         if pending := self._pending.pop(id, None):
@@ -137,7 +138,7 @@ class DaemonLink:
     def _renew(self, now: float) -> None:
         """Not while the daemon's telemetry is missing, since the ground is then blind."""
         if now >= self._renew_at and self.heard(now):
-            self._renew_at = now + self._lease_s / _RENEWALS_PER_LEASE
+            self._renew_at = now + self._lease_s / RENEWALS_PER_LEASE
             for lease in self.leases:
                 id = f"{_RENEWAL}{secrets.token_hex(4)} {lease}"
                 self._transmit(self._packet(id, commands.Renew(lease), now + self._lease_s))
@@ -147,41 +148,27 @@ class DaemonLink:
         if now >= self._greet_at and not self.heard(now):
             self._greet_at = now + self._lease_s
             self._commands.close()  # with whatever is still queued
-            self._commands = self._sockets.connect(zmq.DEALER, self._address, _MAX_BYTES, 1000)
+            self._commands = self._sockets.connect(
+                zmq.DEALER, self._address, MAX_PACKET_BYTES, 1000
+            )
             for pending in self._pending.values():
                 if isinstance(pending.command, commands.Stop):
                     self._transmit(pending.data)
             self._transmit(self._packet("", commands.GetStatus(), now))
 
     def _subscribe(self, address: str) -> None:
-        if self._address.startswith("tcp://") and address.startswith("tcp://"):
-            address = f"{self._address.rpartition(':')[0]}:{address.rpartition(':')[2]}"
         if address != self._stream_address:
             if self._stream:
                 self._stream.close()
-            self._stream = self._sockets.connect(zmq.SUB, address, _MAX_BYTES, 1000)
+            self._stream = self._sockets.connect(zmq.SUB, address, MAX_PACKET_BYTES, 1000)
             self._stream.subscribe(b"")
             self._stream_address = address
 
     def _packet(
         self, id: str, command: Command, lapses_at: float, lease_s: float | None = None
     ) -> bytes:
-        try:
-            body = msgspec.Raw(msgspec.msgpack.encode(command))
-        except OverflowError:
-            raise OrelightError("a number in the command is far too large") from None
-        expires_s = max(self._clock.at(lapses_at), 0)
-        return msgspec.msgpack.encode(
-            CommandPacket(id, self._run, expires_s, body, lease_s=lease_s)
-        )
+        return pack_command(id, self._run, max(self._clock.at(lapses_at), 0), command, lease_s)
 
     def _transmit(self, data: bytes) -> None:
         with suppress(zmq.Again):  # it goes unanswered
             self._commands.send(data, zmq.NOBLOCK)
-
-    def _decode(self, data: bytes, kind: type[T]) -> T:
-        with suppress(msgspec.DecodeError):
-            message = msgspec.msgpack.decode(data, type=kind)
-            if message.version == VERSION:
-                return message
-        raise OrelightError(f"{self._address} is not a daemon that speaks version {VERSION}")
