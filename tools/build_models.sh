@@ -8,7 +8,9 @@ trap 'rm -rf "$work"' EXIT
 build() {
     orelight simulate "$work/library.npz" --instrument "$2" --targets geology --vary \
         --dust 0 --misfires 0 --shots 1 --specimens 120 --decoys "$4"
-    orelight train "$work/library.npz" --recipe "$3" -o "$out/$1.orelight"
+    orelight train "$work/library.npz" --recipe "$3" -o "$work/trained.orelight"
+    # This draws each class from more specimens than the library could afford.
+    orelight adapt "$work/trained.orelight" --targets geology --keep all -o "$out/$1.orelight"
 }
 
 build minerals generic-wide portable 110000

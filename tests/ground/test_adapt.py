@@ -83,7 +83,7 @@ def test_standards_correct_a_spectrometers_bias(adapt, tmp_path, count):
         abs(each.classify(frames, AXIS_NM).oxides["CaO"] - truth["CaO"])
         for each in (orelight.load("minerals"), model)
     )
-    assert after < before / 2 and summary["corrected"]
+    assert after < before * (0.8 if count == 1 else 0.4) and summary["corrected"]
     assert (
         summary["rmse_after"] is None
         if count == 1

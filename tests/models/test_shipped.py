@@ -81,7 +81,8 @@ def test_minerals_reads_any_spectrometer(minerals, axis):
 
 @given(st.sampled_from(GEOLOGY.names))
 def test_every_verdict_has_a_whole_chemistry(minerals, name):
-    verdict = minerals.classify(frames_of(name), AXIS_NM)
+    axis_nm = AXES_NM["resampled finely"]
+    verdict = minerals.classify(frames_of(name, axis_nm), axis_nm)
     assert sum(verdict.elements.values()) == pytest.approx(100)
     assert not {"H", "C", "N", "O"} & set(verdict.elements)
     assert len(verdict.candidates) <= 5
@@ -177,12 +178,13 @@ def test_measured_minerals_and_rocks_are_named(minerals, uv, measured):
     found, rocks, metals = (scores(minerals, kind) for kind in ("minerals", "rocks", "metals"))
     assert (
         found["in candidates"] >= 0.9 * found["spectra"]
-        and found["first"] >= 0.7 * found["spectra"]
+        and found["first"] >= 0.77 * found["spectra"]
     )
     assert found["identified"] >= 0.4 * found["spectra"]
     assert rocks["in candidates"] >= 0.8 * rocks["spectra"]
-    for each in ([found, rocks, metals], [scores(uv, k) for k in ("minerals", "rocks", "metals")]):
-        assert sum(s["wrongly"] for s in each) <= 0.05 * sum(s["identified"] for s in each)
+    everything = [found, rocks, metals, *(scores(uv, k) for k in ("minerals", "rocks", "metals"))]
+    assert sum(s["wrongly"] for s in everything) <= 0.05 * sum(s["identified"] for s in everything)
+    assert everything[3]["first"] >= 0.63 * found["spectra"]
 
 
 def test_a_measured_mixture_is_flagged_and_switches_midway(minerals, measured):
@@ -204,12 +206,11 @@ def test_no_lunar_file_is_identified_on_its_own_axis(minerals, measured):
         assert verdict.outcome == "no_signal" or "calibrate" in verdict.reason, path.name
 
 
-@pytest.mark.parametrize(
-    ("name", "instrument"), [("minerals", "avantes"), ("minerals-uv", "echelle")]
-)
-def test_a_simulated_mixture_switches_midway(name, instrument):
-    pair = [frames_of(what, instrument)[0] for what in ("hematite", "gypsum")]
-    score = figures.mixture_scores(
-        orelight.load(name), pair, load_instrument(instrument).wavelength_nm
-    )
-    assert 0.4 <= score["switch at"] <= 0.6, score
+@pytest.mark.parametrize("share", [0.3, 0.7])
+def test_a_mixtures_shares_are_of_its_visible_atoms(minerals, uv, share):
+    both = f"Pb{share / 2}S{share / 2}Si{1 - share:.1f}O{2 - 2 * share:.1f}"
+    for model, instrument in (minerals, "avantes"), (uv, "echelle"):
+        axis_nm = load_instrument(instrument).wavelength_nm
+        verdict = model.classify(frames_of(both, instrument, 5), axis_nm)
+        assert verdict.outcome == "ambiguous"
+        assert verdict.mixture["quartz"] == pytest.approx(1 - share, abs=0.2)

@@ -24,7 +24,7 @@ _MIN_FIT = 0.36  # frames on a wrong axis stay below this, and 99% of those on t
 _LARGE_SHIFT_NM = 0.9
 _MIN_FIT_IF_SHIFTED = 0.58  # a large shift was the best of many, so it must fit well
 _MIN_WORST = 0.12
-_UNMIX_BEYOND = 0.42  # of the greatest distance; nearer, one class is explanation enough
+_UNMIX_BEYOND = 0.38  # of the greatest distance; nearer, one class is explanation enough
 _SETTLED = 0.4  # error bars; if a shot moves the estimate less, the next will not part two classes
 _MIN_OXYGEN = 0.2  # of all atoms, below which oxides make no sense
 

@@ -21,7 +21,7 @@ from orelight_sim.physics.atoms import atoms
 from orelight_sim.targets.materials import TargetSet
 
 MAX_CLASSES = 2000
-_SPECIMENS = 200
+_SPECIMENS = 400
 _EXPECTED = 8.0  # how often a class is met that a user troubled to add: as often as olivine
 _MET = 40.0  # and one that this rover has met: more often than any other
 _MAX_UNSEEN = 0.15  # of a class's visible atoms

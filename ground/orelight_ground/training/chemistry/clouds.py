@@ -11,7 +11,7 @@ from orelight.chemistry.parts import INVISIBLE, VOLATILES, Cloud, Table
 from orelight_sim.physics.atoms import atoms
 
 _POINTS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
-_TOLERANCE = 0.135  # the usual distance from a specimen to its point, which is about an error bar
+_TOLERANCE = 0.12  # the usual distance from a specimen to its point, which is about an error bar
 _MAX_SPECIMENS = 400
 
 
@@ -33,7 +33,7 @@ def as_roots(compositions: Floats, elements: Sequence[str]) -> Floats:
 
 def cloud_of(roots: Floats, abundance: float) -> Cloud:
     """The fewest points that k-means needs to come near all of these specimens."""
-    roots = roots[:: len(roots) // _MAX_SPECIMENS + 1].astype(np.float64)
+    roots = roots[:: (len(roots) - 1) // _MAX_SPECIMENS + 1].astype(np.float64)
     for count in _POINTS:
         with warnings.catch_warnings(action="ignore"):  # a point may be left with no specimen
             points, nearest = kmeans2(roots, min(count, len(roots)), minit="++", seed=0)

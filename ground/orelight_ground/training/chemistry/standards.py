@@ -20,8 +20,9 @@ from orelight_ground.training.chemistry.adaptation import chemistry_of, resealed
 
 _SYMBOLS = list(OXIDES)[: len(MAJOR_OXIDES)]
 _MASSES = np.array([OXIDES[symbol][1] for symbol in _SYMBOLS])
-# In roots: the scatter of one standard, and how far a spectrometer's gain and power usually stray.
-_SCATTER, _GAIN, _POWER = 0.03, 0.12, 0.12
+_SCATTER = 0.9  # of one standard's oxide, over the square root of its weight per cent
+_GAIN, _POWER = 0.09, 0.04  # how far a spectrometer's usually stray, in natural logarithms of roots
+_TAIL = 4.0  # degrees of freedom
 _MAX_LEFT_OUT = 30  # with more standards than this, they are left out in as many batches
 _PRIOR_STANDARDS = 8  # the error bars as shipped count for as much as this many standards
 
@@ -75,8 +76,8 @@ def correct(model: Model, roots: Floats, oxides: Sequence[dict[str, float]]) -> 
 
 def _fit(roots: Floats, weights: Floats) -> tuple[Floats, Floats]:
     known = np.isfinite(weights)
-    truth = np.sqrt(np.nan_to_num(weights) / _MASSES)
-    truth /= np.linalg.norm(truth, axis=1, keepdims=True)
+    truth = np.nan_to_num(weights)
+    scatter = _SCATTER * np.sqrt(truth + 2)
     # The line pivots where the standards lie, so that its gain and its power are independent.
     pivot = np.sqrt((roots**2).mean(axis=0)) + 1e-3
 
@@ -86,9 +87,10 @@ def _fit(roots: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
     def residuals(settings: Floats) -> Floats:
         gains, powers = line(settings)
-        corrected = gains * roots**powers * known
-        misfit = (corrected / np.linalg.norm(corrected, axis=1, keepdims=True) - truth) / _SCATTER
-        # A wrongly certified standard counts only linearly.
-        return np.append(misfit / (1 + (misfit / 2) ** 2) ** 0.25, settings)
+        corrected = (gains * roots**powers) ** 2 * _MASSES * known
+        misfit = (100 * corrected / corrected.sum(axis=1, keepdims=True) - truth) / scatter
+        # Both tails are heavy: a standard may be wrongly certified, and a few biases are large.
+        deviations = np.append(misfit, settings)
+        return np.asarray(np.sign(deviations) * np.sqrt(_TAIL * np.log1p(deviations**2 / _TAIL)))
 
     return line(least_squares(residuals, np.zeros(2 * len(pivot))).x)

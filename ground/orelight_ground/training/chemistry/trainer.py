@@ -38,7 +38,7 @@ from orelight_sim.targets.materials import Catalogue
 # No laxer promise is refused, and the measured spectra can support no stricter one.
 ERROR_RATES = (0.01, 0.02, 0.03, 0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5)
 _HELD_OUT_EVERY = 15
-_MAX_DOUBT = 2
+_MAX_DOUBT = 1.8
 _MIN_STEPS = 1000
 _MAJOR = 0.03  # an element is estimated if a few frames have this share of it
 _MINOR_ROOTS = (0.12, 0.35)  # from 1.5 to 12 atomic per cent
@@ -249,6 +249,6 @@ def _measure_errors(network: Network, features: Floats, truth: Floats) -> Floats
 
 def _operating_point(rate: float) -> OperatingPoint:
     """The probabilities were calibrated on measured spectra. Most verdicts are far surer than the
-    limit, so the rate holds while the least sure is in up to twice that doubt."""
+    limit, so the rate holds while the least sure is in somewhat more doubt than that."""
     doubt = min(_MAX_DOUBT * rate, 0.5)
     return OperatingPoint(rate, float(entr(doubt) + entr(1 - doubt)), 1 - rate / 6)
