@@ -10,7 +10,7 @@ from orelight_sim.targets.formulas import draw_composition
 from orelight_sim.targets.materials import Specimen, TargetSet, load_targets
 
 PREFIX = "other:"
-KINDS = {"rock": 0.45, "compound": 0.25, "mixture": 0.3}  # and the share of each
+KINDS = {"rock": 0.42, "compound": 0.24, "mixture": 0.28, "element": 0.06}  # and the share of each
 
 # What rocks are made of, and how much of an average rock each is.
 ROCK_FORMING = {
@@ -81,6 +81,8 @@ def draw_decoy(label: str, targets: TargetSet, rng: np.random.Generator) -> Spec
         odds = {name: targets.catalogue.abundance.get(name, 1) ** 0.5 for name in targets.names}
         first, second = (targets.bulk(_pick(odds, 1, rng)[0], rng) for _ in range(2))
         bulk = first + 0.5 * rng.uniform() ** 3 * (second - first)
+    elif kind == "element":  # without these, a metal with no oxygen is taken for its sulfide
+        bulk = atoms().composition(**{_pick(dict.fromkeys(CATIONS, 1.0), 1, rng)[0]: 1.0})
     else:
         cations = _pick(CATIONS, rng.choice([1, 1, 2, 2, 3]), rng)
         shares = rng.dirichlet(np.full(len(cations), 1.5))
