@@ -11,7 +11,7 @@ from orelight.chemistry.points import TRACE, Points, kernel
 from orelight.decision.mixture import Mixture
 from orelight.decision.pooling import logistic
 
-_MIXED = 0.6  # the prior odds of a mixture of two, against one class
+_MIXED = 0.35  # the prior odds of a mixture of two, against one class
 _MIN_SHARE = 0.15
 _PARTS_TRIED = 32
 _SHARE_ERROR = 0.06
@@ -26,6 +26,9 @@ class Unmixer:
         self._errors = errors
         self._priors = points.by_class(np.add, points.weights[:, None])[:, 0]
         self._rarity = self._priors[:, None] ** -0.15
+        # An impure point has less of its main element, and would seem to fit most easily.
+        usual = points.by_class(np.maximum, points.weights[:, None]).take(points.owners, 0)
+        self._atypical = (usual / points.weights[:, None]) ** 0.2
         self._indices = np.arange(len(points.owners), dtype=np.float32)[:, None]
         # Each point's few elements that matter, and their shares: rank x points.
         most = (points.shares > _NEGLIGIBLE).sum(axis=1).max()
@@ -77,6 +80,7 @@ class Unmixer:
         for elements, shares in zip(self._elements, self._shares, strict=True):
             needed = room.take(elements, 0)
             np.maximum(excess, np.multiply(needed, shares, needed), out=excess)
+        excess *= self._atypical
         least = points.by_class(np.minimum, excess)
         best = points.by_class(np.maximum, (excess == least.take(points.owners, 0)) * self._indices)
         ranks = np.where(least < 1 / _MIN_SHARE, least * self._rarity, np.inf).T
