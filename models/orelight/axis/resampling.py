@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from orelight.arrays import Floats, Ints
 from orelight.axis.channels import ascending_pixels, pixel_widths
+from orelight.stacks import windows
 
 _TILE = 8  # bins; small dense products are several times quicker than a sparse one
 
@@ -50,8 +50,7 @@ class Resampler:
             frames = frames.take(self._order, axis=1)
         bins = np.empty((len(frames), -(-self._bins // _TILE), _TILE), np.float32)
         for places, starts, weights in self._tiles:
-            shape = len(frames), frames.shape[1] - weights.shape[1] + 1, weights.shape[1]
-            runs = as_strided(frames, shape, (*frames.strides, frames.strides[1]))[:, starts]
+            runs = windows(frames, weights.shape[1])[:, starts]
             bins[:, places] = (runs.swapaxes(0, 1) @ weights).swapaxes(0, 1)
         return bins.reshape(*counts.shape[:-1], bins.shape[1] * _TILE)[..., : self._bins]
 

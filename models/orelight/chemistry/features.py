@@ -26,6 +26,8 @@ class LineFeatures:
         return self._lines.isolate(bins, ())
 
     def __call__(self, bins: Floats) -> Floats:
+        if bins.ndim == 2 and len(bins) == 1:  # a frame takes fewer calls than a stack of one
+            return self(bins[0])[None]
         signal = self.signal(bins)
         sums = signal.reshape(-1, BLOCK_BINS).dot(self._ones).reshape(*signal.shape[:-1], -1)
         level = sums.dot(self._smoothing)

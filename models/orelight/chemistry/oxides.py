@@ -1,11 +1,9 @@
 """A composition as a geologist reads it: atomic per cent, and oxides by weight with error bars."""
 
-import math
-
 import numpy as np
 
 from orelight.arrays import Floats
-from orelight.stacks import PerFrame
+from orelight.stacks import PerFrame, total
 from orelight.verdict import MAJOR_OXIDES
 
 # Each element's usual oxide, and its mass for one atom of the element. S and the halogens are
@@ -51,10 +49,10 @@ class Reporter:
         sigma = np.hypot(self._scale * sigma, _SIGMA_FLOOR)
         spread = (sigma * (2 * roots + sigma) * seen).take(self._formers, axis=-1) * self._masses
         weights = shares.take(self._formers, axis=-1) * self._masses
-        total = _total(weights) + 1e-300
-        weights /= total
+        mass = _total(weights) + 1e-300
+        weights /= mass
         # The oxides are scaled to 100, so an error in one is an error in all the others too.
-        variance = np.square(spread / total)
+        variance = np.square(spread / mass)
         variance += weights * (weights * _total(variance) - 2 * variance)
         shown = np.where(seen, 100.0, np.nan)
         shares *= shown / _total(shares)
@@ -68,4 +66,4 @@ class Reporter:
 
 def _total(values: Floats) -> PerFrame:
     """A plain number for one target, which is quicker, and a column for a stack."""
-    return math.fsum(values.tolist()) if values.ndim == 1 else values.sum(axis=1, keepdims=True)
+    return total(values) if values.ndim == 1 else total(values)[:, None]
