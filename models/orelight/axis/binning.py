@@ -40,6 +40,13 @@ class OwnAxis:
         self.pixels_per_bin: float = binning.width
         self._used = binning.pixels
         self._runs = binning.bins, binning.width
+        skipped, first = divmod(binning.first, binning.width)
+        runs = (pixels - first) // binning.width
+        self._all, self._all_runs = (
+            slice(first, first + runs * binning.width),
+            (runs, binning.width),
+        )
+        self._kept = slice(skipped, skipped + binning.bins)
         self._mean = np.full(binning.width, 1 / binning.width, dtype=np.float32)
 
     def __call__(self, counts: Floats) -> Floats:
@@ -47,9 +54,11 @@ class OwnAxis:
             return counts[..., self._used]
         if counts.ndim == 1:
             bins: Floats = counts[self._used].reshape(self._runs).dot(self._mean)
-        else:
-            bins = counts[:, self._used].reshape(len(counts), *self._runs) @ self._mean
-        return bins
+            return bins
+        # Runs outside the bins are averaged too: it is the quickest way to bring them into cache
+        # for the quality check, which reads every pixel.
+        bins = counts[:, self._all].reshape(len(counts), *self._all_runs) @ self._mean
+        return bins[:, self._kept]
 
 
 Binner = OwnAxis | Resampler

@@ -31,7 +31,7 @@ from orelight.stacks import (
 )
 from orelight.verdict import Shot
 
-_BLOCK_PIXELS = 2**20  # so that the second pass over the counts finds them in the cache
+_BLOCK_PIXELS = 2**19  # so that the second pass over the counts finds them in the cache
 _WIDEST_SPAN = 1e30  # wider would overflow float32 when summed, and is no count of light
 _MIN_CHECKED = 32  # bins
 _CLIPPED = 5  # times the noise; a coarsely digitised blank frame has a flat top too
