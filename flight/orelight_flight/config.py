@@ -11,7 +11,7 @@ from orelight.axis.correction import load_correction
 from orelight.errors import OrelightError
 from orelight.policy import Policy
 from orelight_flight.addresses import COMMAND_ADDRESS
-from orelight_flight.laser.budget import LaserLimits
+from orelight_flight.laser.budget import LaserTable
 from orelight_flight.links.interface import Seconds
 from orelight_flight.links.kinds import AnyLinkTable, ZmqTable
 from orelight_flight.sockets import check_address, read_keys
@@ -53,7 +53,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     recheck_s: Seconds = 60.0
     move_timeout_s: Annotated[float, msgspec.Meta(ge=0, le=86_400)] = 30.0
     link: AnyLinkTable = ZmqTable()
-    laser: LaserLimits = LaserLimits()
+    laser: LaserTable = LaserTable()
     policy: Policy = Policy()
     commands: CommandsTable = CommandsTable()
     log: LogTable = LogTable()

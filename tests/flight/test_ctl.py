@@ -75,6 +75,7 @@ def hook(event, arguments):
             signal.raise_signal(signal.SIGINT)
         except KeyboardInterrupt:
             raise ImportError("initialization failed") from None
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits SIG_IGN
 sys.addaudithook(hook)
 runpy.run_module({program!r}, run_name="__main__")
 """

@@ -161,5 +161,9 @@ def test_a_daemon_carries_on_from_the_config_and_state(cli, copy):
             process.terminate()
     for key in ("armed", "model", "previous_model", "policy", "dark_frames", "budget", "last"):
         assert_holds(status[key], EXPECTED["status"][key], key)
+    # The released client refuses a whole status for one unknown key in any of these.
+    released = EXPECTED["status"]
+    assert status["budget"]["limits"].keys() == released["budget"]["limits"].keys()
+    assert status["policy"].keys() == released["policy"].keys()
     assert (downlink["verdicts"], downlink["frames"]) == (0, 0)  # it remembers what it has sent
     assert previous == EXPECTED["bundles"]["default"]["id"]

@@ -30,4 +30,4 @@ class Guard:
         elif self._executive.busy:
             laser.used(now)
         elif now >= laser.idle_at:
-            laser.disarm(f"it was idle for {laser.limits.idle_s:g} s (laser.idle_s)")
+            laser.disarm(f"it was idle for {laser.table.idle_s:g} s (laser.idle_s)")

@@ -5,7 +5,7 @@ import math
 from orelight.errors import OrelightError
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.events import EventCode
-from orelight_flight.laser.budget import LaserLimits
+from orelight_flight.laser.budget import LaserTable
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.laser.leases import Leases
 from orelight_flight.laser.stall import StallDetector
@@ -26,13 +26,13 @@ class Laser:
     def __init__(
         self,
         counter: ShotCounter,
-        limits: LaserLimits,
+        table: LaserTable,
         link: Link,
         stall: StallDetector,
         publisher: Publisher,
     ) -> None:
         self._counter, self._link, self._stall, self._publisher = counter, link, stall, publisher
-        self.limits, self.leases = limits, Leases()
+        self.table, self.leases = table, Leases()
         self.armed = False
         self.fault: str | None = None
         self.idle_at = math.inf
@@ -45,7 +45,7 @@ class Laser:
     @property
     def pulses(self) -> int:
         """What the next frame is charged: the most that any source says it takes."""
-        return max(self.limits.pulses_per_frame, self._declared, self._reported)
+        return max(self.table.pulses_per_frame, self._declared, self._reported)
 
     def declare(self, pulses: int | None) -> None:
         self._declared = pulses or 1
@@ -61,7 +61,7 @@ class Laser:
             self._publisher.event(EventCode.ARMED, "the laser is armed")
 
     def used(self, now: float) -> None:
-        self.idle_at = now + self.limits.idle_s
+        self.idle_at = now + self.table.idle_s
 
     def disarm(self, reason: str) -> None:
         if self.armed:
@@ -94,7 +94,7 @@ class Laser:
             state = f"the laser is disarmed: {why}" if why else "the laser is disarmed"
             raise OrelightError(f"{state}. Arm it first: orelight ctl arm")
         if shortfall := self._counter.ledger(now).shortfall(
-            self.limits, shots * self.pulses + self._owed, on_target
+            self.table, shots * self.pulses + self._owed, on_target
         ):
             raise OrelightError(self._in_pulses(shortfall))
 
@@ -131,14 +131,14 @@ class Laser:
 
     def problem(self, now: float) -> str | None:
         """Why no shot could be fired even if the laser were armed."""
-        shortfall = self._counter.ledger(now).shortfall(self.limits, self.pulses)
+        shortfall = self._counter.ledger(now).shortfall(self.table, self.pulses)
         return self._counter.fault or (shortfall and self._in_pulses(shortfall))
 
     def budget(self, now: float) -> Budget | None:
         if self._counter.fault:
             return None
         spent = self._counter.ledger(now).spent()
-        return Budget(spent.target, spent.today, spent.lifetime, self.limits, self.pulses)
+        return Budget(spent.target, spent.today, spent.lifetime, self.table.limits, self.pulses)
 
     def _in_pulses(self, shortfall: str) -> str:
         return (

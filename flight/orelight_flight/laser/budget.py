@@ -25,7 +25,8 @@ _BY_NAME = ", counting every command for this name. Give a new spot a new name"
 ShotCount = Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNTED)]
 
 
-class LaserLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+# The status carries these. The client of release 0.1 refuses a status that has any other key here.
+class LaserLimits(msgspec.Struct, frozen=True):
     """The laser's budgets, as the config sets them."""
 
     per_target: Annotated[
@@ -36,11 +37,18 @@ class LaserLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     max_rate_hz: Annotated[
         float, msgspec.Meta(ge=1e-4), about("The highest rate of fire", "Hz")
     ] = 10.0
-    pulses_per_frame: Annotated[
-        int, msgspec.Meta(ge=1, le=MAX_SHOTS), about("The least that a frame is charged", "shots")
-    ] = 1
-    idle_s: Annotated[Seconds, about("Arming lapses after this long with no task", "s")] = 600.0
-    stall_s: Annotated[Seconds, about("A loop that stands still for longer disarms", "s")] = 2.0
+
+
+class LaserTable(LaserLimits, frozen=True, forbid_unknown_fields=True):
+    """The config's `[laser]` table."""
+
+    pulses_per_frame: Annotated[int, msgspec.Meta(ge=1, le=MAX_SHOTS)] = 1
+    idle_s: Seconds = 600.0
+    stall_s: Seconds = 2.0
+
+    @property
+    def limits(self) -> LaserLimits:
+        return LaserLimits(self.per_target, self.per_day, self.lifetime, self.max_rate_hz)
 
     def cap(self, policy: Policy) -> Policy:
         """The policy, with no more shots than a target may have."""
