@@ -11,14 +11,22 @@ from hypothesis import settings
 
 import orelight  # noqa: F401  (telemetry off before any test imports onnxruntime)
 
-# The suite runs a process a core, so threads within each would only fight.
+# The suite keeps every core busy, so threads within a process would only fight.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# It starts hundreds of processes, and each would compile our source afresh.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 MEASURED = Path(os.environ.get("ORELIGHT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """More workers than cores, since tests of the daemon spend much of their time waiting."""
+    return (os.cpu_count() or 1) + 1
 
 
 @pytest.fixture(scope="session")

@@ -62,10 +62,19 @@ def first(tmp_path_factory):
     return make_kit(tmp_path_factory.mktemp("kits") / "first", "print('first')")
 
 
+@pytest.fixture(scope="module")
+def installed(first):
+    """A prefix with the first kit installed, and a backup of it."""
+    run_installer(first, prefix := first.with_name("the board"))
+    return prefix, shutil.copytree(prefix, first.with_name("backup"), symlinks=True)
+
+
 @pytest.fixture
-def board(first, tmp_path):
-    run_installer(first, tmp_path / "the board")
-    return tmp_path / "the board"
+def board(installed):
+    """As just installed. It is restored in place, since an environment cannot be moved."""
+    prefix, backup = installed
+    shutil.rmtree(prefix)
+    return shutil.copytree(backup, prefix, symlinks=True)
 
 
 def test_installing_twice_changes_nothing(first, board):
