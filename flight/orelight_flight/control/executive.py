@@ -50,13 +50,18 @@ from orelight_flight.telemetry import MoveRequest
 
 NO_MODEL = "there is no usable model. Send one: orelight ctl upload MODEL --activate"
 LINK_LOST = "the link went down"
+SURVEY_SPENT = "the survey's budget has no room for another frame"
 
 
 @dataclasses.dataclass
 class Hold:
-    """A survey's claim on the executive. It lasts between the survey's targets too."""
+    """A survey's claim on the executive. It lasts between the survey's targets too.
+
+    spent_at: the laser's lifetime count at which the survey's budget is spent.
+    """
 
     name: str
+    spent_at: int
     interruption: str | None = None
 
 
@@ -371,7 +376,10 @@ class Executive:
         )
 
     def _request(self, task: Task, now: float) -> None:
-        fire = task.next == "fire"
+        fire, hold = task.next == "fire", self.hold
+        if hold and self._counter.ledger(now).lifetime + self._laser.pulses > hold.spent_at:
+            self._sequencer.interrupt(SURVEY_SPENT)  # a frame's pulses rose during this point
+            return
         try:
             self._log.prepare_frame(self._settings.setup(self._acquisition if fire else None)[0])
             if fire:

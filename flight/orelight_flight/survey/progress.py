@@ -42,6 +42,11 @@ class Progress:
     def shots_left(self) -> int:
         return max(self.command.shots - self.planner.spent, 0)
 
+    @property
+    def spent_at(self) -> int:
+        """The laser's lifetime count at which the budget is spent."""
+        return self.stored.lifetime + self.command.shots
+
     def charge_up_to(self, lifetime: int) -> None:
         """The counter knows of shots that verdicts do not: extra pulses, and a damaged log's."""
         self.planner.spent = max(self.planner.spent, lifetime - self.stored.lifetime)

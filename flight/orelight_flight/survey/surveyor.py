@@ -17,7 +17,7 @@ from orelight.errors import OrelightError
 from orelight.verdict import fold_label
 from orelight_flight.brief import Position
 from orelight_flight.commands import AnswerPoint, Identify, Survey
-from orelight_flight.control.executive import Executive, Hold
+from orelight_flight.control.executive import SURVEY_SPENT, Executive, Hold
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.control.results import Results
 from orelight_flight.control.tasks import limited
@@ -71,7 +71,9 @@ class Surveyor:
         self._survey = survey
         self._count_shots(survey, now)
         if not reported:
-            self._executive.hold = Hold(survey.command.name, "the daemon restarted")
+            self._executive.hold = Hold(
+                survey.command.name, survey.spent_at, "the daemon restarted"
+            )
             self.advance(now)
 
     def begin(self, command: Survey, now: float) -> str:
@@ -111,7 +113,7 @@ class Surveyor:
         if self._survey and not resumed:
             self._publisher.event(EventCode.SURVEY_DROPPED, self._survey.command.name)
         self._survey, self._given_up = survey, False
-        self._executive.hold = Hold(command.name)
+        self._executive.hold = Hold(command.name, survey.spent_at)
         text = f"{command.name}, with {survey.shots_left:,} shots for {points:,} points"
         self._publisher.event(EventCode.SURVEY_RESUMED if resumed else EventCode.SURVEY_BEGUN, text)
         return target_id
@@ -131,7 +133,7 @@ class Surveyor:
         limit = min(limit, self._settings.policy.max_shots)
         try:
             if limit < 1:
-                raise OrelightError("the survey's budget has no room for another frame")
+                raise OrelightError(SURVEY_SPENT)
             command = Identify(name, request.position, answer.host_time_s, int(limit), True)
             self._firing = request.point, self._executive.identify(command, now)
         except (OrelightError, OSError) as error:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from orelight import Acquisition
 from orelight.errors import OrelightError
 from orelight_flight.client import Refused
 from orelight_flight.commands import AnswerPoint, Identify, Survey
@@ -132,6 +133,39 @@ def test_the_budget_counts_pulses(bench):
     with bench.start({"laser.pulses_per_frame": 4}).armed():
         report = bench.daemon.survey(SURVEY, host(bench))
     assert (report.shots, bench.fired, report.interruption) == (28, 7, None)
+
+
+def test_pulses_that_rise_during_a_point_cannot_overrun_the_budget(bench):
+    def fire():
+        if bench.fired == 1:  # this frame still takes one pulse, and announces ten
+            bench.spectrometer.acquisition = Acquisition(accumulations=10)
+        return bench.fire()
+
+    def first_announced(message):
+        if message["type"] == "frame" and bench.fired == 2:
+            message["acquisition"]["accumulations"] = 1
+
+    bench.spectrometer.fire, bench.frames = fire, bench.blank
+    bench.serve(rewrite=first_announced)
+    with bench.start().armed():
+        report = bench.daemon.survey(replace(SURVEY, shots=15), lambda _: True)
+    assert (report.shots, bench.fired, report.interruption) == (12, 3, None)
+
+
+def test_an_outage_suspends_a_survey_and_its_point_is_asked_for_again(bench):
+    def restart(message):
+        if message["type"] == "frame" and bench.fired == 3:
+            message.update(type="refusal", id=0, cause="session")
+
+    bench.serve(rewrite=restart)
+    bench.start().arm()
+    report = bench.daemon.survey(SURVEY, host(bench))
+    assert report.resumable and (len(report.measured), bench.fired) == (2, 3)
+    bench.until(lambda status: not status.link.trouble)
+    bench.latched("the instrument restarted")
+    assert bench.daemon.survey(SURVEY, host(bench)).shots == bench.fired == 30
+    lost, again = list(bench.log.verdicts())[2:4]
+    assert lost.interruption and (again.target, again.interruption) == (lost.target, None)
 
 
 def test_an_operator_can_answer_by_hand(bench, cli):

@@ -6,12 +6,11 @@ from typing import NoReturn
 
 from orelight.errors import OrelightError
 from orelight_flight.links.avaspec.spectrometer import Procedure, Setup, UnitGroup
-from orelight_flight.links.avaspec.unit import Fault, Unit, UnitError
+from orelight_flight.links.avaspec.unit import Fault, Unit
 from orelight_flight.links.interface import (
     Captured,
     Connected,
     Disconnected,
-    Faulted,
     LinkEvent,
     LinkHealth,
     Lost,
@@ -77,17 +76,13 @@ class AvaSpecLink:
 
     def _live(self) -> Procedure[NoReturn]:
         while True:
-            may_fire = False
             try:
                 spectrometer = yield from self._connect()
-                may_fire = not self._setup.external_trigger
                 serve = self._listen if self._setup.external_trigger else self._obey
                 while True:
                     yield from serve(spectrometer)
             except Fault as fault:
                 self.close()
-                if may_fire and isinstance(fault, UnitError):
-                    self._events.append(Faulted(str(fault)))
                 self._lose(str(fault))
                 self._events.append(Disconnected(f"{fault}{self._caveat}"))
             retry_at = self._now + min(self._setup.timeout_s, _LONGEST_RETRY_S)

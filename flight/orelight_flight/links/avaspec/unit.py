@@ -17,10 +17,6 @@ class Fault(Exception):
     """The units are no longer in a known state, so the connection must start afresh."""
 
 
-class UnitError(Fault):
-    """A unit reports an error, or cannot be understood, as opposed to being silent or absent."""
-
-
 class Unit:
     """Replies carry no dependable sequence number, so each must come exactly in its turn."""
 
@@ -52,12 +48,12 @@ class Unit:
             if message.id == id:
                 return message.payload
             if message.id == Id.REFUSED:
-                raise UnitError(f"{self.name} refused: {messages.refusal_text(message.payload)}")
+                raise Fault(f"{self.name} refused: {messages.refusal_text(message.payload)}")
             if message.id == Id.FAILED:
-                raise UnitError(f"{self.name} reports that the measurement failed")
+                raise Fault(f"{self.name} reports that the measurement failed")
             self._health.stale += 1
             if not (after_stop and message.id == Id.SCAN):
-                raise UnitError(f"{self.name} sent message {message.id:#04x} out of turn")
+                raise Fault(f"{self.name} sent message {message.id:#04x} out of turn")
             self.send(Id.ACKNOWLEDGE)
         return None
 
@@ -73,7 +69,7 @@ class Unit:
             yield
         except Malformed as error:
             self._health.damaged += 1
-            raise UnitError(f"{self.name}: {error}") from None
+            raise Fault(f"{self.name}: {error}") from None
 
     def _check_port(self) -> None:
         if self.port.trouble:
