@@ -94,18 +94,35 @@ def test_standards_correct_a_spectrometers_bias(adapt, tmp_path, count):
 def test_a_correction_that_does_not_help_is_announced_and_left_out(adapt, cli, tmp_path):
     standards(tmp_path, 2, bias=1)
     header = "file,specimen,SiO2,CaO,Al2O3\n"
-    (tmp_path / "standards.csv").write_text(header + "0.npz,a,20,60,20\n1.npz,b,85,0.5,14\n")
+    (tmp_path / "standards.csv").write_text(header + "0.npz,a,45,25,20\n1.npz,b,75,2,10\n")
     model, summary, warnings = adapt(tmp_path / "standards.csv")
     assert not summary["corrected"] and "left as it was" in warnings
     assert model.bundle.correction is None
 
 
+def test_a_standard_that_cannot_be_right_or_says_too_little_is_left_out_by_name(adapt, tmp_path):
+    standards(tmp_path, 2, bias=1)
+    rows = [
+        "file,specimen,SiO2,CaO,MgO",
+        "0.npz,sound,55,8,5",
+        "1.npz,swapped,5,50,40",
+        "2.npz,Si,55,,",
+    ]
+    (tmp_path / "standards.csv").write_text("\n".join(rows))
+    _, summary, warnings = adapt(tmp_path / "standards.csv")
+    assert summary["standards"] == 1
+    assert "swapped was left out: its spectra show" in warnings and "a certified 5," in warnings
+    assert "Si was left out: it needs at least two" in warnings
+
+
 def test_what_cannot_be_adapted_is_refused_by_its_cause(cli, toy_files, tmp_path):
     (tmp_path / "t.toml").write_text('[targets]\nclausthalite = "PbSe"')
+    (tmp_path / "c.toml").write_text('[targets]\ngraphite = "C"')
     for arguments, cause in {
         ("minerals",): "give a library",
         (toy_files.model, toy_files.train): "has no chemistry",
         ("minerals", "--targets", tmp_path / "t.toml"): "rich in Se",
+        ("minerals", "--targets", tmp_path / "c.toml"): "only H, C, N or O",
     }.items():
         assert cause in cli("adapt", *arguments, "-o", tmp_path / "m.orelight", status=1).stderr
     assert not (tmp_path / "m.orelight").exists()

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from orelight import Model
+from orelight import Model, load
 from orelight.errors import OrelightError
-from orelight_ground.evaluation.model_change import compare, fresh_test_set
+from orelight_ground.evaluation.model_change import compare, fresh_test_set, show
 from orelight_ground.library import Library, load_library
 from tests.toy import WAVELENGTH_NM, save, toy_frames, toy_library
 
@@ -54,3 +54,9 @@ def test_a_comparison_that_flatters_says_so(toy_model):
     change = compare(Model.sealed(unvalidated, 0), toy_model, toy_library(specimens=1))
     assert "flatters" in change.basis
     assert {each.trend for each in change.classes} == {"same"}
+
+
+def test_a_hundred_dropped_classes_take_one_line(toy_model, capsys):
+    show(compare(load("minerals"), toy_model, toy_library(specimens=1)))
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) < 20 and any(line.startswith("Dropped: acanthite") for line in lines)

@@ -26,7 +26,9 @@ def test_a_model_of_ones_own_minerals_on_ones_own_spectrometer(cli, tmp_path):
 
     (tmp_path / "measured" / "rutile").mkdir(parents=True)
     spectrum = spectrum.rename(tmp_path / "measured" / "rutile" / "1.csv")
-    trained = cli("train", library, tmp_path / "measured", "--recipe", "portable", "-o", model)
+    outputs = "-o", model, "--report", tmp_path / "mine.html"
+    trained = cli("train", library, tmp_path / "measured", "--recipe", "portable", *outputs)
+    assert "held out from the network, the mean RMSE" in outputs[-1].read_text("utf-8")
     frames, simulated = re.search(r"(\d+) frames \((\d+) simulated", trained.stdout).groups()
     assert int(frames) == int(simulated) + 1
     visits = records(cli("hil", model, "--targets", mine, "--instrument", spectrum, "--json"))

@@ -1,5 +1,6 @@
 """`orelight adapt`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,12 +9,11 @@ from cyclopts import Parameter
 
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import FileOptions, check_output
+from orelight_ground.commands.options import FileOptions, check_model_name, check_output
 from orelight_ground.text.terminal import emit, plain, say, table, warn
 from orelight_ground.text.verdicts import counted, listed
 
 if TYPE_CHECKING:
-    from orelight.arrays import Floats
     from orelight.model import Model
     from orelight_ground.library import Standard
     from orelight_ground.readers import Reading
@@ -54,7 +54,6 @@ def command(
     from orelight import load
     from orelight.verdict import fold_label
     from orelight_ground.library import load_library, read_standards
-    from orelight_ground.readers import has_spectrum_suffix
     from orelight_ground.training.chemistry.adaptation import (
         add_examples,
         add_targets,
@@ -67,8 +66,7 @@ def command(
     if keep and targets is None:
         raise OrelightError("--keep is for --targets.")
     check_output(output, files.dark, model, targets, *library)
-    if output.exists() and has_spectrum_suffix(output):  # a folder or a manifest may hold it
-        raise OrelightError(f"{output} may be a spectrum, and would be lost. Name it .orelight")
+    check_model_name(output)
     old = new = load(model)
     chemistry_of(old)
     reading = files.reading()
@@ -87,7 +85,7 @@ def command(
 
     added = [name for name in new.classes if name not in old.classes]
     dropped = [name for name in old.classes if name not in new.classes]
-    count = len({standard.specimen for standard in standards})
+    count = check.standards if check else 0
     if check and not check.helps:
         warn("a correction would be worse on these standards, so the chemistry was left as it was.")
     if json:
@@ -96,7 +94,7 @@ def command(
         emit(summary | ({"corrected": check.helps} | _rmse(check) if check else {}))
         return
     if check:
-        _show(check, count)
+        _show(check)
     for heading, names in {"Added": added, "Dropped": dropped}.items():
         if names:
             say(f"{heading:12}{counted(len(names), 'class')}: {listed(names, _MAX_NAMES)}")
@@ -110,20 +108,28 @@ def _corrected(
     import numpy as np
 
     from orelight_ground.readers import read_spectra
-    from orelight_ground.training.chemistry.adaptation import estimate
-    from orelight_ground.training.chemistry.standards import correct
+    from orelight_ground.readers.contents import naming
+    from orelight_ground.training.chemistry.adaptation import estimate, uncorrected
+    from orelight_ground.training.chemistry.standards import correct, objection
 
-    roots: dict[str, list[Floats]] = {}
+    as_trained, by_file = uncorrected(model), defaultdict(list)
     for standard in standards:
         spectra = read_spectra(standard.file, reading)
-        own = estimate(model, spectra.counts, spectra.wavelength_nm)
+        with naming(standard.file):
+            own = estimate(as_trained, spectra.counts, spectra.wavelength_nm)
         if not (usable := np.isfinite(own).all(axis=1)).any():
             reason = model.classify(spectra.counts, spectra.wavelength_nm).reason
             raise OrelightError(f"the standard {standard.file} gives no chemistry: {reason}")
-        roots.setdefault(standard.specimen, []).append(own[usable].mean(axis=0))
+        by_file[standard.specimen].append(own[usable].mean(axis=0))
+    roots = {specimen: np.mean(each, axis=0) for specimen, each in by_file.items()}
     oxides = {standard.specimen: standard.oxides for standard in standards}
-    means = np.array([np.mean(each, axis=0) for each in roots.values()])
-    return correct(model, means, [oxides[specimen] for specimen in roots])
+    for specimen in by_file:
+        if why := objection(model, roots[specimen], oxides[specimen]):
+            warn(f"the standard {specimen} was left out: {why}.")
+            del roots[specimen]
+    if not roots:
+        raise OrelightError("no standard is left to correct the model with.")
+    return correct(model, np.array([*roots.values()]), [oxides[specimen] for specimen in roots])
 
 
 def _rmse(check: "Check") -> dict[str, object]:
@@ -131,11 +137,11 @@ def _rmse(check: "Check") -> dict[str, object]:
 
     return {
         f"rmse_{name}": None if errors is None else float(np.nanmean(errors))
-        for name, errors in check._asdict().items()
+        for name, errors in zip(("before", "after", "fitted"), check, strict=False)
     }
 
 
-def _show(check: "Check", standards: int) -> None:
+def _show(check: "Check") -> None:
     import numpy as np
 
     from orelight.verdict import MAJOR_OXIDES
@@ -143,7 +149,7 @@ def _show(check: "Check", standards: int) -> None:
     rows = {"Before": check.before, "After, leave-one-out": check.after}
     if check.after is None:
         rows = {"Before": check.before, "After, on itself": check.fitted}
-    say(f"RMSE in wt% on {counted(standards, 'standard')}:")
+    say(f"RMSE in wt% on {counted(check.standards, 'standard')}:")
     table(
         ["", *MAJOR_OXIDES, "mean"],
         [
@@ -158,3 +164,4 @@ def _show(check: "Check", standards: int) -> None:
     )
     if check.after is None:
         say("One standard leaves none out, so it shows nothing of the leave-one-out error.")
+        say("It suits rocks like itself, and may make others worse. Several unlike ones are safer.")

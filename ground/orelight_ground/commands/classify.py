@@ -67,8 +67,8 @@ def command(
     output
         Also write the verdicts to this CSV file.
     plot
-        Draw each spectrum over its class's mean, with the deciding lines named, in this PNG, SVG
-        or PDF. It holds the first 12 verdicts.
+        Draw each spectrum over its class's mean, with its lines named and any chemistry beside it,
+        in this PNG, SVG or PDF. It holds the first 12 verdicts.
     calibration
         New wavelengths for the spectrometer, from `orelight calibrate`.
     json

@@ -49,6 +49,8 @@ def command(
     for mismatch in frames.acquisition.mismatches(loaded.acquisition):
         warn(mismatch)
     result = evaluate(loaded, frames, policy, by_shots=bool(report))
+    if result.varieties:
+        note(f"Scored {listed(result.varieties, _MAX_CLASSES)}")
     if unseen := result.unseen_classes:
         warn(
             f"counted as wrong, because the model has no such class: {listed(unseen, _MAX_CLASSES)}"
@@ -63,6 +65,7 @@ def command(
                 "classes": result.class_scores,
                 "mistakes": result.mistakes,
                 "unseen_classes": unseen,
+                "truth_in_group": result.truth_in_group,
             }
         )
     else:
@@ -100,3 +103,5 @@ def _show(result: "Evaluation", origin: str) -> None:
             ["  mean shots", *(f"{s.mean_shots:.2f}" if s.mean_shots else "-" for s in scores)],
         ],
     )
+    if (held := result.truth_in_group) is not None:
+        say(f"Where a target was given a chemical group, it held the truth in {percent(held)}.")

@@ -96,7 +96,9 @@ def command(
             rows.write(path)
         note(f"Wrote {path}")
     if not json:
+        labels = mineral_map.labels
         shares = [
-            [each.name, share_text(each.share), f"{each.spots:,}"] for each in mineral_map.key
+            [each.name, share_text(each.share), f"{each.spots:,}", labels.get(each.name, "")]
+            for each in mineral_map.key
         ]
-        table(["class", "share", "spots"], shares)
+        table(["class", "share", "spots", "commonest labels" * bool(labels)], shares)

@@ -107,3 +107,11 @@ def check_output(
         raise OrelightError(
             f"cannot write {output}: give a name that ends in {' or '.join(suffixes)}."
         )
+
+
+def check_model_name(output: Path) -> None:
+    """A library's folder or manifest may hold a file of this name, which `check_output` misses."""
+    from orelight_ground.readers import has_spectrum_suffix
+
+    if output.exists() and has_spectrum_suffix(output):
+        raise OrelightError(f"{output} may be a spectrum, and would be lost. Name it .orelight")

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from orelight.atomic_write import atomic_write
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import PAGE, FileOptions, check_output
+from orelight_ground.commands.options import PAGE, FileOptions, check_model_name, check_output
 from orelight_ground.text.terminal import emit, note, plain, progress, say, warn
 from orelight_ground.text.verdicts import counted
 
@@ -55,7 +55,6 @@ def command(
     from orelight_ground.evaluation import model_change
     from orelight_ground.evaluation.findings import Findings
     from orelight_ground.library import load_library
-    from orelight_ground.readers import has_spectrum_suffix
     from orelight_ground.recipe import load_recipe
     from orelight_ground.training import train
 
@@ -65,8 +64,7 @@ def command(
         raise OrelightError("--test is for --against. To score one model: orelight evaluate")
     check_output(output, files.dark, *library, recipe, against, test)
     check_output(report, files.dark, *library, recipe, against, test, suffixes=PAGE)
-    if output.exists() and has_spectrum_suffix(output):  # a folder or a manifest may hold it
-        raise OrelightError(f"{output} may be a spectrum, and would be lost. Name it .orelight")
+    check_model_name(output)
     if report and report.resolve() == output.resolve():
         raise OrelightError(f"the model and the report cannot both be {output}.")
     settings = load_recipe(recipe)

@@ -16,11 +16,12 @@ from orelight_ground.evaluation.scores import answers, grade
 from orelight_ground.library import Library, load_library
 from orelight_ground.readers import Reading
 from orelight_ground.text.terminal import say, table, warn
-from orelight_ground.text.verdicts import counted, percent
+from orelight_ground.text.verdicts import counted, listed, percent
 
 UPLINK_BITS_A_SECOND = 1000
 _CHANCE = 0.05
 _MAX_ROWS = 40
+_MAX_NAMES = 8
 
 Count = tuple[int, int]  # frames labelled rightly, and frames
 Trend = Literal["worse", "worse, within chance", "dropped", "added", "better", "same", "not scored"]
@@ -102,12 +103,20 @@ def show(change: Change) -> None:
     shown = change.classes
     if len(shown) > _MAX_ROWS:
         shown = [each for each in shown if each.trend not in ("same", "not scored")]
+    unchanged = len(change.classes) - len(shown)
+    many = {}
+    if len(shown) > _MAX_ROWS:  # as between a shipped model and one for a few minerals
+        many = {t: [each.name for each in shown if each.trend == t] for t in ("added", "dropped")}
+        shown = [each for each in shown if each.trend not in many]
     table(
         ["class", "old", "of", "new", "of", "change"],
         [[each.name, *_cells(each.old), *_cells(each.new), _flag(each.trend)] for each in shown],
     )
-    if others := len(change.classes) - len(shown):
-        say(f"The same, or not scored: {counted(others, 'other class')}.")
+    for trend, names in many.items():
+        if names:
+            say(f"{trend.title()}: {listed(names, _MAX_NAMES)}.")
+    if unchanged:
+        say(f"The same, or not scored: {counted(unchanged, 'other class')}.")
     minutes, seconds = divmod(round(change.uplink_s), 60)
     say(f"\nUplink      {change.uplink_bytes:,} bytes: {minutes} min {seconds} s at 1 kbit/s")
 
@@ -115,7 +124,7 @@ def show(change: Change) -> None:
 def warn_of_losses(change: Change) -> None:
     for trend, words in (("worse", "got worse"), ("dropped", "the new model no longer has")):
         if names := [each.name for each in change.classes if each.trend == trend]:
-            warn(f"classes that {words}: {', '.join(names)}")
+            warn(f"classes that {words}: {listed(names, _MAX_ROWS)}")
 
 
 def _score(models: Sequence[Model], frames: Library) -> list[dict[str, Count]]:

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from orelight.arrays import Floats, Ints, Mask, Names, Objects
+from orelight.bundle import ChemistryBundle
 from orelight.model import Model
 from orelight.policy import Policy
-from orelight.verdict import Outcome, Verdict, fold_label
+from orelight.verdict import Outcome, Verdict
 from orelight.verdicts import Verdicts
 from orelight_ground.evaluation.mistakes import Mistake, Table, find_mistakes
+from orelight_ground.evaluation.varieties import as_classes, renamed
 from orelight_ground.library import Library
 from orelight_ground.text.verdicts import percent
 
@@ -94,6 +96,7 @@ class Evaluation:
     target_rows: Ints  # each target's last frame
     targets: list[Verdict]
     errors_by_shots: Floats  # had every target stopped at 1, 2... shots; NaN while none has a label
+    varieties: list[str]  # the labels that were scored as a broader class, in words
 
     @property
     def unseen_classes(self) -> list[str]:
@@ -106,6 +109,15 @@ class Evaluation:
     @cached_property
     def target_score(self) -> Score:
         return Score.of(self.targets, self.truths[self.target_rows])
+
+    @cached_property
+    def truth_in_group(self) -> float | None:
+        """Of the targets of the model's own classes that were given a chemical group."""
+        if not isinstance(bundle := self.model.bundle, ChemistryBundle):
+            return None
+        pairs = zip(self.truths[self.target_rows].tolist(), self.targets, strict=True)
+        held = [t in bundle.groups[v.group] for t, v in pairs if v.group and t in bundle.classes]
+        return _mean(np.array(held, dtype=bool))
 
     @cached_property
     def class_scores(self) -> dict[str, Score]:
@@ -154,8 +166,8 @@ def evaluate(
     """
     nm = library.wavelength_nm
     model.check_axis(nm)
-    spelling = {fold_label(name): name for name in model.classes}
-    truths = np.array([spelling.get(fold_label(name), name) for name in library.labels.tolist()])
+    classes = as_classes(model, library.labels.tolist())
+    truths = np.array([classes[label] for label in library.labels.tolist()])
     single = msgspec.structs.replace(policy, dust_shots=0)
     cutter = _TargetCutter(library.groups, policy.max_shots)
     parts, targets, target_rows, by_shot = [], [], [], []
@@ -168,7 +180,8 @@ def evaluate(
                 by_shot.append(model.labels_by_shot(shots, nm, policy))
     errors = errors_by_shots(truths[target_rows], by_shot) if by_shots else np.empty(0)
     frames = Verdicts.concatenate(parts)
-    return Evaluation(model, truths, library.groups, frames, np.array(target_rows), targets, errors)
+    rows, varieties = np.array(target_rows), renamed(classes)
+    return Evaluation(model, truths, library.groups, frames, rows, targets, errors, varieties)
 
 
 class _TargetCutter:

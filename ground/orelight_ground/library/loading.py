@@ -151,7 +151,7 @@ def _specimens(parts: list[Part], notice: Callable[[str], None]) -> Names:
     files = Counter(part.entry.label for part in unnamed if part.entry.label)
     if max(files.values(), default=0) > 1:
         notice(
-            "some files name no specimen, so validation takes those of a class as one run, in the "
+            "some files name no specimen, so `train` takes those of a class as one run, in the "
             "order of their names. If they are of several, use CLASS/SPECIMEN/FILE or a manifest"
         )
     names = Counter(part.entry.path.name for part in unnamed)

@@ -12,10 +12,10 @@ from orelight.verdict import MAJOR_OXIDES, Verdict
 from orelight_flight.survey.legend import NO_SIGNAL, UNKNOWN, Legend, reading
 from orelight_ground.maps.key import KeyEntry, make_key
 from orelight_ground.maps.layout import Layout, lay_out
-from orelight_ground.text.verdicts import describe
+from orelight_ground.text.verdicts import describe, listed
 
 _ROCK_FORMING = ("Si", "Ti", "Al", "Fe", "Mg", "Ca", "Na", "K")
-_MAX_ELEMENTS = 18
+_MAX_ELEMENTS, _MAX_LABELS = 18, 2
 _MAJOR_AT_PCT = 10.0  # another element is mapped if a few spots have this much of it
 _MIN_TOP_AT_PCT = 5.0  # so that the noise of an absent element does not fill its colour scale
 
@@ -34,6 +34,7 @@ class Layer:
 class MineralMap:
     """index: each spot's class, as a `KeyEntry.number`.
     checks: the layers of confidence and novelty.
+    labels: by class, its spots' commonest labels, where its name does not give them.
     words: each spot's verdict in words.
     oxides: spots x MAJOR_OXIDES x (wt%, sigma), with NaN where a verdict has none.
     """
@@ -44,6 +45,7 @@ class MineralMap:
     index: Ints
     checks: list[Layer]
     elements: list[Layer]
+    labels: dict[str, str]
     words: list[str]
     oxides: Floats
     outcomes: Counter[str]
@@ -88,9 +90,18 @@ def make_map(positions: Floats, verdicts: Iterable[Verdict], max_novelty: float)
     key = make_key([*numbers], index, layout.share)
     majors = _major_elements(columns)
     warnings = [f"{len(off_axis):,} of the spots are unknown: {why}" for why in off_axis[:1]]
+    labels = _commonest_labels(readings, names)
     return MineralMap(
-        positions, layout, key, index, checks, majors, words, oxides, outcomes, warnings
+        positions, layout, key, index, checks, majors, labels, words, oxides, outcomes, warnings
     )
+
+
+def _commonest_labels(readings: list[str], classes: dict[str, str]) -> dict[str, str]:
+    members: defaultdict[str, list[str]] = defaultdict(list)
+    for label, _ in Counter(readings).most_common():
+        if label != classes[label] and label not in classes[label].split("/"):
+            members[classes[label]].append(label)
+    return {name: listed(labels, _MAX_LABELS) for name, labels in members.items()}
 
 
 def _major_elements(columns: dict[str, Floats]) -> list[Layer]:

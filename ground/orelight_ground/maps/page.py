@@ -49,7 +49,8 @@ def write_page(
         page.text(
             "Point at a spot to see its verdict, or at a class to see where it lies. An ambiguous "
             "spot is drawn as its likeliest class. Classes that the model seldom tells apart in "
-            "this scan are drawn as one, under their chemical group if it gives one."
+            "this scan are drawn as one, under their chemical group if it gives one, with their "
+            "commonest labels beneath."
         )
         page.section("Confidence and unknowns")
         page.text(
@@ -93,10 +94,12 @@ def _classes(mineral_map: MineralMap, unit: str) -> str:
 
 
 def _key(mineral_map: MineralMap) -> str:
+    labels = mineral_map.labels
     rows = "".join(
         f'<tr data-class="{entry.number}" tabindex="0">'
         f'<td><i style="background:{entry.colour};color:{entry.ink}">{entry.symbol}</i></td>'
-        f'<td>{escaped(entry.name)}</td><td class="number">{share_text(entry.share)}</td>'
+        f"<td>{escaped(entry.name)}<small>{escaped(labels.get(entry.name, ''))}</small></td>"
+        f'<td class="number">{share_text(entry.share)}</td>'
         f'<td class="number">{entry.spots:,}</td></tr>'
         for entry in mineral_map.key
     )

@@ -125,7 +125,8 @@ def draw_tas(axes: Axes, rocks: Sequence[tuple[str, Verdict]]) -> None:
             zorder=3,
         )
     axes.set(xlim=_SILICA, ylim=_ALKALI, xlabel="SiO₂ (weight %)", ylabel="Na₂O + K₂O (weight %)")
-    axes.legend(loc="upper right", ncols=min(len(kinds), 2), fontsize="small", borderaxespad=0)
+    if len(rocks) > 1:
+        axes.legend(loc="upper right", ncols=min(len(kinds), 2), fontsize="small", borderaxespad=0)
 
 
 def _tas_point(oxides: Mapping[str, float]) -> tuple[float, float]:

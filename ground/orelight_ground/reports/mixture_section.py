@@ -3,6 +3,8 @@
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
+from orelight.arrays import Floats
+from orelight.bundle import ChemistryBundle
 from orelight.model import Model
 from orelight_ground.comparison import mixtures
 from orelight_ground.comparison.jobs import probabilities
@@ -46,8 +48,27 @@ def model_mixture_section(page: Page, model: Model, sample: Library, whose: str)
         return
     blends = mixtures.blend(known, mixtures.telling_pair(known.counts(), known.labels))
     scores = probabilities(model, blends.counts, model.classes, known.wavelength_nm)
+    pooled = _pool_groups(model, blends.classes, scores)
     study = mixtures.study(blends, scores, model.classes)
     page.section("Mixtures")
     page.text(f"The blends are of {whose}. Shares are of the light, not of the mass.")
+    if pooled:
+        page.text("Each one's probability includes the rest of its chemical group.")
     page.table(MIXTURE, [fit_figures(study)])
     mixture_figure(page, {" with ".join(study.classes): study})
+
+
+def _pool_groups(model: Model, pair: tuple[str, str], scores: Floats) -> bool:
+    """Move to each of the pair the probability of its narrowest group. True if either has one.
+
+    Pure hematite shares its probability with magnetite, so alone it would never seem to dominate.
+    """
+    groups = model.bundle.groups.values() if isinstance(model.bundle, ChemistryBundle) else []
+    pooled = False
+    for name, other in pair, pair[::-1]:
+        if own := [group for group in groups if name in group and other not in group]:
+            members = np.isin(model.classes, min(own, key=len))
+            total = scores[:, members].sum(axis=1)
+            scores[:, members], pooled = 0, True
+            scores[:, model.classes.index(name)] = total
+    return pooled

@@ -17,6 +17,7 @@ from orelight_ground.library import Library
 from orelight_ground.reports import heat_maps
 from orelight_ground.reports.library_sections import pca_figure, sample_rows, set_aside_section
 from orelight_ground.reports.mixture_section import model_mixture_section
+from orelight_ground.reports.oxide_section import oxide_section
 from orelight_ground.reports.page import Page, report
 from orelight_ground.reports.score_figures import confusion_section, curves_figure
 from orelight_ground.reports.selected_lines import LibraryLines
@@ -24,6 +25,7 @@ from orelight_ground.reports.spectrum_plot import Selected
 from orelight_ground.reports.style import new_figure
 from orelight_ground.text.verdicts import counted, listed, percent
 from orelight_ground.training import Training
+from orelight_ground.training.chemistry.trainer import held_out
 
 _MAX_NAMES = 30
 _SPECIMENS_SHOWN = 15
@@ -51,6 +53,10 @@ def write_training_report(path: Path, model_name: str, training: Training) -> No
             _validation_section(page, training)
             _mistakes_section(page, findings.mistakes)
             _candidates_section(page, training)
+        elif library.compositions is not None:
+            usable = library.take(training.rows)
+            held = usable.take(held_out(usable.labels.tolist(), usable.groups.tolist()))
+            oxide_section(page, model, held, "held out from the network")
         _library_sections(
             page, model, library, training.set_aside, "training frames, which flatters"
         )
@@ -76,7 +82,14 @@ def write_evaluation_report(
         )
         shots = f", at {targets.mean_shots:.1f} shots a target" if targets.mean_shots else ""
         specimens = counted(len(set(library.groups.tolist())), "specimen")
-        _model_facts(page, model, {"Tested on": specimens + shots})
+        facts = {"Tested on": specimens + shots}
+        if targets.labelled:
+            facts["Candidates"] = f"held the truth for {percent(targets.truth_in_candidates)}"
+        if (held := result.truth_in_group) is not None:
+            facts["Group"] = f"held the truth for {percent(held)} of the targets that got one"
+        if result.varieties:
+            facts["Scored"] = listed(result.varieties, _MAX_NAMES)
+        _model_facts(page, model, facts)
         if unseen := result.unseen_classes:
             page.warning(
                 f"Counted as wrong, because the model lacks them: {listed(unseen, _MAX_NAMES)}"
@@ -84,6 +97,7 @@ def write_evaluation_report(
         if frames.labelled:
             _test_section(page, result)
             _mistakes_section(page, result.mistakes)
+        oxide_section(page, model, library, "of this library")
         set_aside = {row: why for row, why in enumerate(result.frames.refusal) if why}
         _library_sections(page, model, library, set_aside, "this library's frames")
 

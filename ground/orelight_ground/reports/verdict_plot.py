@@ -5,14 +5,16 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from orelight.arrays import Floats
+from orelight.axis.channels import covered
 from orelight.bundle import Bundle
 from orelight.model import Model
 from orelight.verdict import Verdict
 from orelight_ground.reports.chemistry_plots import draw_composition, draw_tas, is_rock
 from orelight_ground.reports.selected_lines import seen_lines, weigh_lines
-from orelight_ground.reports.spectrum_plot import Selected, label_lines
+from orelight_ground.reports.spectrum_plot import Selected, label_lines, open_gaps
 from orelight_ground.reports.style import (
     BLUE,
     GREY,
@@ -26,30 +28,58 @@ from orelight_ground.text.verdicts import describe
 
 _MAX_NAMED = 30
 _STRETCHES = 3  # of the axis, one above another, where there is room
+_ROW_INCHES, _TAS_INCHES = 3.3, 4.2
+
+Target = tuple[str, Floats, Floats, Verdict]  # its name, axis, frames and verdict
 
 
-def write_verdict_plot(
-    path: Path, model: Model, targets: Sequence[tuple[str, Floats, Floats, Verdict]]
-) -> None:
-    """Draw each name, axis, frames and verdict, in the format that the suffix names."""
-    stretches = _STRETCHES if len(targets) == 1 else 1
-    heights = [3.3 * stretches + 4.2 * bool(verdict.elements) for *_, verdict in targets]
+def write_verdict_plot(path: Path, model: Model, targets: Sequence[Target]) -> None:
+    """In the format that the suffix names."""
+    rocks = [(name, verdict) for name, *_, verdict in targets if is_rock(verdict)]
     with house_style():
-        figure = new_figure(sum(heights), 13)
-        panels = figure.add_gridspec(len(targets), height_ratios=heights)
-        for at, (name, wavelength_nm, frames, verdict) in enumerate(targets):
-            rows = [3.3] * stretches + [4.2] * bool(verdict.elements)
-            grid = panels[at].subgridspec(len(rows), 2, height_ratios=rows)
-            spectra = [figure.add_subplot(grid[row, :]) for row in range(stretches)]
-            _draw(spectra, model, name, wavelength_nm, frames, verdict)
-            if verdict.elements:
-                rock = is_rock(verdict)
-                draw_composition(
-                    figure.add_subplot(grid[-1, 0] if rock else grid[-1, :]), [verdict]
-                )
-                if rock:
-                    draw_tas(figure.add_subplot(grid[-1, 1]), [(name, verdict)])
+        if len(targets) == 1:
+            figure = _whole_page(model, targets[0], rocks)
+        else:
+            figure = _a_row_each(model, targets, rocks)
         save_plot(figure, path)
+
+
+def _whole_page(model: Model, target: Target, rocks: Sequence[tuple[str, Verdict]]) -> Figure:
+    verdict = target[-1]
+    heights = [_ROW_INCHES] * _STRETCHES + [_TAS_INCHES] * bool(verdict.elements)
+    figure = new_figure(sum(heights), 13)
+    grid = figure.add_gridspec(len(heights), 2, height_ratios=heights)
+    _draw([figure.add_subplot(grid[row, :]) for row in range(_STRETCHES)], model, *target)
+    if verdict.elements:
+        _draw_chemistry(figure.add_subplot(grid[-1, 0] if rocks else grid[-1, :]), verdict)
+    if rocks:
+        draw_tas(figure.add_subplot(grid[-1, 1]), rocks)
+    return figure
+
+
+def _a_row_each(
+    model: Model, targets: Sequence[Target], rocks: Sequence[tuple[str, Verdict]]
+) -> Figure:
+    """The rocks share one diagram at the foot, where they can be compared."""
+    widths = [13] + [4.5] * any(verdict.elements for *_, verdict in targets)
+    heights = [_ROW_INCHES] * len(targets) + [1.4 * _TAS_INCHES] * bool(rocks)
+    figure = new_figure(sum(heights), sum(widths))
+    grid = figure.add_gridspec(
+        len(heights), len(widths), width_ratios=widths, height_ratios=heights
+    )
+    for row, target in enumerate(targets):
+        _draw([figure.add_subplot(grid[row, 0])], model, *target)
+        if (verdict := target[-1]).elements:
+            _draw_chemistry(figure.add_subplot(grid[row, 1]), verdict)
+    if rocks:
+        draw_tas(figure.add_subplot(grid[-1, 0]), rocks)
+    return figure
+
+
+def _draw_chemistry(axes: Axes, verdict: Verdict) -> None:
+    draw_composition(axes, [verdict])
+    what = "estimates, ± one sigma" if verdict.oxides else "estimates, without H, C, N and O"
+    axes.set_title(f"{short(verdict.group, 32)}: {what}" if verdict.group else what, size="small")
 
 
 def deciding_lines(
@@ -57,9 +87,13 @@ def deciding_lines(
 ) -> list[tuple[float, str]]:
     """Lines that the model reads, which are strong here as in this class and not the others."""
     lines = seen_lines(wavelength_nm, {"": counts})
-    if not isinstance(model.bundle, Bundle):  # a chemistry model reads every line
-        every = Selected(model.bins_nm, model.bins_nm, signal)
-        weighed = weigh_lines(lines, every, signal)[:_MAX_NAMED]
+    if not isinstance(model.bundle, Bundle):
+        # A chemistry model reads every line, so any may be named.
+        means = np.sqrt([model.class_mean(name) for name in model.classes])
+        own_kind = np.maximum(means[model.classes.index(label)] - means.mean(axis=0), 0)
+        weights = np.sqrt(signal) * (own_kind + 0.1 * np.sqrt(signal))
+        every = Selected(model.bins_nm, model.bins_nm, weights)
+        weighed = weigh_lines(lines, every, weights)[:_MAX_NAMED]
         return [(line.wavelength_nm, line.name) for line, _ in weighed]
     selected = model.bundle.selected
     means, own = np.sqrt(model.bundle.means.signals[:, selected]), np.sqrt(signal[selected])
@@ -81,24 +115,31 @@ def _draw(
     all_axes[0].set_title(f"{short(name, 50)}: {verdict.outcome}, {short(describe(verdict), 90)}")
     all_axes[-1].set_xlabel("wavelength (nm)")
     bins_nm = model.bins_nm
-    parts = np.array_split(np.arange(len(bins_nm)), len(all_axes))
+    seen = covered(bins_nm, np.sort(wavelength_nm))
+    first, last = np.flatnonzero(seen)[[0, -1]]
+    parts = np.array_split(np.arange(first, last + 1), len(all_axes))
     for axes, part in zip(all_axes, parts, strict=True):
         axes.set_xlim(*bins_nm[part[[0, -1]]])
     read = [(frame, model.signal(frame, wavelength_nm)) for frame in frames]
     usable = [(frame, signal) for frame, signal in read if signal is not None]
     if verdict.label is None or not usable:
         for axes in all_axes:
-            axes.plot(wavelength_nm, frames[-1], color=GREY, linewidth=0.6)
+            axes.plot(
+                wavelength_nm, open_gaps(wavelength_nm, frames[-1]), color=GREY, linewidth=0.6
+            )
             axes.set_ylabel("counts in the last frame")
         return
     counts, signal = (np.mean(each, axis=0) for each in zip(*usable, strict=True))
     lines = deciding_lines(model, wavelength_nm, counts, signal, verdict.label)
-    mean = model.class_mean(verdict.label)
+    mean, signal = model.class_mean(verdict.label) * seen, signal * seen
     own, usual = np.sqrt(signal), np.sqrt(mean * signal.sum() / (mean.sum() or 1))
     tops, whose = np.maximum(own, usual), f"usual for {short(verdict.label)}"
     for axes, part in zip(all_axes, parts, strict=True):
         axes.fill_between(bins_nm, usual, color=ORANGE, alpha=0.4, linewidth=0.8, label=whose)
-        axes.plot(bins_nm, own, color=BLUE, linewidth=0.7, label="this target")
+        axes.plot(bins_nm, np.where(seen, own, np.nan), color=BLUE, lw=0.7, label="this target")
+        if not seen[first:last].all():
+            whole = axes.get_xaxis_transform()
+            axes.fill_between(bins_nm, 1, where=~seen, transform=whole, fc="0.93", label="gap")
         axes.set(ylim=(0, 1.02 * tops[part].max() or 1), ylabel="√ signal")
         label_lines(axes, bins_nm, tops, lines)
-    all_axes[0].legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=2, borderaxespad=0)
+    all_axes[0].legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=3, borderaxespad=0)

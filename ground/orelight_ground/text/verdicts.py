@@ -40,7 +40,7 @@ def remarks(verdict: Verdict) -> list[str]:
     """The lines under a verdict: its chemistry, why a likely name did not stand, and bad pixels."""
     likely = verdict.probabilities.get(verdict.label or "", 0) > _LIKELY
     withheld = verdict.outcome == "ambiguous" and not verdict.mixture and likely
-    mended = verdict.mended_pixels
+    mended = verdict.mended_pixels if verdict.label else []  # or else the reason counts them
     lines = [
         chemistry(verdict, error_bars=True),
         verdict.reason if withheld or (verdict.label and "calibrate`" in verdict.reason) else "",

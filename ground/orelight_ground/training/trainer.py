@@ -61,11 +61,11 @@ def _train(library: Library, recipe: Recipe, seed: int, progress: Progress) -> T
     library = library.distinct(warnings.append)
     recipe = settle_resolution(library, recipe, seed)
     screened = screen(library, recipe)
-    warnings += screened.warnings
     rows = screened.rows
     if recipe.network and library.compositions is not None:
         model, support = train_chemistry(library, screened, recipe, seed, progress, warnings.append)
         return Training(model, library, screened.set_aside, rows, [], [], support, warnings)
+    warnings += screened.warnings  # of bad pixels, which only a classifier goes on mending
     if recipe.network:
         warnings.append(
             "the model has no chemistry, because no frame's composition is known. Libraries from "

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from orelight.arrays import Floats, Ints, Mask
 
@@ -44,9 +45,15 @@ def noise_level(counts: Floats) -> Floats:
     rough = np.abs(counts[4:] - 2 * counts[2:-2] + counts[:-4])
     blocks = np.array_split(rough, max(1, len(rough) // BLOCK_PIXELS))
     # A fifth of such differences of unit normal noise are under 0.62.
-    levels = [np.quantile(block[block > 0], 0.2) / 0.62 if block.any() else 0 for block in blocks]
+    levels = [_lowest_fifth(block[block > 0]) / 0.62 for block in blocks]
     middles = (np.arange(len(blocks)) + 0.5) * len(counts) / len(blocks)
     return np.asarray(np.interp(np.arange(len(counts)), middles, levels))
+
+
+def _lowest_fifth(values: Floats) -> float:
+    """The 0.2 quantile, or 0 of none. On a block, `np.quantile` takes ten times as long."""
+    ranks = np.arange(len(values))
+    return float(np.interp(0.2 * ranks[-1], ranks, np.sort(values))) if len(values) else 0.0
 
 
 def find_peaks(
@@ -58,9 +65,8 @@ def find_peaks(
     if len(counts) < 5:
         return Peaks(*np.empty((3, 0)))
     tops = np.flatnonzero((counts[1:-1] > counts[:-2]) & (counts[1:-1] >= counts[2:])) + 1
-    padded = np.pad(counts, REACH_PIXELS, mode="edge")
-    steps = np.arange(REACH_PIXELS + 1)
-    sides = padded[REACH_PIXELS + tops[:, None] + np.array([-steps, steps])[:, None]]
+    windows = sliding_window_view(np.pad(counts, REACH_PIXELS, mode="edge"), REACH_PIXELS + 1)
+    sides = np.stack([windows[tops, ::-1], windows[tops + REACH_PIXELS]])
     summit = counts[tops]
     # Each side ends where it climbs above the top; on the left, a tie counts as above.
     higher = sides > summit[:, None]

@@ -6,7 +6,6 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebvander
 
 from orelight.arrays import Floats
 
@@ -100,4 +99,4 @@ def fit_curve(
 def _terms(wavelength_nm: Floats, span_nm: tuple[float, float], steps: Sequence[Step]) -> Floats:
     across = np.interp(wavelength_nm, span_nm, [-1, 1])
     beyond = wavelength_nm[:, None] >= np.array([step.wavelength_nm for step in steps])
-    return np.hstack([chebvander(across, DEGREE), beyond])
+    return np.hstack([np.cos(np.arccos(across)[:, None] * np.arange(DEGREE + 1)), beyond])

@@ -78,6 +78,7 @@ def small_map():
 
 
 def test_twins_are_drawn_as_their_group_with_their_joint_probability(small_map, tmp_path):
+    assert small_map.labels == {"iron oxide": "hematite, magnetite"}
     shares = {entry.name: round(6 * entry.share) for entry in small_map.key}
     assert shares == {"iron oxide": 3, MARKUP: 1, "unknown": 1, "no signal": 1}
     expected = [90, 90, 90, 97, np.nan, np.nan]

@@ -156,7 +156,7 @@ def test_classify_plots_each_verdict_over_its_class(cli, toy_files, tmp_path):
     np.savez(tmp_path / "two.npz", X=frames, wavelength=WAVELENGTH_NM)
     cli("classify", toy_files.model, tmp_path / "two.npz", "--each", "--plot", tmp_path / "v.svg")
     drawn = " ".join(ElementTree.parse(tmp_path / "v.svg").getroot().itertext())
-    assert "mean of alpha" in drawn
+    assert "usual for alpha" in drawn
     assert "frame 2: no_signal" in drawn
     cli("classify", toy_files.model, tmp_path / "two.npz", "--plot", tmp_path / "v.png")
     assert (tmp_path / "v.png").read_bytes().startswith(b"\x89PNG")

@@ -57,7 +57,12 @@ def add_targets(model: Model, targets: TargetSet, keep_others: bool) -> Model:
     for target in targets.names:
         name = spelling(target)
         specimens = np.array([targets.specimen(target, rng).spot(rng) for _ in range(_SPECIMENS)])
-        missed = visible_shares(specimens).mean(axis=0) * unseen
+        if not (shares := visible_shares(specimens).mean(axis=0)).any():
+            raise OrelightError(
+                f"{target} has only H, C, N or O. The gas gives those too, so a chemistry model "
+                "cannot know it by its formula."
+            )
+        missed = shares * unseen
         if missed.sum() > _MAX_UNSEEN:
             raise OrelightError(
                 f"{target} is rich in {atoms().symbols[missed.argmax()]}, which the model does not "
@@ -81,9 +86,8 @@ def add_examples(model: Model, library: Library, warn: Callable[[str], None]) ->
     """Each label becomes a class, or widens the class of its name, as the model sees its frames."""
     bundle = chemistry_of(model)
     clouds, spelling = dict(zip(bundle.classes, bundle.clouds, strict=True)), _spelling(model)
-    estimates = np.vstack(
-        [estimate(model, block, library.wavelength_nm) for block in library.blocks()]
-    )
+    plain, nm = uncorrected(model), library.wavelength_nm
+    estimates = np.vstack([estimate(plain, block, nm) for block in library.blocks()])
     usable = np.isfinite(estimates).all(axis=1)
     for label in dict.fromkeys(library.labels.tolist()):
         own, name = estimates[usable & (library.labels == label)], spelling(label)
@@ -101,11 +105,15 @@ def add_examples(model: Model, library: Library, warn: Callable[[str], None]) ->
     )
 
 
-def estimate(model: Model, frames: Floats, wavelength_nm: Floats) -> Floats:
-    """The network's own roots for each frame, and NaN for one that is given no chemistry."""
+def uncorrected(model: Model) -> Model:
     bundle = chemistry_of(model)
-    plain = model if bundle.correction is None else resealed(replace(bundle, correction=None))
-    return plain.classify_each(frames, wavelength_nm).estimates(len(bundle.patterns.low))
+    return model if bundle.correction is None else resealed(replace(bundle, correction=None))
+
+
+def estimate(model: Model, frames: Floats, wavelength_nm: Floats) -> Floats:
+    """The model's roots for each frame, and NaN for one that is given no chemistry."""
+    roots = len(chemistry_of(model).patterns.low)
+    return model.classify_each(frames, wavelength_nm).estimates(roots)
 
 
 def _spelling(model: Model) -> Callable[[str], str]:

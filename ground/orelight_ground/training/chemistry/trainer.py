@@ -69,7 +69,7 @@ def train_chemistry(
     classes = sorted({name for name in labels[known].tolist() if not name.startswith(PREFIX)})
     if len(classes) < 2:
         raise OrelightError("training needs at least two simulated classes with usable frames.")
-    held = known & _held_out(labels.tolist(), groups.tolist())
+    held = known & held_out(labels.tolist(), groups.tolist())
     binning = replace(screened.binning, bins=screened.binning.bins // BLOCK_BINS * BLOCK_BINS)
     bins = screened.bins[:, : binning.bins]
     if not held.any():
@@ -161,7 +161,7 @@ def train_chemistry(
     return Model.sealed(replace(model.bundle, provenance=provenance), seed), support
 
 
-def _held_out(labels: list[str], groups: list[str]) -> Mask:
+def held_out(labels: list[str], groups: list[str]) -> Mask:
     """Every so many specimens of each label, from its second."""
     seen: dict[str, dict[str, int]] = {label: {} for label in labels}
     places = [
