@@ -94,7 +94,9 @@ def _convolve(kernels: Floats, rung: Floats, position: Floats, area: Floats) -> 
     size = 2 * (kernels.shape[1] - 1)
     low, left = np.floor(rung), np.floor(position)
     cell = low.astype(np.intp) * size + left.astype(np.intp)
-    wider, right = area * (rung - low), position - left
+    # This share for the wider rung keeps the line's height, which goes as one over its width.
+    wider = area * (1 - RUNG_RATIO ** (low - rung)) / (1 - 1 / RUNG_RATIO)
+    right = position - left
     grid = np.zeros(RUNGS * size, np.float32)
     for offset, share in (0, area - wider), (size, wider):
         beyond = share * right
