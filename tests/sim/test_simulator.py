@@ -86,7 +86,7 @@ def test_the_shipped_instruments_are_the_papers(avantes, echelle):
     assert (len(echelle.wavelength_nm), len(avantes.wavelength_nm)) == (47_693, 11_746)
     assert echelle.wavelength_nm[[0, -1]] == pytest.approx([187.19, 425.85])
     assert avantes.wavelength_nm[[0, -1]] == pytest.approx([185, 904])
-    frame = aimed(avantes, "CaO").fire()
+    frame = aimed(avantes, "Mg").fire()
     assert (frame == frame.round()).all() and frame.max() == 65_535
     dark = Simulator(avantes, artefacts=CALM).dark()
     assert len({round(dark[channel.pixels].mean(), -1) for channel in avantes.channels}) == 6

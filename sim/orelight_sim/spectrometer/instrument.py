@@ -84,6 +84,7 @@ def _lay_out(part: ChannelProfile) -> tuple[Floats, Floats, float]:
 
 USUAL_FWHM_PIXELS = 3.0
 MAX_FWHM_PIXELS = 8.0  # a wider line was broadened by the plasma, not the instrument
+MIN_HEIGHT = 0.03  # of the tallest line; noise and blends spoil the width of a lesser one
 USUAL_PEAK_OVER_NOISE = 2000
 ELECTRONS_AT_PEAK = 40_000
 
@@ -102,7 +103,9 @@ def instrument_like(
         if counts is not None:
             peaks = find_peaks(np.arange(stop - start, dtype=float), counts[start:stop])
             if len(peaks) >= 3:
-                fwhm_pixels = min(peaks.resolution_nm(), MAX_FWHM_PIXELS)
+                # The copy's plasma will broaden most lines again, so the sharpest are the measure.
+                clear = peaks[peaks.height > MIN_HEIGHT * peaks.height.max()]
+                fwhm_pixels = min(float(np.quantile(clear.fwhm_nm, 0.1)), MAX_FWHM_PIXELS)
         channels.append(Channel(slice(start, stop), fwhm_pixels))
     if counts is not None and len(find_peaks(wavelength_nm, counts)):
         finite = counts[np.isfinite(counts)].astype(np.float64)

@@ -57,7 +57,8 @@ def add_targets(model: Model, targets: TargetSet, keep_others: bool) -> Model:
     for target in targets.names:
         name = spelling(target)
         specimens = np.array([targets.specimen(target, rng).spot(rng) for _ in range(_SPECIMENS)])
-        if not (shares := visible_shares(specimens).mean(axis=0)).any():
+        shares = visible_shares(specimens).mean(axis=0)
+        if not visible_shares(np.array([targets.bulk(target, rng)])).any():
             raise OrelightError(
                 f"{target} has only H, C, N or O. The gas gives those too, so a chemistry model "
                 "cannot know it by its formula."
