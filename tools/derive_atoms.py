@@ -24,14 +24,16 @@ LAST_ELEMENT = 92
 TEMPERATURES_EV = np.geomspace(0.25, 5, 48)
 HYDROGEN_FWHM_NM = {3: 1.1, 4: 4.8, 5: 6.0}  # Balmer lines at 1e17 cm^-3, by upper level
 
-# The source starts at 200 nm. These strong lines lie below it, within an echelle's reach.
+# Strong lines that the source lacks. It starts at 200 nm, short of an echelle's reach, and it gives
+# this line of Ti II no transition probability.
 # Columns: element, spectrum, vacuum nm, lower level in eV, approximate g*A.
-FAR_UV = [
+ADDED = [
     ("Sn", 2, 189.990, 0.527, 1.1e9),
     ("C", 1, 193.090, 1.264, 1.0e9),
     ("Al", 2, 199.053, 7.421, 7.0e9),
     ("As", 1, 189.043, 0.0, 1.2e9),
     ("As", 1, 193.759, 0.0, 8.0e8),
+    ("Ti", 2, 368.625, 0.607, 6.5e8),
 ]
 
 # The lower levels of the strongest U II lines, by their wavelengths in air.
@@ -71,8 +73,8 @@ def main(wheel, output):
             rows = assign_uranium_levels(rows)
         if name in levels and name in limits:
             species.append(estimate_strengths(assign_levels(rows, *levels[name], limits[name])))
-    far = pd.DataFrame(FAR_UV, columns=["element", "spectrum", "nm", "lower", "ga"])
-    lines = pd.concat([*species, far.assign(estimated=True)], ignore_index=True)
+    added = pd.DataFrame(ADDED, columns=["element", "spectrum", "nm", "lower", "ga"])
+    lines = pd.concat([*species, added.assign(estimated=True)], ignore_index=True)
     lines = lines.assign(z=lines.element.map(atomic_numbers()), upper=upper_ev(lines))
     lines["limit"] = ionisation_ev[lines.z, lines.spectrum - 1]
     lines = lines[visible(lines)].sort_values("nm", ignore_index=True)

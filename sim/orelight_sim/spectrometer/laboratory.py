@@ -25,6 +25,10 @@ MAX_GAP = 0.17  # of the wavelength; SuperCam sees nothing from 465 to 535 nm
 AVERAGING_SHARE = 0.6
 GATED_SHARE = 0.3
 MAX_AVERAGED = 200
+FAINT_SHARE = 0.08
+MAX_FAINTER = 100  # a rover's single shot in vacuum has lines only some 30 times its noise
+SECOND_ORDER_SHARE = 0.12
+MAX_SECOND_ORDER = 0.4
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,15 @@ class Laboratory:
     baseline_pixels: int = 0  # the window of the vendor's own baseline removal, if it has one
     baseline_quantile: float = 0.5  # of each window; a high one digs pits beside strong lines
     knee_counts: float | None = None  # where the detector starts to saturate softly
+    second_order: float = 0  # the share of a line that shows again at twice its wavelength
 
     def export(self, counts: Floats) -> Floats:
         """The frame as this laboratory's software saves it, on the profile's axis."""
-        detector = self.simulator.instrument.detector
+        instrument = self.simulator.instrument
+        detector, axis_nm = instrument.detector, instrument.wavelength_nm
+        if self.second_order:
+            light = np.interp(axis_nm / 2, axis_nm, counts - detector.dark_counts, left=0)
+            counts = counts + self.second_order * light
         if self.knee_counts:
             counts = self.knee_counts * np.tanh((counts - detector.dark_counts) / self.knee_counts)
         if self.baseline_pixels:
@@ -73,11 +82,15 @@ def draw_laboratory(
         log_response[channel.pixels] += 0.9 * unknowns.response_scatter * tilt
 
     # Many laboratories save the mean of their shots, which shows far weaker lines than one does.
-    averaged = MAX_AVERAGED ** rng.uniform() if rng.random() < AVERAGING_SHARE else 1
+    averaged = fainter = 1.0
+    if (kind := rng.random()) < AVERAGING_SHARE:
+        averaged = MAX_AVERAGED ** rng.uniform()
+    elif kind > 1 - FAINT_SHARE:
+        fainter = MAX_FAINTER ** rng.uniform()
     usual = instrument.detector
     detector = msgspec.structs.replace(
         usual,
-        peak_counts=usual.peak_counts * rng.lognormal(0, 0.9),
+        peak_counts=usual.peak_counts * rng.lognormal(0, 0.9) / fainter,
         read_noise_counts=usual.read_noise_counts * rng.lognormal(0, 0.8) / averaged**0.5,
         counts_per_electron=usual.counts_per_electron * rng.lognormal(0, 0.8) / averaged,
         dark_counts=max(usual.dark_counts, 50 * usual.read_noise_counts),
@@ -110,7 +123,8 @@ def draw_laboratory(
     flattened = unknowns.seams and rng.random() < 0.35
     window = len(axis_nm) // int(rng.integers(30, 120)) if flattened else 0
     knee_counts = detector.peak_counts * rng.uniform(0.3, 1.5) if rng.random() < 0.25 else None
-    return Laboratory(simulator, gaps, window, rng.uniform(0.2, 0.65), knee_counts)
+    second_order = MAX_SECOND_ORDER * rng.uniform() if rng.random() < SECOND_ORDER_SHARE else 0
+    return Laboratory(simulator, gaps, window, rng.uniform(0.2, 0.65), knee_counts, second_order)
 
 
 def _draw_channels(
