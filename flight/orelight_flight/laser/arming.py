@@ -85,17 +85,19 @@ class Laser:
         self._counter_fault = fault
         return fault
 
-    def require(self, shots: int, now: float, on_target: int = 0) -> None:
-        """Raise OrelightError unless that many more frames are allowed."""
+    def require_armed(self) -> None:
         if self._counter.fault:
             raise OrelightError(self._counter.fault)
         if not self.armed:
             why = self.fault or self._disarmed_by
             state = f"the laser is disarmed: {why}" if why else "the laser is disarmed"
             raise OrelightError(f"{state}. Arm it first: orelight ctl arm")
-        if shortfall := self._counter.ledger(now).shortfall(
-            self.table, shots * self.pulses + self._owed, on_target
-        ):
+
+    def require(self, frames: int, now: float, on_target: int | None) -> None:
+        """Raise OrelightError unless that many more frames are allowed. See `Ledger.shortfall`."""
+        self.require_armed()
+        pulses = frames * self.pulses + self._owed
+        if shortfall := self._counter.ledger(now).shortfall(self.table, pulses, on_target):
             raise OrelightError(self._in_pulses(shortfall))
 
     def fire(self, now: float) -> None:

@@ -116,9 +116,14 @@ class Ledger(msgspec.Struct, frozen=True, array_like=True):
     def spent(self) -> Spent:
         return Spent(self.target.spent if self.target else 0, self.today, self.lifetime)
 
-    def shortfall(self, limits: LaserLimits, shots: int, on_target: int = 0) -> str | None:
-        """Why there is no room for `shots` more, at a target that has had `on_target`."""
-        spending = {"lifetime": self.lifetime, "per_day": self.today, "per_target": on_target}
+    def shortfall(self, limits: LaserLimits, shots: int, on_target: int | None = 0) -> str | None:
+        """Why there is no room for `shots` more, at a target that has had `on_target`.
+
+        With None, the shots are for several targets, and `per_target` does not apply.
+        """
+        spending = {"lifetime": self.lifetime, "per_day": self.today}
+        if on_target is not None:
+            spending["per_target"] = on_target
         for key, spent in spending.items():
             limit = getattr(limits, key)
             source = f"(laser.{key})" + (_BY_NAME if key == "per_target" and spent else "")

@@ -84,6 +84,7 @@ class Surveyor:
             if fold_label(name) not in map(fold_label, classes):
                 raise OrelightError(f"the model has no {name!r}. It has: {', '.join(classes)}")
         policy = limited(self._settings.policy, command.max_shots)
+        self._laser.require_armed()
         survey, target_id = self._survey, secrets.token_hex(8)
         resumed = survey is not None and survey.command.name == command.name
         if survey and resumed and survey.command != command:
@@ -105,8 +106,7 @@ class Surveyor:
             if self._frames_left(survey) <= policy.dust_shots:
                 raise OrelightError(f"{command.shots} shots are too few for even one point")
         # Each point has its own allowance, so only the day's and the life's must hold them all.
-        shots = min(survey.shots_left, most)
-        self._laser.require(shots // self._laser.pulses, now, on_target=-shots)
+        self._laser.require(min(survey.shots_left, most) // self._laser.pulses, now, on_target=None)
 
         survey.stored = replace(survey.stored, target_id=target_id)
         write_state(self._path, survey.stored)

@@ -44,6 +44,12 @@ def reports(bench):
     return [entry for entry in bench.log.entries() if isinstance(entry, SurveyReport)]
 
 
+def test_a_survey_is_refused_while_there_is_no_shot_counter(bench):
+    (bench.state / "counter").unlink()
+    with pytest.raises(Refused, match="new-counter"):
+        bench.start().survey(SURVEY, host(bench))
+
+
 def test_a_survey_maps_the_rock_within_its_budget_and_replays_from_the_log(bench, cli, tmp_path):
     with bench.start().armed():
         report = bench.daemon.survey(SURVEY, host(bench))
