@@ -28,6 +28,8 @@ def test_whatever_can_be_recognised_as_a_stop_is_obeyed(bench, raw):
         (whole[:-3], ""),
         (b'{"command": {"type": "disarm"}}', ""),
         (b"disarm", ""),
+        (pack({"id": "d", "cmd": "disarm"}), "d"),
+        (pack({"command": {"kind": "DisarmLaser"}}), ""),
     ]:
         daemon.arm()
         reply = raw(data)
@@ -40,6 +42,7 @@ def test_whatever_can_be_recognised_as_a_stop_is_obeyed(bench, raw):
 
 def test_a_name_is_not_taken_for_a_stop():
     assert not recognise_stop(pack({"command": {"type": "identify", "target": "abort", "x": 1}}))
+    assert not recognise_stop(pack({"command": "identify", "target": "disarm"}))
 
 
 def test_a_hang_up_of_ctl_disarms_at_once(bench, background):

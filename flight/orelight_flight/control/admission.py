@@ -3,6 +3,7 @@
 import heapq
 import re
 import zlib
+from typing import get_args
 
 from orelight_flight.commands import (
     MAX_VALIDITY_S,
@@ -15,14 +16,20 @@ from orelight_flight.commands import (
 )
 
 _MAX_REMEMBERED = 20_000
-# The word, after the key `type` or `command` or on its own, with only framing bytes between.
-_STOP = re.compile(rb"(?:\A|type|command)[^a-z]{0,8}(disarm|abort)", re.IGNORECASE)
+_STOP_WORD = re.compile(rb"disarm|abort")
+# The word after the key `type` or `command`, with only framing bytes between the two.
+_TYPE = re.compile(rb"(?=(?:type|command)[^a-z]{1,8}([a-z]+))")
+_TYPES = {kind.__name__.lower().encode() for kind in get_args(Command)}
 
 
 def recognise_stop(data: bytes) -> Stop | None:
-    """The stop that a malformed packet was meant as, even if it is cut short or is not msgpack."""
-    words = {word.lower() for word in _STOP.findall(data)}
-    return Disarm() if b"disarm" in words else Abort() if words else None
+    """The stop that a malformed packet was meant as, even if it is cut short or is not msgpack.
+
+    The word counts anywhere, unless the packet names another command: it may be a target's name.
+    """
+    text = data.lower()
+    words = _TYPES.intersection(_TYPE.findall(text)) or set(_STOP_WORD.findall(text))
+    return Disarm() if b"disarm" in words else Abort() if b"abort" in words else None
 
 
 class Admission:
