@@ -197,8 +197,9 @@ class Daemon:
                     self._executive.on_lost(event, now)
                 case Captured() if self._sequencer.in_flight:
                     self._executive.on_captured(event, now)
-                case Captured() if self._listen_only and not self._executive.trouble:
-                    self._listener.hear(event, now)
+                case Captured() if self._listen_only:
+                    if self._executive.trouble or not self._listener.hear(event, now):
+                        self._link.decline()
 
     def _serve_commands(self) -> bool:
         """False if more are waiting."""

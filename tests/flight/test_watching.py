@@ -1,39 +1,60 @@
 """`orelight instrument --watch` says "sent" only of what a daemon took."""
 
 import signal
-import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 
 from orelight_flight.links import wire
 from orelight_flight.links.interface import LinkHealth
 from orelight_flight.serve import Server, Spectrometer
+from tests.flight.conftest import ANY_PORT
 from tests.toy import WAVELENGTH_NM, toy_frames
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
-def test_a_file_that_a_stopping_daemon_never_took_is_sent_again(bench, tmp_path):
-    def save(name, material, shots):
-        table = np.column_stack([WAVELENGTH_NM, *toy_frames(material, shots)])
-        np.savetxt(folder / name, table, delimiter=",")
+def save(folder, name, material, shots):
+    table = np.column_stack([WAVELENGTH_NM, *toy_frames(material, shots)])
+    np.savetxt(folder / name, table, delimiter=",")
 
-    (folder := tmp_path / "exports").mkdir()
-    command = [sys.executable, "-m", "orelight_ground", "instrument", "--watch", folder]
-    command += ["--settle", "0", "--address", "tcp://127.0.0.1:*"]
-    watcher = bench.stack.enter_context(
-        subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-    )
-    bench.stack.callback(watcher.kill)
-    address = watcher.stderr.readline().split()[-1]
-    assert "watching" in watcher.stderr.readline()
-    bench.start({"link.address": address, "link.listen_only": True}, linked=False)
-    save("first.csv", "alpha", 1)
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "exports").mkdir()
+    return tmp_path / "exports"
+
+
+@pytest.fixture
+def watcher(bench, background, folder):
+    process = background("instrument", "--watch", folder, "--settle", 0, "--address", ANY_PORT)
+    address = process.stderr.readline().split()[-1]
+    assert "watching" in process.stderr.readline()
+    bench.config |= {"link.address": address, "link.listen_only": True}
+    return process
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_file_that_a_full_disk_cannot_log_waits_and_is_not_lost(bench, watcher, folder):
+    bench.start(linked=False)
+    daemon = psutil.Process(bench.process.pid)
+    unlimited = daemon.rlimit(psutil.RLIMIT_FSIZE)
+    daemon.rlimit(psutil.RLIMIT_FSIZE, (0, unlimited[1]))
+    save(folder, "first.csv", "alpha", 1)
+    bench.until(lambda status: status.link.health.frames)
+    daemon.rlimit(psutil.RLIMIT_FSIZE, unlimited)
+    assert "sent first.csv\n" in iter(watcher.stderr.readline, "")
+    assert [report.verdict.label for report in bench.log.verdicts()] == ["alpha"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
+def test_a_file_that_a_stopping_daemon_never_took_is_sent_again(bench, watcher, folder):
+    bench.start(linked=False)
+    save(folder, "first.csv", "alpha", 1)
     assert "sent first.csv\n" in iter(watcher.stderr.readline, "")
 
     bench.process.send_signal(signal.SIGSTOP)  # it still seems to be listening
-    save("second.csv", "beta", 3)
+    save(folder, "second.csv", "beta", 3)
     assert "second.csv is waiting" in watcher.stderr.readline()
     bench.start(linked=False)
     assert "second.csv, so it goes again" in watcher.stderr.readline()

@@ -19,7 +19,7 @@ from orelight_flight.downlink.outbox import Outbox
 from orelight_flight.events import EventCode
 from orelight_flight.laser.arming import Laser
 from orelight_flight.log.records import CommandRecord, RefusalRecord
-from orelight_flight.log.writer import LogWriter
+from orelight_flight.log.writer import LogWriter, disk_trouble
 from orelight_flight.state.model_store import ModelStore
 from orelight_flight.state.settings import Settings
 from orelight_flight.state.uploads import Uploads
@@ -99,7 +99,7 @@ class Dispatcher:
         except OrelightError as error:
             outcome = CommandOutcome(str(error))
         except OSError as error:
-            outcome = CommandOutcome(f"the disk cannot record it: {error.strerror or error}")
+            outcome = CommandOutcome(disk_trouble(error))
         if outcome.error:
             with suppress(OSError):
                 self._log.write(RefusalRecord(time.time_ns(), packet.id, outcome.error))

@@ -42,7 +42,7 @@ from orelight_flight.links.interface import (
 from orelight_flight.links.wire import pack_counts
 from orelight_flight.log.kept import Specimen
 from orelight_flight.log.records import FrameRecord, SetupRecord
-from orelight_flight.log.writer import LogWriter
+from orelight_flight.log.writer import LogWriter, disk_trouble
 from orelight_flight.state.history import History
 from orelight_flight.state.model_store import ModelStore
 from orelight_flight.state.settings import LitDark, Settings
@@ -226,7 +226,7 @@ class Executive:
                 self._publisher.event(EventCode.DARK_REFUSED, str(error))
                 result = replace(result, interruption=str(error))
             except OSError as error:
-                result = replace(result, interruption=self._disk_fault(error, now))
+                result = replace(result, interruption=self.on_disk_fault(error, now))
         self._sequencer.end()
         self._findings.announce(result)
         self._results.report(result, now)
@@ -271,7 +271,8 @@ class Executive:
             self._publisher.event(EventCode.SHOT_LOST, f"{task.name}: {event.reason}")
             self._answered(task, Shot(event.reason), None, now, loss=event.reason)
 
-    def on_captured(self, frame: Captured, now: float) -> None:
+    def on_captured(self, frame: Captured, now: float) -> bool:
+        """Add a frame to the current task. False if it could not be logged, and so is lost."""
         task = self._sequencer.task
         assert task is not None
         fired = not isinstance(task, DarkSeries)
@@ -282,8 +283,8 @@ class Executive:
             setup, unsuited = self.log_frame(frame, task.id, task.shots + 1, fired)
         except OSError as error:  # a verdict may use only frames that are in the log
             self.on_lost(Lost("the frame could not be logged"), now)
-            self._disk_fault(error, now)
-            return
+            self.on_disk_fault(error, now)
+            return False
         counts = setup.correct(frame.counts)
         shot = task.add(counts, frame.acquisition)
         if unsuited and unsuited not in task.warnings:
@@ -297,6 +298,17 @@ class Executive:
         self._answered(task, shot, counts, now, loss=None if fired else shot.refusal)
         if isinstance(task, IdentifyTask) and task.failure:
             self.trip(task.failure, now)
+        return True
+
+    def on_disk_fault(self, error: OSError, now: float) -> str:
+        reason = disk_trouble(error)
+        self._publisher.event(EventCode.DISK_FAULT, reason)
+        self.trip(reason, now)
+        return reason
+
+    def prepare_log(self, acquisition: Acquisition | None) -> None:
+        """Raise OSError unless a frame with these settings, or None for a dark, can be logged."""
+        self._log.prepare_frame(self._settings.setup(acquisition)[0])
 
     def log_frame(
         self, frame: Captured, target_id: str, shot: int, fired: bool = True
@@ -316,8 +328,6 @@ class Executive:
             frame.acquisition,
             frame.housekeeping,
         )
-        if not self._sequencer.in_flight:  # `_request` has not prepared the log for this frame
-            self._log.prepare_frame(setup)
         self._log.write_frame(record, setup)
         return setup, unsuited
 
@@ -381,7 +391,7 @@ class Executive:
             self._sequencer.interrupt(SURVEY_SPENT)  # a frame's pulses rose during this point
             return
         try:
-            self._log.prepare_frame(self._settings.setup(self._acquisition if fire else None)[0])
+            self.prepare_log(self._acquisition if fire else None)
             if fire:
                 self._laser.fire(now)
             else:
@@ -392,7 +402,7 @@ class Executive:
             self._laser.check_counter()
             self._sequencer.interrupt(str(error))
         except OSError as error:
-            self._disk_fault(error, now)
+            self.on_disk_fault(error, now)
         else:
             self._sequencer.requested()
 
@@ -405,7 +415,7 @@ class Executive:
         except OrelightError as error:
             self.trip(str(error), now)
         except OSError as error:
-            self._disk_fault(error, now)
+            self.on_disk_fault(error, now)
 
     def _answered(
         self, task: Task, shot: Shot, counts: Counts | None, now: float, loss: str | None
@@ -413,12 +423,6 @@ class Executive:
         assert self.instrument is not None
         self._sequencer.answered(now, loss, self._laser.pulses)
         self._publisher.shot(task, shot, counts, self.instrument.wavelength_nm, now)
-
-    def _disk_fault(self, error: OSError, now: float) -> str:
-        reason = f"the disk cannot record it: {error.strerror or error}"
-        self._publisher.event(EventCode.DISK_FAULT, reason)
-        self.trip(reason, now)
-        return reason
 
 
 def _new_id() -> str:

@@ -1,6 +1,5 @@
 """Listen-only mode: groups the frames that an instrument sends on its own into targets."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 from orelight.errors import OrelightError
@@ -21,8 +20,17 @@ class Listener:
     _publisher: Publisher
     _last_name: str | None = None  # the target named by the previous frame, unless that ended it
 
-    def hear(self, frame: Captured, now: float) -> None:
-        """Give an unrequested frame to the current target, or start a new target with it."""
+    def hear(self, frame: Captured, now: float) -> bool:
+        """Give an unrequested frame to a target, and return whether the log has the frame."""
+        try:
+            self._executive.prepare_log(frame.acquisition)
+            return self._assign(frame, now)
+        except OSError as error:
+            self._executive.on_disk_fault(error, now)
+            return False
+
+    def _assign(self, frame: Captured, now: float) -> bool:
+        """It goes to the current target, or starts a new one."""
         executive, sequencer = self._executive, self._sequencer
         same_name = frame.target == self._last_name
         self._last_name = None if frame.last else frame.target
@@ -31,19 +39,19 @@ class Listener:
         if isinstance(sequencer.task, IdentifyTask) and sequencer.task.shots and not same_name:
             executive.finish(now)
         executive.advance(now)
-        try:
-            if sequencer.task is None:
-                if frame.target and same_name and self._results.last:  # it already has a verdict
-                    executive.log_frame(frame, self._results.last.target_id, shot=0)
-                    return
+        if sequencer.task is None:
+            if frame.target and same_name and self._results.last:  # it already has a verdict
+                executive.log_frame(frame, self._results.last.target_id, shot=0)
+                return True
+            try:
                 executive.identify_unasked(frame, now)
-        except (OrelightError, OSError) as error:
-            self._publisher.event(EventCode.FRAME_IGNORED, str(error))
-            self._last_name = None
-            with suppress(OSError):
+            except (OrelightError, OSError) as error:
+                self._publisher.event(EventCode.FRAME_IGNORED, str(error))
+                self._last_name = None
                 executive.log_frame(frame, "", shot=0)
-            return
-        executive.on_captured(frame, now)
+                return True
+        logged = executive.on_captured(frame, now)
         if frame.last and isinstance(sequencer.task, IdentifyTask):
             executive.finish(now)
         executive.advance(now)
+        return logged

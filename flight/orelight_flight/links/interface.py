@@ -118,6 +118,9 @@ class Link(Protocol):
     def cancel(self, now: float) -> None:
         """Send nothing more that could fire the open request. It still gets its answer."""
 
+    def decline(self) -> None:
+        """The latest unrequested frame could not be logged. Withhold its receipt, if it has one."""
+
     def close(self) -> None: ...
 
 

@@ -51,6 +51,9 @@ class PacketLink:
         self._requester.cancel(now)
         self._flush()
 
+    def decline(self) -> None:
+        self._requester.decline()
+
     def close(self) -> None:
         self._port.close()
 

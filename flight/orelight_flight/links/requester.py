@@ -70,6 +70,10 @@ class Requester:
             self._open.deadline_ms = 0
             self._send(now)
 
+    def decline(self) -> None:
+        """Forget the latest unasked frame, so that it gets no receipt and its repeat is taken."""
+        self._id = self._taken = max(self._id - 1, 0)
+
     def line_busy(self, heard_at: float) -> None:
         """A long packet is still arriving on a slow line, so do not ask for it again yet."""
         if self._open is not None or not self.connected:

@@ -46,7 +46,7 @@ class Hello(_Message, frozen=True):
 
 class Ping(_Message, frozen=True):
     session: Unsigned
-    taken: Unsigned = 0  # the id of the last unasked frame that the daemon has dealt with
+    taken: Unsigned = 0  # the id of the last unasked frame that the daemon has logged
 
 
 class Acquire(_Message, frozen=True):

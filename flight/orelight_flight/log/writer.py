@@ -38,6 +38,10 @@ _MAKE_ROOM = (
 )
 
 
+def disk_trouble(error: OSError) -> str:
+    return f"the disk cannot record it: {error.strerror or error}"
+
+
 @dataclass
 class _Recording:
     target_id: str

@@ -97,14 +97,14 @@ def _deliver(
     """Whether one run of the daemon confirmed every frame. Each waits for the one before it."""
     scanned_at = complain_at = time.monotonic()
 
-    def wait() -> None:
+    def wait(what: str) -> None:
         nonlocal complain_at, scanned_at
         if (now := time.monotonic()) > scanned_at + _SCAN_S:
             scanned_at = now
             scan()
         if now > complain_at:
             complain_at += 60
-            notice(f"{name} is waiting for a daemon with link.listen_only = true")
+            notice(f"{name} is waiting for {what}")
 
     for number, counts in enumerate(frames, 1):
         complain_at = time.monotonic() + 3
@@ -112,9 +112,9 @@ def _deliver(
             if number > 1:
                 return False
             server.poll(_SCAN_S)
-            wait()
+            wait("a daemon with link.listen_only = true")
         while (taken := server.receipt(_SCAN_S)) is None:
-            wait()
+            wait("the daemon to log it. `orelight ctl status` shows any problem")
         if not taken:
             return False
     return True

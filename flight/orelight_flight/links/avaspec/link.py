@@ -69,6 +69,9 @@ class AvaSpecLink:
         if self._request:
             self._request.cancelled = True
 
+    def decline(self) -> None:
+        """A unit cannot send a scan again."""
+
     def close(self) -> None:
         if self._spectrometer:
             self._spectrometer.close()
