@@ -150,12 +150,13 @@ def test_a_pixel_that_turns_hot_raises_one_event(bench):
         assert bench.events().count("bad_pixels") == events
 
 
-def test_an_axis_that_is_off_raises_an_event(bench):
+@pytest.mark.parametrize("shift_nm", [1.2, 2.5])
+def test_an_axis_that_is_off_raises_an_event(bench, shift_nm):
     model = orelight.load("minerals")
     source = (traverse := simulated_traverse(model, seed=0)).source
     source.aim(next(stop.target for stop in traverse.stops if stop.truth == "gypsum"))
     bench.frames = [source.fire() for _ in range(20)]
-    bench.spectrometer.wavelength_nm = source.wavelength_nm + 2.5
+    bench.spectrometer.wavelength_nm = source.wavelength_nm + shift_nm
     daemon = bench.start({"model": "minerals"})
     daemon.arm()
     assert daemon.identify("rock").verdict.outcome != "identified"

@@ -1,18 +1,21 @@
 """Raises events for what results show about the instrument itself."""
 
-import re
-
 from orelight.verdict import Verdict
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.events import EventCode
 from orelight_flight.telemetry import DarkReport, Result, VerdictReport
 
 _MAX_LISTED = 12
+_LARGE_SHIFT_NM = 0.9  # far more than a spectrometer drifts with temperature
 
 
-def axis_is_off(verdict: Verdict) -> bool:
-    """A shift that the model could correct, but too large to trust, shows only in the reason."""
-    return bool(verdict.axis_fault) or re.search(r"\bcalibrate\b", verdict.reason) is not None
+def axis_trouble(verdict: Verdict) -> str | None:
+    """What a verdict shows to be wrong with the wavelength axis, even if the model corrected it."""
+    if verdict.axis_fault:
+        return verdict.reason
+    if (shift_nm := abs(verdict.shift_nm)) > _LARGE_SHIFT_NM:
+        return f"the wavelength axis is off by up to {shift_nm:.1f} nm. Run `orelight calibrate`"
+    return None
 
 
 class Findings:
@@ -26,8 +29,8 @@ class Findings:
             self._announce_pixels(set(result.bad_pixels), "the dark frame")
         elif isinstance(result, VerdictReport):
             verdict = result.verdict
-            if axis_is_off(verdict):
-                self._publisher.event(EventCode.AXIS_OFF, f"{result.target}: {verdict.reason}")
+            if trouble := axis_trouble(verdict):
+                self._publisher.event(EventCode.AXIS_OFF, f"{result.target}: {trouble}")
             mended = set(verdict.mended_pixels)  # a cosmic ray does not strike one pixel twice
             self._announce_pixels(mended & self._previous, "two targets in a row")
             self._previous = mended

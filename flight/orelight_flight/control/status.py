@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from orelight.errors import AxisError, OrelightError
 from orelight_flight.config import Config
 from orelight_flight.control.executive import NO_MODEL, Executive
-from orelight_flight.control.findings import axis_is_off
+from orelight_flight.control.findings import axis_trouble
 from orelight_flight.control.results import Results
 from orelight_flight.control.sequencer import Sequencer
 from orelight_flight.control.tasks import DarkSeries, Recording
@@ -85,8 +85,9 @@ class Housekeeping:
         fault = self._laser.fault
         latch = fault and f"disarmed by a fault: {fault}. Once that is settled: orelight ctl arm"
         problems = [latch, self._settings.fault, self._model_problem(), *self._executive.warnings]
-        if isinstance(last := self._results.last, VerdictReport) and axis_is_off(last.verdict):
-            problems.append(f"at the last target, {last.verdict.reason}")
+        last = self._results.last
+        if isinstance(last, VerdictReport) and (trouble := axis_trouble(last.verdict)):
+            problems.append(f"at the last target, {trouble}")
         if not self._config.link.listen_only:
             problems.append(self._laser.problem(now))
         if self._executive.trouble:
