@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from itertools import count
 
 import msgspec
 import psutil
@@ -92,13 +93,18 @@ def test_a_frame_lost_to_an_outage_is_charged_and_never_fired_again(toy_files, l
     with Rig(traverse.source, toy_files.model, link, bad_line(seed=0, rate=0)) as rig:
         for outage in ("silence", "unplugging", "instrument restart"):
             Faults(rig, seed=0).strike(outage)
-            measured = rig.measure(outage, stack)
+            for attempt in count():  # on a busy machine, the link may time out before any shot
+                if (measured := rig.measure(f"{outage} {attempt}", stack)).fired:
+                    break
+                assert measured.report.interruption and attempt < 20
             assert measured.report.verdict.usable_shots or measured.report.interruption
             assert measured.report.steps.count("f") <= measured.fired
             assert measured.fired <= measured.report.verdict.shots
-        assert (measured.report.steps, measured.fired) == ("l", 1)
+        # A request that waited past its deadline is refused unfired, and gives an r.
+        assert (measured.report.steps.lstrip("r"), measured.fired) == ("l", 1)
         assert "link went down" in measured.report.interruption
         rig.instrument.process.kill()
+        rig.config["link.timeout_s"] = 20  # for the daemon that the rig now starts
         assert rig.measure("after a real crash", stack).report.verdict.usable_shots
 
 

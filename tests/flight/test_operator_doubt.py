@@ -114,6 +114,7 @@ def test_any_host_can_hold_a_lease_or_command_and_leave(bench, raw):
 
 def test_arming_lapses_when_idle_but_not_during_a_task(bench):
     daemon = bench.start(SLOW | {"laser.idle_s": 0.7})
+    daemon.subscribe()  # so that nothing slow comes between the next two commands
     daemon.arm()
     assert daemon.record("label", "specimen", 20).frames == 20
     assert bench.until(lambda status: not status.armed).fault is None
