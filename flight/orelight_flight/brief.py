@@ -8,13 +8,13 @@ from orelight.errors import OrelightError
 from orelight.fields import about
 from orelight.policy import MAX_SHOTS
 
-_LARGEST = 1e15
-_Finite = Annotated[float, msgspec.Meta(ge=-_LARGEST, le=_LARGEST)]
+LARGEST = 1e15
+_Finite = Annotated[float, msgspec.Meta(ge=-LARGEST, le=LARGEST)]
 
 
 def check_finite(name: str, value: float | None) -> None:
-    if value is not None and not abs(value) <= _LARGEST:
-        raise OrelightError(f"{name} must be a number within ±{_LARGEST:g}, not {value}")
+    if value is not None and not abs(value) <= LARGEST:
+        raise OrelightError(f"{name} must be a number within ±{LARGEST:g}, not {value}")
 
 
 class Position(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

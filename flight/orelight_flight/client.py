@@ -316,7 +316,7 @@ class Client:
             yield target_id
         except (NoAnswer, Restarted):
             raise
-        except BaseException as error:  # Ctrl-C, or an error in `watch`: nobody is following it now
+        except BaseException as error:  # Ctrl-C, or an error in `watch`, stops the task
             if target_id or not isinstance(error, OrelightError):
                 with suppress(OrelightError):
                     if isinstance(command, commands.Survey):  # an abort would forbid resuming it

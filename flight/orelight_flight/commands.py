@@ -33,6 +33,12 @@ def check_name(name: str) -> None:
         )
 
 
+def _check_count(name: str, value: int | None, most: int) -> None:
+    """The decoder enforces the annotated limits, but not on a command that is made in Python."""
+    if value is not None and not 1 <= value <= most:
+        raise OrelightError(f"{name} must be from 1 to {most:,}, not {value}")
+
+
 class _Command(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag=str.lower):
     pass
 
@@ -78,8 +84,7 @@ class Identify(_Command, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         check_name(self.target)
         check_finite("host_time_s", self.host_time_s)
-        if self.max_shots is not None and not 1 <= self.max_shots <= MAX_SHOTS:
-            raise OrelightError(f"max_shots must be from 1 to {MAX_SHOTS:,}, not {self.max_shots}")
+        _check_count("max_shots", self.max_shots, MAX_SHOTS)
 
 
 class Record(_Command, frozen=True):
@@ -92,8 +97,7 @@ class Record(_Command, frozen=True):
     def __post_init__(self) -> None:
         check_name(self.label)
         check_name(self.specimen)
-        if not 1 <= self.shots <= MAX_SHOTS:
-            raise OrelightError(f"shots must be from 1 to {MAX_SHOTS:,}, not {self.shots}")
+        _check_count("shots", self.shots, MAX_SHOTS)
 
 
 class TakeDark(_Command, frozen=True):
@@ -102,8 +106,7 @@ class TakeDark(_Command, frozen=True):
     frames: Annotated[int, about("How many to average", "frames", ge=1, le=MAX_SHOTS)] = 10
 
     def __post_init__(self) -> None:
-        if not 1 <= self.frames <= MAX_SHOTS:
-            raise OrelightError(f"frames must be from 1 to {MAX_SHOTS:,}, not {self.frames}")
+        _check_count("frames", self.frames, MAX_SHOTS)
 
 
 class ClearDark(_Command, frozen=True):
@@ -148,10 +151,9 @@ class Survey(_Command, frozen=True, omit_defaults=True):
             check_name(name)
         if len(self.name.encode()) > MAX_SURVEY_NAME_BYTES:
             raise OrelightError(f"a survey's name may have {MAX_SURVEY_NAME_BYTES} bytes at most")
-        limits = {"shots": MAX_COUNTED, "max_points": MAX_GRID_POINTS, "max_shots": MAX_SHOTS}
-        for key, most in limits.items():
-            if (value := getattr(self, key)) is not None and not 1 <= value <= most:
-                raise OrelightError(f"{key} must be from 1 to {most:,}, not {value}")
+        _check_count("shots", self.shots, MAX_COUNTED)
+        _check_count("max_points", self.max_points, MAX_GRID_POINTS)
+        _check_count("max_shots", self.max_shots, MAX_SHOTS)
         if not 0 < self.point_timeout_s <= MAX_VALIDITY_S:
             raise OrelightError(f"the wait for a point must be from 0 to {MAX_VALIDITY_S:g} s")
         positions(self.grid, self.points)
@@ -204,7 +206,7 @@ class RollBack(_Command, frozen=True):
 
 
 class NewCounter(_Command, frozen=True):
-    """Start the shot counter, if it is missing or damaged."""
+    """Start the shot counter, if it is missing, damaged or out of date."""
 
     lifetime: Annotated[
         int, about("Fired so far in the laser's life", "shots", ge=0, le=MAX_COUNTED)

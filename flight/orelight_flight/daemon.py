@@ -17,14 +17,17 @@ from orelight.model import load
 from orelight.policy import Policy
 from orelight_flight.commands import NewCounter
 from orelight_flight.config import Config
+from orelight_flight.control.connection import Connection
 from orelight_flight.control.dispatcher import Dispatcher
 from orelight_flight.control.executive import Executive
+from orelight_flight.control.findings import Findings
 from orelight_flight.control.guard import Guard
 from orelight_flight.control.listener import Listener
 from orelight_flight.control.publisher import Publisher
+from orelight_flight.control.receiver import Receiver
 from orelight_flight.control.results import Results
 from orelight_flight.control.sequencer import Sequencer, Timing
-from orelight_flight.control.status import Housekeeping
+from orelight_flight.control.status import StatusReporter
 from orelight_flight.downlink.outbox import Outbox
 from orelight_flight.events import EventCode
 from orelight_flight.host_sockets import HostSockets
@@ -32,12 +35,7 @@ from orelight_flight.laser.arming import Laser
 from orelight_flight.laser.counter import ShotCounter
 from orelight_flight.laser.stall import StallDetector
 from orelight_flight.links.interface import (
-    Captured,
-    Connected,
-    Disconnected,
-    Faulted,
     Lost,
-    PulsesChanged,
 )
 from orelight_flight.log.records import CommandRecord
 from orelight_flight.log.writer import LogWriter
@@ -120,21 +118,27 @@ class Daemon:
         quiet_s = config.link.timeout_s if self._listen_only else None
         timing = Timing(rest_s, outage_s, config.move_timeout_s, quiet_s)
         self._sequencer = sequencer = Sequencer(timing)
+        connection, findings = Connection(config.calibration), Findings(publisher)
         self._executive = executive = Executive(
             config,
             sequencer,
             link,
+            connection,
             laser,
             counter,
             models,
             settings,
             results,
             history,
+            findings,
             log,
             publisher,
         )
         self._guard = Guard(executive, laser, stall)
-        self._listener = Listener(executive, sequencer, results, publisher)
+        listener = Listener(executive, sequencer, results, publisher) if self._listen_only else None
+        self._receiver = Receiver(
+            link, connection, executive, listener, sequencer, laser, settings, publisher
+        )
         if results.suspended and (results.suspended.label or self._listen_only):
             executive.give_up_suspended(now)  # only a commanded identification can resume
         self._surveyor = surveyor = Surveyor(
@@ -142,15 +146,16 @@ class Daemon:
         )
         surveyor.restore(now)
 
-        address = hosts.telemetry_address
-        parts = executive, surveyor, sequencer, laser, models, settings, results, log
-        self._status = status = Housekeeping(config, now, address, link.health, *parts).status
+        parts = connection, findings, surveyor, sequencer, laser, models, settings, results, log
+        reporter = StatusReporter(config, now, hosts.telemetry_address, link.health, *parts)
+        self._status = status = reporter.status
         uploads = Uploads(config.state / "uploads", models)
         outbox = stack.enter_context(closing(Outbox(config.state / "downlinks", log.folder)))
         self._dispatcher = Dispatcher(
             run_id,
             now,
             status,
+            connection,
             executive,
             surveyor,
             laser,
@@ -183,23 +188,7 @@ class Daemon:
 
     def _serve_link(self) -> None:
         for event in self._link.poll(time.monotonic()):
-            now = time.monotonic()
-            match event:
-                case Connected():
-                    self._executive.on_connected(event, now)
-                case Disconnected():
-                    self._executive.on_disconnected(event, now)
-                case PulsesChanged():
-                    self._laser.declare(event.pulses)
-                case Faulted():
-                    self._executive.on_faulted(event, now)
-                case Lost():
-                    self._executive.on_lost(event, now)
-                case Captured() if self._sequencer.in_flight:
-                    self._executive.on_captured(event, now)
-                case Captured() if self._listen_only:
-                    if self._executive.trouble or not self._listener.hear(event, now):
-                        self._link.decline()
+            self._receiver.take(event, time.monotonic())
 
     def _serve_commands(self) -> bool:
         """False if more are waiting."""

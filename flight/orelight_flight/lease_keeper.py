@@ -11,10 +11,7 @@ import msgspec
 import zmq
 
 from orelight_flight.commands import Renew, Reply
-from orelight_flight.host_packets import (
-    RENEWALS_PER_LEASE,
-    pack_command,
-)
+from orelight_flight.host_packets import RENEWALS_PER_LEASE, pack_command
 from orelight_flight.laser.leases import Scope
 from orelight_flight.peer_clock import PeerClock
 from orelight_flight.sockets import drain
@@ -74,10 +71,8 @@ class LeaseKeeper:
             self.renew()
 
     def _send(self, held: _Held, now: float) -> None:
-        held.asked, held.due_at = (
-            secrets.token_hex(4),
-            now + 0.9 * self.duration_s / RENEWALS_PER_LEASE,
-        )
+        held.asked = secrets.token_hex(4)
+        held.due_at = now + 0.9 * self.duration_s / RENEWALS_PER_LEASE  # before the thread wakes
         expires_s = held.clock.at(now) + self.duration_s
         self._socket = self._socket or self._connect()
         with suppress(zmq.Again):

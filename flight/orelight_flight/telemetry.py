@@ -66,10 +66,7 @@ class ShotReport(_Message, frozen=True):
     ] = {}
     preview: Annotated[
         list[float],
-        about(
-            "The peak of each of up to 512 runs of pixels, in ten shots a second",
-            "counts",
-        ),
+        about("The peak of each of up to 512 runs of pixels, in ten shots a second", "counts"),
     ] = []
     preview_nm: Annotated[list[float], about("Where each run of `preview` starts", "nm")] = []
     housekeeping: Readings = {}

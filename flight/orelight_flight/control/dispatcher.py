@@ -13,6 +13,7 @@ from orelight.errors import OrelightError
 from orelight_flight import commands
 from orelight_flight.commands import Command, CommandOutcome, CommandPacket, Reply
 from orelight_flight.control.admission import Admission, recognise_stop
+from orelight_flight.control.connection import Connection
 from orelight_flight.control.executive import Executive
 from orelight_flight.control.publisher import Publisher, printable
 from orelight_flight.downlink.outbox import Outbox
@@ -47,6 +48,7 @@ class Dispatcher:
     _run: str
     _started_at: float
     _status: Callable[[float], Status]
+    _connection: Connection
     _executive: Executive
     _surveyor: Surveyor
     _laser: Laser
@@ -89,17 +91,10 @@ class Dispatcher:
         if isinstance(command, commands.GetStatus | commands.FetchDownlink):
             return self._obey(command, now)
         if isinstance(command, commands.Renew):
-            return self._renew(packet, command, now)
+            return self._attempt(packet, command, now)
         if repeated := self._admission.recall(packet, command, now - self._started_at):
             return repeated
-        refusal = self._admission.refusal(packet, command, now - self._started_at)
-        try:
-            self._log_command(packet.id, command)
-            outcome = CommandOutcome(refusal) if refusal else self._obey(command, now)
-        except OrelightError as error:
-            outcome = CommandOutcome(str(error))
-        except OSError as error:
-            outcome = CommandOutcome(disk_trouble(error))
+        outcome = self._attempt(packet, command, now)
         if outcome.error:
             with suppress(OSError):
                 self._log.write(RefusalRecord(time.time_ns(), packet.id, outcome.error))
@@ -115,12 +110,16 @@ class Dispatcher:
         if packet.lease_s and self._laser.armed and (fires or isinstance(command, commands.Arm)):
             leases.grant("task" if fires else "arming", packet.id, packet.lease_s, now)
 
-    def _renew(self, packet: CommandPacket, command: commands.Renew, now: float) -> CommandOutcome:
+    def _attempt(self, packet: CommandPacket, command: Command, now: float) -> CommandOutcome:
         refusal = self._admission.refusal(packet, command, now - self._started_at)
         try:
+            if not isinstance(command, commands.Renew):
+                self._log_command(packet.id, command)
             return CommandOutcome(refusal) if refusal else self._obey(command, now)
         except OrelightError as error:
             return CommandOutcome(str(error))
+        except OSError as error:
+            return CommandOutcome(disk_trouble(error))
 
     def _log_command(self, packet_id: str, command: Command) -> None:
         """A command that cannot be logged is refused, unless it stops the laser."""
@@ -141,7 +140,7 @@ class Dispatcher:
         return outcome
 
     def _route(self, command: Command, now: float) -> CommandOutcome:
-        executive, axis = self._executive, self._executive.wavelength_nm
+        executive, axis = self._executive, self._connection.wavelength_nm
         policy = self._settings.policy
         match command:
             case commands.GetStatus():

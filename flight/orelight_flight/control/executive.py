@@ -9,23 +9,21 @@ import secrets
 import time
 from contextlib import suppress
 
-import numpy as np
 from msgspec.structs import replace
 
 from orelight.acquisition import Acquisition
-from orelight.arrays import Floats
-from orelight.axis.correction import load_correction
-from orelight.errors import AxisError, OrelightError
+from orelight.errors import OrelightError
 from orelight.model import Model
 from orelight.verdict import Shot
 from orelight_flight.brief import Brief
 from orelight_flight.commands import AnswerMove, Identify, Record
 from orelight_flight.config import Config
+from orelight_flight.control.connection import Connection
 from orelight_flight.control.findings import Findings
-from orelight_flight.control.publisher import Publisher, printable
+from orelight_flight.control.publisher import Publisher
 from orelight_flight.control.results import Results
 from orelight_flight.control.sequencer import Sequencer
-from orelight_flight.control.tasks import DarkSeries, IdentifyTask, Recording, Task, limited
+from orelight_flight.control.tasks import DarkTask, IdentifyTask, RecordTask, Task, limited
 from orelight_flight.events import EventCode
 from orelight_flight.laser.arming import Doubt, Laser
 from orelight_flight.laser.budget import OpenTarget
@@ -34,8 +32,6 @@ from orelight_flight.links.interface import (
     Captured,
     Connected,
     Counts,
-    Disconnected,
-    Faulted,
     Link,
     Lost,
 )
@@ -72,34 +68,28 @@ class Executive:
     _config: Config
     _sequencer: Sequencer
     _link: Link
+    _connection: Connection
     _laser: Laser
     _counter: ShotCounter
     _models: ModelStore
     _settings: Settings
     _results: Results
     _history: History
+    _findings: Findings
     _log: LogWriter
     _publisher: Publisher
 
     def __post_init__(self) -> None:
-        self.instrument: Connected | None = None  # the one last seen
-        self.trouble: str | None = "the instrument has not answered yet"  # None while connected
-        self.warnings: list[str] = []  # about the latest frame
         self.hold: Hold | None = None
-        self._acquisition, self._findings = Acquisition(), Findings(self._publisher)
-        self._listen_only, path = self._config.link.listen_only, self._config.calibration
-        self._correction = load_correction(path) if path else None
+        self._acquisition = Acquisition()  # of the latest frame
+        self._listen_only = self._config.link.listen_only
 
     @property
-    def wavelength_nm(self) -> Floats | None:
-        return self.instrument.wavelength_nm if self.instrument else None
-
-    @property
-    def busy(self) -> bool:
-        """Whether work is in hand that a lease on the task covers, and that keeps arming alive."""
+    def firing(self) -> bool:
+        """Whether a survey or a task may still fire. A task's lease lasts as long as this."""
         if self.hold:
             return not self.hold.interruption
-        fires = isinstance(self._sequencer.task, IdentifyTask | Recording)
+        fires = isinstance(self._sequencer.task, IdentifyTask | RecordTask)
         return fires and not self._sequencer.interruption
 
     @property
@@ -123,14 +113,22 @@ class Executive:
             raise OrelightError(self._settings.fault)
         self._laser.arm(now)
 
+    def interrupt(self, reason: str, now: float) -> None:
+        """End the current task and any survey, once the frame in flight has come."""
+        if self.hold:
+            self.hold.interruption = self.hold.interruption or reason
+        if self._sequencer.in_flight and not self._sequencer.interruption:
+            self._link.cancel(now)
+        self._sequencer.interrupt(reason)
+
     def disarm(self, cause: str, interruption: str, now: float) -> None:
         """Forbid shots until the next `arm`. The current task's result gives `interruption`."""
-        self._interrupt(interruption, now)
+        self.interrupt(interruption, now)
         self._laser.disarm(cause)
 
     def trip(self, fault: str, now: float) -> None:
         """End the current task, disarm, and latch `fault` until the next `arm`."""
-        self._interrupt(fault, now)
+        self.interrupt(fault, now)
         if not self._listen_only:
             self._laser.trip(fault)
 
@@ -149,7 +147,7 @@ class Executive:
         if suspended := self._results.resumable(name, brief):
             policy = limited(self._settings.policy, suspended.brief.max_shots)
             self._require_shots(0, None, now)
-            # `restore` drops a model that does not suit the axis, and then nothing stops the shots.
+            # Without this check `restore` would drop the model, and no verdict would end the shots.
             model.check_axis(wavelength_nm)
             resumed = self._results.restore(suspended, model, policy, wavelength_nm)
             self._results.suspended = None
@@ -164,7 +162,7 @@ class Executive:
     def record(self, command: Record, now: float) -> str:
         self._require_idle()
         self._require_shots(command.shots, command.specimen, now)
-        task = Recording(_new_id(), command.label, command.specimen, command.shots)
+        task = RecordTask(_new_id(), command.label, command.specimen, command.shots)
         setup, _ = self._settings.setup(self._acquisition)
         self._log.reserve(task.id, Specimen(command.label, task.name), command.shots, setup)
         return self._begin(task, command.label, now)
@@ -173,7 +171,7 @@ class Executive:
         instrument = self._require_idle()
         if self._listen_only or not instrument.darks:
             raise OrelightError(f"{instrument.name} cannot be asked for a frame without the laser")
-        return self._begin(DarkSeries(_new_id(), frames, len(instrument.wavelength_nm)), None, now)
+        return self._begin(DarkTask(_new_id(), frames, len(instrument.wavelength_nm)), None, now)
 
     def answer_move(self, answer: AnswerMove, now: float) -> None:
         task = self._sequencer.task
@@ -189,7 +187,7 @@ class Executive:
         self._begin(IdentifyTask(id, name, model, self._settings.policy, wavelength_nm), None, now)
 
     def abort(self, reason: str, now: float) -> None:
-        self._interrupt(reason, now)
+        self.interrupt(reason, now)
         self.give_up_suspended(now)
 
     def give_up_suspended(self, now: float) -> None:
@@ -219,7 +217,7 @@ class Executive:
         if self._sequencer.fault:
             self.trip(self._sequencer.fault, now)
         result = task.result(self._sequencer.interruption, time.time_ns())
-        if isinstance(task, DarkSeries) and task.next == "done":
+        if isinstance(task, DarkTask) and task.next == "done":
             try:
                 result = replace(result, bad_pixels=self._settings.set_dark(task))
             except LitDark as error:
@@ -231,40 +229,6 @@ class Executive:
         self._findings.announce(result)
         self._results.report(result, now)
 
-    def on_connected(self, instrument: Connected, now: float) -> None:
-        if self._correction:
-            try:
-                true_nm = self._correction.apply(instrument.wavelength_nm)
-            except AxisError as error:
-                self.on_disconnected(Disconnected(str(error)), now)
-                return
-            instrument = dataclasses.replace(instrument, wavelength_nm=true_nm)
-        known = self.instrument
-        if known and not np.array_equal(known.wavelength_nm, instrument.wavelength_nm):
-            self._on_other_instrument("the instrument came back with other wavelengths", now)
-        elif known and known.name != instrument.name and self._laser.armed:
-            self._on_other_instrument(f"{instrument.name} answered in place of {known.name}", now)
-        self.instrument, self.trouble = instrument, None
-        self._settings.use_axis(instrument.wavelength_nm)
-        self._laser.declare(instrument.pulses)
-        self._sequencer.link_up(now, self._laser.pulses)
-        text = f"{instrument.name}, with {len(instrument.wavelength_nm):,} pixels"
-        self._publisher.event(EventCode.LINK_UP, text)
-
-    def on_disconnected(self, event: Disconnected, now: float) -> None:
-        """Whoever pulled the cable or the power may be at the laser when the link comes back."""
-        if event.reason != self.trouble:
-            self._publisher.event(EventCode.LINK_DOWN, event.reason)
-        if self._laser.armed and not self.trouble:
-            self.trip(f"{LINK_LOST}: {printable(event.reason)}", now)
-        self.trouble = event.reason
-        self._sequencer.link_down(now)
-
-    def on_faulted(self, event: Faulted, now: float) -> None:
-        if self._listen_only:
-            self._publisher.event(EventCode.FRAME_IGNORED, event.reason)
-        self.trip(printable(event.reason), now)
-
     def on_lost(self, event: Lost, now: float) -> None:
         if task := self._sequencer.task:
             task.lose(event.refused)
@@ -275,7 +239,7 @@ class Executive:
         """Add a frame to the current task. False if it could not be logged, and so is lost."""
         task = self._sequencer.task
         assert task is not None
-        fired = not isinstance(task, DarkSeries)
+        fired = not isinstance(task, DarkTask)
         if not self._listen_only:
             self._charge_unreserved(frame, fired, now)
         task.housekeeping = frame.housekeeping
@@ -289,12 +253,7 @@ class Executive:
         shot = task.add(counts, frame.acquisition)
         if unsuited and unsuited not in task.warnings:
             task.warnings.append(unsuited)
-        for warning in task.warnings:
-            if warning not in self.warnings:
-                dark = warning == unsuited
-                code = EventCode.DARK_UNSUITED if dark else EventCode.ACQUISITION_MISMATCH
-                self._publisher.event(code, warning)
-        self.warnings = list(task.warnings)
+        self._findings.warn(task.warnings, unsuited)
         self._answered(task, shot, counts, now, loss=None if fired else shot.refusal)
         if isinstance(task, IdentifyTask) and task.failure:
             self.trip(task.failure, now)
@@ -331,20 +290,6 @@ class Executive:
         self._log.write_frame(record, setup)
         return setup, unsuited
 
-    def _interrupt(self, reason: str, now: float) -> None:
-        if self.hold:
-            self.hold.interruption = self.hold.interruption or reason
-        if self._sequencer.in_flight and not self._sequencer.interruption:
-            self._link.cancel(now)
-        self._sequencer.interrupt(reason)
-
-    def _on_other_instrument(self, change: str, now: float) -> None:
-        """Whoever armed the laser had another instrument in mind."""
-        if self._laser.armed:
-            self._laser.trip(change)
-        self._interrupt(change, now)
-        self.advance(now)
-
     def _begin(self, task: Task, label: str | None, now: float, one_spot: bool = False) -> str:
         self.give_up_suspended(now)
         self._require_idle()
@@ -360,9 +305,7 @@ class Executive:
             raise OrelightError(f"the daemon is busy with {task.name}. Wait for it, or abort")
         if self._results.unwritten:
             raise OrelightError("a result is waiting to be written: free some disk space")
-        if self.instrument is None or self.trouble:
-            raise OrelightError(f"the link is down: {self.trouble}")
-        return self.instrument
+        return self._connection.require_up()
 
     def _require_model(self) -> Model:
         if (model := self._models.model) is None:
@@ -373,17 +316,14 @@ class Executive:
     def _require_shots(self, shots: int, name: str | None, now: float) -> None:
         if self._listen_only:
             return
-        if self.instrument and not self.instrument.fires:
+        if not self._connection.require_up().fires:
             raise OrelightError("this instrument fires on its own: set link.listen_only = true")
-        self._laser.require(shots, now, self._shots_at(name) if name else 0)
+        self._laser.require(shots, now, self._shots_at(name) if name else None)
 
     def _shots_at(self, name: str) -> int:
-        suspended = self._results.suspended
-        return (
-            suspended.spent
-            if suspended and suspended.name == name
-            else self._history.shots_at(name)
-        )
+        if (suspended := self._results.suspended) and suspended.name == name:
+            return suspended.spent
+        return self._history.shots_at(name)
 
     def _request(self, task: Task, now: float) -> None:
         fire, hold = task.next == "fire", self.hold
@@ -420,9 +360,10 @@ class Executive:
     def _answered(
         self, task: Task, shot: Shot, counts: Counts | None, now: float, loss: str | None
     ) -> None:
-        assert self.instrument is not None
+        wavelength_nm = self._connection.wavelength_nm
+        assert wavelength_nm is not None
         self._sequencer.answered(now, loss, self._laser.pulses)
-        self._publisher.shot(task, shot, counts, self.instrument.wavelength_nm, now)
+        self._publisher.shot(task, shot, counts, wavelength_nm, now)
 
 
 def _new_id() -> str:

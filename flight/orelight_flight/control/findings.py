@@ -1,4 +1,4 @@
-"""Raises events for what results show about the instrument itself."""
+"""Raises events for what frames and results show about the instrument itself."""
 
 from orelight.verdict import Verdict
 from orelight_flight.control.publisher import Publisher
@@ -23,6 +23,16 @@ class Findings:
         self._publisher = publisher
         self._previous: set[int] = set()  # the pixels that the last verdict mended
         self._announced: set[int] = set()
+        self.warnings: list[str] = []  # those of the latest frame's task
+
+    def warn(self, warnings: list[str], about_dark: str | None) -> None:
+        """Raise an event for each of a task's warnings that is new."""
+        for warning in warnings:
+            if warning not in self.warnings:
+                dark = warning == about_dark
+                code = EventCode.DARK_UNSUITED if dark else EventCode.ACQUISITION_MISMATCH
+                self._publisher.event(code, warning)
+        self.warnings = list(warnings)
 
     def announce(self, result: Result) -> None:
         if isinstance(result, DarkReport):

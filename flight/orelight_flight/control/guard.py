@@ -23,11 +23,11 @@ class Guard:
         laser, leases = self._laser, self._laser.leases
         if not laser.armed:
             return
-        if not self._executive.busy:
+        if not self._executive.firing:
             leases.end("task")
         if lapse := leases.lapsed(now):
             self._executive.trip(lapse, now)
-        elif self._executive.busy:
+        elif self._executive.firing:
             laser.used(now)
         elif now >= laser.idle_at:
             laser.disarm(f"it was idle for {laser.table.idle_s:g} s (laser.idle_s)")

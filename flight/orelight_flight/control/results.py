@@ -12,7 +12,7 @@ from orelight.model import Model
 from orelight.policy import Policy
 from orelight_flight.brief import Brief
 from orelight_flight.control.publisher import Publisher
-from orelight_flight.control.tasks import IdentifyTask, Recording
+from orelight_flight.control.tasks import IdentifyTask, RecordTask
 from orelight_flight.events import EventCode
 from orelight_flight.laser.budget import OpenTarget
 from orelight_flight.laser.counter import ShotCounter
@@ -90,7 +90,7 @@ class Results:
 
     def restore(
         self, target: OpenTarget, model: Model | None, policy: Policy, wavelength_nm: Floats | None
-    ) -> IdentifyTask | Recording:
+    ) -> IdentifyTask | RecordTask:
         """The task as it stood, from its logged frames. A shot without one counts as lost.
 
         Frames are read one at a time, since a long recording would not fit in memory.
@@ -99,9 +99,9 @@ class Results:
         frame = next(frames, None)
         if wavelength_nm is None and frame:
             wavelength_nm = frame.wavelength_nm
-        task: IdentifyTask | Recording
+        task: IdentifyTask | RecordTask
         if target.label is not None:
-            task = Recording(target.id, target.label, target.name, target.shots + 1)
+            task = RecordTask(target.id, target.label, target.name, target.shots + 1)
         else:
             try:
                 task = IdentifyTask(

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from orelight.errors import AxisError, OrelightError
 from orelight_flight.config import Config
-from orelight_flight.control.executive import NO_MODEL, Executive
-from orelight_flight.control.findings import axis_trouble
+from orelight_flight.control.connection import Connection
+from orelight_flight.control.executive import NO_MODEL
+from orelight_flight.control.findings import Findings, axis_trouble
 from orelight_flight.control.results import Results
 from orelight_flight.control.sequencer import Sequencer
-from orelight_flight.control.tasks import DarkSeries, Recording
+from orelight_flight.control.tasks import DarkTask, RecordTask
 from orelight_flight.laser.arming import Laser
 from orelight_flight.links.interface import LinkHealth
 from orelight_flight.log.writer import LogWriter
@@ -20,12 +21,13 @@ from orelight_flight.telemetry import Activity, LinkStatus, Status, VerdictRepor
 
 
 @dataclass
-class Housekeeping:
+class StatusReporter:
     _config: Config
     _started_at: float
     _telemetry_address: str
     _health: LinkHealth
-    _executive: Executive
+    _connection: Connection
+    _findings: Findings
     _surveyor: Surveyor
     _sequencer: Sequencer
     _laser: Laser
@@ -37,8 +39,8 @@ class Housekeeping:
     _axis_problem: str | None = None
 
     def status(self, now: float) -> Status:
-        executive, models, results = self._executive, self._models, self._results
-        task, instrument, dark = self._sequencer.task, executive.instrument, self._settings.dark
+        connection, models, results = self._connection, self._models, self._results
+        task, instrument, dark = self._sequencer.task, connection.instrument, self._settings.dark
         unwritten, free_mb = results.unwritten, 0.0
         with suppress(OSError):
             free_mb = self._log.free_mb()
@@ -56,9 +58,9 @@ class Housekeeping:
             dark_frames=dark.frames if dark else 0,
             budget=self._laser.budget(now),
             link=LinkStatus(
-                instrument.name if instrument and not executive.trouble else None,
+                instrument.name if instrument and not connection.trouble else None,
                 len(instrument.wavelength_nm) if instrument else 0,
-                executive.trouble,
+                connection.trouble,
                 self._config.link.listen_only,
                 self._health,
             ),
@@ -73,31 +75,31 @@ class Housekeeping:
     def _activity(self) -> Activity:
         task = self._sequencer.task
         if task is None:
-            at_rest: Activity = "awaiting_point" if self._executive.hold else "idle"
+            at_rest: Activity = "awaiting_point" if self._surveyor.running else "idle"
             return "awaiting_disk" if self._results.unwritten else at_rest
-        if isinstance(task, Recording):
+        if isinstance(task, RecordTask):
             return "recording"
-        if isinstance(task, DarkSeries):
+        if isinstance(task, DarkTask):
             return "dark"
         return "awaiting_move" if task.next == "move" else "identifying"
 
     def _problems(self, free_mb: float, now: float) -> list[str]:
         fault = self._laser.fault
         latch = fault and f"disarmed by a fault: {fault}. Once that is settled: orelight ctl arm"
-        problems = [latch, self._settings.fault, self._model_problem(), *self._executive.warnings]
+        problems = [latch, self._settings.fault, self._model_problem(), *self._findings.warnings]
         last = self._results.last
         if isinstance(last, VerdictReport) and (trouble := axis_trouble(last.verdict)):
             problems.append(f"at the last target, {trouble}")
         if not self._config.link.listen_only:
             problems.append(self._laser.problem(now))
-        if self._executive.trouble:
-            problems.append(f"the link is down: {self._executive.trouble}")
+        if self._connection.trouble:
+            problems.append(f"the link is down: {self._connection.trouble}")
         if free_mb < self._config.log.min_free_mb or self._results.unwritten:
             problems.append(f"the disk is full or failing, with {free_mb:.0f} MB free")
         return [problem for problem in problems if problem]
 
     def _model_problem(self) -> str | None:
-        model, instrument = self._models.model, self._executive.instrument
+        model, instrument = self._models.model, self._connection.instrument
         if model is None:
             return NO_MODEL
         try:

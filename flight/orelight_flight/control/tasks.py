@@ -120,7 +120,7 @@ class IdentifyTask:
         self._steps += step
 
 
-class Recording:
+class RecordTask:
     """A fixed number of shots, which the log keeps."""
 
     def __init__(self, id: str, label: str, specimen: str, shots: int) -> None:
@@ -157,7 +157,7 @@ class Recording:
         )
 
 
-class DarkSeries:
+class DarkTask:
     """Frames without the laser, and their mean."""
 
     name = "dark"
@@ -196,4 +196,4 @@ class DarkSeries:
         return DarkReport(self.id, time_ns, self.frames, float(self.mean.mean()), interruption)
 
 
-Task = IdentifyTask | Recording | DarkSeries
+Task = IdentifyTask | RecordTask | DarkTask

@@ -34,7 +34,7 @@ def read_manifest(folder: Path, id: str) -> Manifest | None:
         return None
 
 
-def history(folder: Path, id: str | None) -> list[Manifest]:
+def read_chain(folder: Path, id: str | None) -> list[Manifest]:
     """The manifests from `id` back."""
     manifests: dict[str, Manifest] = {}
     while id and id not in manifests and (manifest := read_manifest(folder, id)):

@@ -28,7 +28,7 @@ from orelight_flight.downlink.format import (
     encode,
     seal,
 )
-from orelight_flight.downlink.manifest import FrameKey, Manifest, history, write_manifest
+from orelight_flight.downlink.manifest import FrameKey, Manifest, read_chain, write_manifest
 from orelight_flight.downlink.outbox import Job, data_path
 from orelight_flight.downlink.ranking import worth
 from orelight_flight.downlink.selection import Compressor, VerdictSummary, select
@@ -41,7 +41,7 @@ _MAX_COUNT = 2**32 - 1
 
 def pack(log: Log, folder: Path, order: PackDownlink, classes: Collection[str] = ()) -> None:
     """Write the downlink into `folder`. `classes` may be wanted even if no verdict knows them."""
-    earlier = history(folder, order.after)
+    earlier = read_chain(folder, order.after)
     after = order.after if earlier else None
     reported = {id for manifest in earlier for id in manifest.verdicts}
     sent = {key for manifest in earlier for key in manifest.frames}

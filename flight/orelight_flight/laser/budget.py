@@ -79,7 +79,7 @@ class OpenTarget(msgspec.Struct, frozen=True, array_like=True):
 
     @property
     def spent(self) -> int:
-        return max(self.pulses, self.shots)  # format 1 began without `pulses`
+        return max(self.pulses, self.shots)  # a counter of release 0.1 has no `pulses`
 
 
 class Ledger(msgspec.Struct, frozen=True, array_like=True):

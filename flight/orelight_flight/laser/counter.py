@@ -33,7 +33,7 @@ class ShotCounter:
             self.fault = f"the shot counter {error}. {_REMEDY}"
 
     def compare(self, logged: Spent | None) -> None:
-        """An older copy of the file is sound in itself, and only the log can give it away."""
+        """Check the count against the log's. An older copy of the file passes its checksum."""
         if logged is None:
             return
         remedy = f"orelight ctl new-counter {logged.lifetime} --today {logged.today}"

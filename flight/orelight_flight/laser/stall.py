@@ -19,7 +19,7 @@ class StallDetector:
         self._was_stopped = False
 
     def on_continue(self, *_: object) -> None:
-        """The handler of SIGCONT, which gives away even the shortest freeze."""
+        """The handler of SIGCONT, which reveals a freeze too short to count as a stall."""
         self._was_stopped = True
 
     def allow(self, wait_s: float) -> None:

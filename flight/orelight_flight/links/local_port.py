@@ -1,4 +1,4 @@
-"""The daemon's end of a ZeroMQ link without keys, and so on this machine. `zmtp` says why."""
+"""The daemon's end of a ZeroMQ link without keys, on a plain socket that `zmtp` can bound."""
 
 import socket
 import time

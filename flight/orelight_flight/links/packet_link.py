@@ -7,7 +7,7 @@ from orelight_flight.links.interface import LinkEvent, LinkHealth, Waitable
 from orelight_flight.links.ports import Port
 from orelight_flight.links.requester import Requester
 
-_BLIND_S = 0.1
+_POLL_S = 0.1  # for a port that has nothing to wait on, as while it tries to connect
 
 
 class PacketLink:
@@ -21,8 +21,8 @@ class PacketLink:
         return self._port.waitables()
 
     def wake_at(self) -> float:
-        blind = not (self._port.waitables() or self._port.trouble)  # as while it tries to connect
-        return min(self._requester.wake_at(), self._polled_at + _BLIND_S if blind else math.inf)
+        polled = not (self._port.waitables() or self._port.trouble)
+        return min(self._requester.wake_at(), self._polled_at + _POLL_S if polled else math.inf)
 
     def poll(self, now: float) -> list[LinkEvent]:
         requester, self._polled_at = self._requester, now

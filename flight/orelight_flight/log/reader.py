@@ -232,7 +232,7 @@ class Log:
 
 
 def _check_format(path: Path, head: Head) -> Loss | None:
-    """The head has no CRC, so a number that one flipped bit could give does not hide the file."""
+    """Refuse a newer format, unless one flipped bit could explain it: the head has no CRC."""
     stated = head.metadata.get("format", "")
     if not (stated.isdecimal() and int(stated) > FORMAT):
         return None

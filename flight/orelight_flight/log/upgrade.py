@@ -11,8 +11,11 @@ _DONE = "marked"
 
 
 def keep_earlier_recordings(log_folder: Path) -> None:
-    """Frames come in the order of their results, so a file holds the targets from its own first
-    to the next file's first. That spares a board from reading gigabytes as it starts."""
+    """Read only each file's first frame, so that a board need not read gigabytes as it starts.
+
+    Frames are in the order of their results, so a file holds the targets from its own first
+    frame's to the next file's first.
+    """
     if (done := log_folder / KEPT / _DONE).exists():
         return
     log = Log(log_folder)

@@ -30,7 +30,7 @@ from orelight_flight.telemetry import RecordingReport
 _MB = 1_000_000
 _VERDICT_FILE_BYTES = 2 * _MB  # the newest is read at every start
 _MAX_FRAME_FILE_BYTES = 32 * _MB
-_WORKING_FILES = 2  # of the quota, which recordings leave for the frames of the target in hand
+_WORKING_FILES = 2  # recordings leave this much of the quota free, for other targets' frames
 _OVERHEAD_BYTES = 300  # of a frame's record
 _MAKE_ROOM = (
     "Recordings stay on board until they are saved. Save some with `orelight log export` or "
@@ -43,7 +43,7 @@ def disk_trouble(error: OSError) -> str:
 
 
 @dataclass
-class _Recording:
+class _Reservation:
     target_id: str
     specimen: kept.Specimen
     shots: int
@@ -59,7 +59,7 @@ class LogWriter:
         self._frames = Series(folder / FRAMES, self._frame_file_bytes)
         self._setup_id: int | None = None
         self.deleted: list[str] = []  # by the quota, and not yet reported
-        self._recording: _Recording | None = None
+        self._recording: _Reservation | None = None
         self._count_bytes: int | None = None  # in the latest shot's frame
         with suppress(OSError, OrelightError):  # it is tried again before anything is deleted
             keep_earlier_recordings(folder)
@@ -94,7 +94,7 @@ class LogWriter:
                 self._count_bytes = frame.record.raw_counts.itemsize if frame.record.fired else None
         if shortage := self._shortage(shots, setup):
             raise OrelightError(shortage)
-        self._recording = _Recording(target_id, specimen, shots)
+        self._recording = _Reservation(target_id, specimen, shots)
 
     def prepare_frame(self, setup: SetupRecord) -> None:
         """Make sure that a frame can be logged, and that room would be left for its verdict."""
@@ -114,7 +114,7 @@ class LogWriter:
             self._setup_id = setup.id
 
     def write_frame(self, frame: FrameRecord, setup: SetupRecord) -> None:
-        if self._recording and not self._is_recording(frame.target_id):  # it never began
+        if self._recording and not self._is_recording(frame.target_id):  # its task never began
             self._end_recording()
         if setup.id != self._setup_id or not self._frames.is_open:
             self.prepare_frame(setup)
@@ -158,7 +158,7 @@ class LogWriter:
                 raise
 
     def _shortage(self, shots: int, setup: SetupRecord) -> str | None:
-        """Why so many frames cannot be kept, if they cannot. Until one is seen, take the least."""
+        """Why so many frames cannot be kept, if they cannot. The first is assumed to be u2."""
         frame_bytes = len(setup.wavelength_nm) * (self._count_bytes or 2) + _OVERHEAD_BYTES
         setup_bytes = len(setup.axis) + len(setup.dark) + _OVERHEAD_BYTES
         per_file = max(math.ceil((self._frame_file_bytes - setup_bytes) / frame_bytes), 1)

@@ -31,7 +31,7 @@ class _Checkpoint(msgspec.Struct, frozen=True):
 
 
 class History:
-    """As found at the start:
+    """`shots_at` is kept up to date. These two are as the log gave them at the daemon's start:
 
     least: what the shot counter must have reached, if the log says.
     had_policy: whether an operator has ever set the policy, so that its file must exist.
@@ -61,6 +61,7 @@ class History:
                 self._save(result.time_ns, result.spent)
 
     def _catch_up(self, log: Log, through_ns: int | None) -> None:
+        """Read the log backwards as far as the checkpoint, so a refusal precedes its command."""
         tallies: list[bytes] = []
         spent: Spent | None = None
         newest: Entry | None = None
@@ -91,6 +92,7 @@ class History:
         self.least = spent or self.least
         if newest and self._unsaved >= _CHECKPOINT_TARGETS:
             self._save(newest.time_ns, self.least)
+        # A task that a crash cut short has no result, but its last frame gives its shots.
         if unfinished_ns is not None and self.least and (frame := log.last_frame()):
             record, least = frame.record, self.least
             if record.fired and record.time_ns >= unfinished_ns and record.target_id not in ended:

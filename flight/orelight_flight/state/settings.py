@@ -13,7 +13,7 @@ from orelight.policy import Policy
 from orelight_flight.commands import SetPolicy
 from orelight_flight.config import Config
 from orelight_flight.control.publisher import Publisher
-from orelight_flight.control.tasks import DarkSeries
+from orelight_flight.control.tasks import DarkTask
 from orelight_flight.events import EventCode
 from orelight_flight.log.records import SetupRecord
 from orelight_flight.state.files import StateError, read_state, write_state
@@ -62,7 +62,7 @@ class Settings:
             publisher.event(EventCode.STATE_DAMAGED, self.fault)
 
     def set_policy(self, command: SetPolicy, model: Model | None) -> None:
-        if not (command.changes or command.reset):  # a look at the policy settles nothing
+        if not (command.changes or command.reset):  # a bare `ctl set` must not clear the fault
             return
         changes = command.changes if command.reset else self._changes | command.changes
         policy = self._apply(changes)
@@ -79,7 +79,7 @@ class Settings:
         if dark := self.dark:
             self._darkened = SetupRecord.of(wavelength_nm, dark.counts, dark.bad_pixels)
 
-    def set_dark(self, series: DarkSeries) -> list[int]:
+    def set_dark(self, series: DarkTask) -> list[int]:
         """Return its hot and dead pixels. If this raises, the earlier dark frame stays in force."""
         mean = series.mean.astype("<f4")
         if len(lines := emission_lines(mean)):

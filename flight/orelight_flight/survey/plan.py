@@ -9,10 +9,10 @@ import numpy as np
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight.fields import about
+from orelight_flight.brief import LARGEST
 
 MAX_GRID_POINTS = 10_000
 MAX_LISTED_POINTS = 3_000  # so that the command, and the report, fit in 64 KB
-_MAX_COORDINATE = 1e15  # as for any position
 
 
 class Grid(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,8 +47,8 @@ def positions(grid: Grid | None, points: Sequence[tuple[float, float]]) -> Float
             raise OrelightError(f"a grid must have from 1 to {MAX_GRID_POINTS:,} points")
         rows, columns = np.divmod(np.arange(grid.columns * grid.rows), grid.columns)
         places = np.column_stack([grid.x + grid.dx * columns, grid.y + grid.dy * rows])
-    if not (np.abs(places) <= _MAX_COORDINATE).all():
-        raise OrelightError(f"each x and y must be a number within ±{_MAX_COORDINATE:g}")
+    if not (np.abs(places) <= LARGEST).all():
+        raise OrelightError(f"each x and y must be a number within ±{LARGEST:g}")
     if len(np.unique(places @ [1, 1j])) < len(places):
         raise OrelightError("two of the points are at the same position")
     return places

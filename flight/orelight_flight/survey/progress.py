@@ -48,15 +48,17 @@ class Progress:
         return self.stored.lifetime + self.command.shots
 
     def charge_up_to(self, lifetime: int) -> None:
-        """The counter knows of shots that verdicts do not: extra pulses, and a damaged log's."""
+        """Add what the verdicts leave out: a frame's extra pulses, and records lost to damage."""
         self.planner.spent = max(self.planner.spent, lifetime - self.stored.lifetime)
 
     def target_name(self, point: int) -> str:
         return f"{self.command.name}/{point}"
 
     def restore(self, newest_first: Iterable[Entry]) -> tuple[bool, bool]:
-        """Take the verdicts from the log. Return whether the survey can go on, and whether its
-        last command has its report."""
+        """Take the verdicts from the log.
+
+        Return whether the survey can go on, and whether its last command has its report.
+        """
         points = {self.target_name(point): point for point in range(len(self.places))}
         found: dict[str, tuple[int, Verdict]] = {}
         reported = False

@@ -50,8 +50,12 @@ class Surveyor:
         self.wake_at = math.inf
         self._survey: Progress | None = None
         self._request: PointRequest | None = None  # the one that awaits its answer
-        self._firing: tuple[int, str] | None = None  # the point, and its target's id
+        self._measuring: tuple[int, str] | None = None  # the point, and its target's id
         self._given_up = False
+
+    @property
+    def running(self) -> bool:
+        return self._executive.hold is not None
 
     def restore(self, now: float) -> None:
         """At start-up, take up the survey that the last run left, as suspended."""
@@ -93,9 +97,11 @@ class Surveyor:
                 "or end it first: orelight ctl abort"
             )
         points = len(positions(command.grid, command.points))
-        most = min(points, command.max_points or points) * policy.max_shots * self._laser.pulses
+        most_points = min(points, command.max_points or points)
+        most_shots = most_points * policy.max_shots * self._laser.pulses
         if survey is None or not resumed:
-            in_order = command.shots >= most and (command.max_points or points) >= points
+            # With a budget for every point, the order does not matter, and a raster moves least.
+            in_order = command.shots >= most_shots and most_points == points
             self._executive.give_up_suspended(now)
             last, budget = self._results.last, self._laser.budget(now)
             assert budget is not None
@@ -105,8 +111,9 @@ class Surveyor:
             )
             if self._frames_left(survey) <= policy.dust_shots:
                 raise OrelightError(f"{command.shots} shots are too few for even one point")
-        # Each point has its own allowance, so only the day's and the life's must hold them all.
-        self._laser.require(min(survey.shots_left, most) // self._laser.pulses, now, on_target=None)
+        # `per_target` applies to each point. The daily and lifetime budgets must hold them all.
+        frames = min(survey.shots_left, most_shots) // self._laser.pulses
+        self._laser.require(frames, now, on_target=None)
 
         survey.stored = replace(survey.stored, target_id=target_id)
         write_state(self._path, survey.stored)
@@ -135,7 +142,7 @@ class Surveyor:
             if limit < 1:
                 raise OrelightError(SURVEY_SPENT)
             command = Identify(name, request.position, answer.host_time_s, int(limit), True)
-            self._firing = request.point, self._executive.identify(command, now)
+            self._measuring = request.point, self._executive.identify(command, now)
         except (OrelightError, OSError) as error:
             hold.interruption = f"{name} was refused: {error}"
 
@@ -144,8 +151,9 @@ class Surveyor:
         survey, hold = self._survey, self._executive.hold
         if not (survey and hold) or self._executive.occupied:
             return
-        if self._firing:
-            (point, target_id), report, self._firing = self._firing, self._results.last, None
+        if self._measuring:
+            (point, target_id), report = self._measuring, self._results.last
+            self._measuring = None
             assert isinstance(report, VerdictReport) and report.target_id == target_id
             survey.planner.add(point, report.verdict)
             self._count_shots(survey, now)
@@ -177,7 +185,7 @@ class Surveyor:
     def give_up(self) -> None:
         """After an abort or any other firing, the host may have moved on, so nothing resumes."""
         self._given_up = True
-        if self._survey and not self._executive.hold:
+        if self._survey and not self.running:
             self._publisher.event(EventCode.SURVEY_DROPPED, self._survey.command.name)
             self._forget()
 
@@ -186,7 +194,7 @@ class Surveyor:
             return None
         return SurveyStatus(
             name=survey.command.name,
-            target_id=survey.stored.target_id if self._executive.hold else None,
+            target_id=survey.stored.target_id if self.running else None,
             points=len(survey.places),
             measured=survey.planner.measured,
             budget=survey.command.shots,

@@ -19,7 +19,7 @@ from orelight_flight.commands import Command, CommandOutcome
 from orelight_flight.events import EventCode
 from orelight_flight.telemetry import Result, Status, Telemetry
 from orelight_ground.mission import messages
-from orelight_ground.mission.daemon_link import Answer, DaemonLink, Restarted
+from orelight_ground.mission.daemon_link import Answer, DaemonLink, NewRun
 from orelight_ground.mission.ground_link import Address, Connection
 from orelight_ground.mission.layout import command_layout, decode, encode, telemetry_layout
 from orelight_ground.mission.messages import Acknowledgement, Event, Fate, Health
@@ -80,7 +80,7 @@ class Bridge:
     def _serve_daemon(self, now: float) -> None:
         for heard in self._daemon.poll(now):
             match heard:
-                case Restarted():
+                case NewRun():
                     self._armed = False
                     self._renew_sessions("the bridge heard of the daemon's start")
                 case Answer():

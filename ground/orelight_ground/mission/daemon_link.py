@@ -32,7 +32,7 @@ _RENEWAL = "renew "  # followed by a nonce and the lease, this is a renewal's id
 
 
 @dataclass(frozen=True)
-class Restarted:
+class NewRun:
     """The daemon is heard in a run that is new to the bridge."""
 
 
@@ -58,7 +58,7 @@ class DaemonLink:
         self._address, self._timeout_s = address, timeout_s
         self._lease_s = lease_duration_s(timeout_s)
         self._sockets = Sockets(keys, me="operator", peer="daemon")
-        self._commands = self._sockets.connect(zmq.DEALER, address, MAX_PACKET_BYTES, 1000)
+        self._commands = self._connect(zmq.DEALER, address)
         self._stream: zmq.Socket[bytes] | None = None
         self._stream_address = ""
         self._run = self._former_run = ""
@@ -93,7 +93,7 @@ class DaemonLink:
             self.leases.add(id)  # until the reply shows that it began nothing
         self._transmit(data)
 
-    def poll(self, now: float) -> Iterator[Telemetry | Answer | Restarted]:
+    def poll(self, now: float) -> Iterator[Telemetry | Answer | NewRun]:
         for *_, data in drain(self._stream, _MAX_PER_PASS) if self._stream else []:
             packet = unpack(data, TelemetryPacket, self._address)
             yield from self._note_run(packet.run)
@@ -113,7 +113,7 @@ class DaemonLink:
         self._renew(now)
         self._greet(now)
 
-    def _take_reply(self, reply: Reply, now: float) -> Iterator[Answer | Restarted]:
+    def _take_reply(self, reply: Reply, now: float) -> Iterator[Answer | NewRun]:
         yield from self._note_run(reply.run)
         id, outcome = str(reply.id), reply.outcome
         if reply.run == self._run:
@@ -128,12 +128,12 @@ class DaemonLink:
                 self.leases.discard(id)
             yield Answer(id, outcome)
 
-    def _note_run(self, run: str) -> Iterator[Restarted]:
+    def _note_run(self, run: str) -> Iterator[NewRun]:
         if run not in (self._run, self._former_run):  # the other socket may lag behind
             self._former_run, self._run = self._run, run
             self._clock, self._sequence = PeerClock(), 0
             self.leases.clear()
-            yield Restarted()
+            yield NewRun()
 
     def _renew(self, now: float) -> None:
         """Not while the daemon's telemetry is missing, since the ground is then blind."""
@@ -148,9 +148,7 @@ class DaemonLink:
         if now >= self._greet_at and not self.heard(now):
             self._greet_at = now + self._lease_s
             self._commands.close()  # with whatever is still queued
-            self._commands = self._sockets.connect(
-                zmq.DEALER, self._address, MAX_PACKET_BYTES, 1000
-            )
+            self._commands = self._connect(zmq.DEALER, self._address)
             for pending in self._pending.values():
                 if isinstance(pending.command, commands.Stop):
                     self._transmit(pending.data)
@@ -160,9 +158,12 @@ class DaemonLink:
         if address != self._stream_address:
             if self._stream:
                 self._stream.close()
-            self._stream = self._sockets.connect(zmq.SUB, address, MAX_PACKET_BYTES, 1000)
+            self._stream = self._connect(zmq.SUB, address)
             self._stream.subscribe(b"")
             self._stream_address = address
+
+    def _connect(self, kind: int, address: str) -> zmq.Socket[bytes]:
+        return self._sockets.connect(kind, address, MAX_PACKET_BYTES, queue=1000)
 
     def _packet(
         self, id: str, command: Command, lapses_at: float, lease_s: float | None = None

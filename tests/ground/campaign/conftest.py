@@ -12,7 +12,7 @@ from orelight.verdict import MAJOR_OXIDES, Verdict
 from orelight_flight.brief import Position
 from orelight_flight.commands import PackDownlink
 from orelight_flight.config import LogTable
-from orelight_flight.control.tasks import IdentifyTask, Recording
+from orelight_flight.control.tasks import IdentifyTask, RecordTask
 from orelight_flight.downlink.packer import pack
 from orelight_flight.links.wire import pack_counts
 from orelight_flight.log.reader import Log
@@ -62,7 +62,7 @@ class Board:
         return self._run(task, frames, SetupRecord.of(axis_nm), Acquisition(), changes)
 
     def record(self, label, specimen, frames, wavelength_nm=WAVELENGTH_NM, dark=b"", **settings):
-        task = Recording(secrets.token_hex(8), label, specimen, len(frames))
+        task = RecordTask(secrets.token_hex(8), label, specimen, len(frames))
         return self._run(task, frames, SetupRecord.of(wavelength_nm, dark), Acquisition(**settings))
 
     def analyse(self, count):

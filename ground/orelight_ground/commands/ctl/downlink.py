@@ -78,10 +78,15 @@ def downlink(
 def _show(arrival: "Arrival") -> None:
     came = arrival.downlink
     targets = counted(len({frame.target_id for frame, _ in came.frames}), "target")
-    spectra = [f"{counted(len(came.frames), 'frame')} of {targets}"] * bool(came.frames)
-    spectra += [counted(len(came.recorded), "recorded frame")] * bool(came.recorded)
-    what = " and ".join([counted(len(came.verdicts), "verdict"), *(spectra or ["no frames"])])
-    what = f"{counted(len(came.surveys), 'map')}, {what}" if came.surveys else what
+    parts = [counted(len(came.surveys), "map")] if came.surveys else []
+    parts.append(counted(len(came.verdicts), "verdict"))
+    if came.frames:
+        parts.append(f"{counted(len(came.frames), 'frame')} of {targets}")
+    if came.recorded:
+        parts.append(counted(len(came.recorded), "recorded frame"))
+    elif not came.frames:
+        parts.append("no frames")
+    what = f"{', '.join(parts[:-1])} and {parts[-1]}"
     if not came.whole or came.contents is None:
         say(f"The budget ran out within an earlier, larger downlink. So far it has {what}.")
         say("Run this again for the rest.")

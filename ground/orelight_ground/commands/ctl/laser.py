@@ -31,7 +31,7 @@ def abort(*, connection: Connection = LOCAL) -> None:
 
 
 def new_counter(shots: int, /, *, today: int = 0, connection: Connection = LOCAL) -> None:
-    """Start a shot counter that is missing or damaged.
+    """Start a shot counter that is missing, damaged or out of date.
 
     Args:
         shots: All that this laser has fired so far. If in doubt, say more.

@@ -4,7 +4,6 @@ import os
 import shlex
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -92,13 +91,9 @@ def survey(
         ):
             note(telemetry_line(message))
 
-    with attending(connection) as daemon:
-        try:
-            report = daemon.survey(command, point if program else None, watch)
-        except KeyboardInterrupt:
-            with suppress(OSError):  # the terminal may be gone
-                note(f"{name} is suspended. To resume it, arm the laser and repeat this command")
-            raise
+    farewell = f"{name} is suspended. To resume it, arm the laser and repeat this command"
+    with attending(connection, farewell) as daemon:
+        report = daemon.survey(command, point if program else None, watch)
     if json:
         emit(report)
     else:

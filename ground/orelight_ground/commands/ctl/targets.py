@@ -110,8 +110,8 @@ def _hang_up(*_: object) -> None:
 
 
 @contextmanager
-def attending(connection: Connection) -> Iterator[Client]:
-    """Whoever stops this command means the laser to stop too, and the client then aborts."""
+def attending(connection: Connection, farewell: str = "aborted") -> Iterator[Client]:
+    """A client whose task stops with this command. Ctrl-C prints `farewell`."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         signal.signal(signal.SIGHUP, _hang_up)
@@ -122,7 +122,7 @@ def attending(connection: Connection) -> Iterator[Client]:
             daemon.disarm("the operator's terminal hung up")
             raise
         except KeyboardInterrupt:
-            note("aborted")
+            note(farewell)
             raise
 
 
