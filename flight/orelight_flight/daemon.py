@@ -47,6 +47,7 @@ from orelight_flight.state.model_store import ModelStore
 from orelight_flight.state.settings import Settings
 from orelight_flight.state.uploads import Uploads
 from orelight_flight.survey.surveyor import Surveyor
+from orelight_flight.telemetry import VerdictReport
 
 _MAX_COMMANDS_PER_PASS = 32
 _HOUSEKEEPING_S = 1.0
@@ -114,6 +115,9 @@ class Daemon:
         self._models = models = ModelStore(config.state / "models", config.model, publisher)
         settings = Settings(config, history.had_policy, publisher)
         self._results = results = Results(log, counter, history, publisher, now)
+        if isinstance(last := results.last, VerdictReport) and not last.spent:
+            # Release 0.1 did not count pulses, but its last verdict says how many a frame takes.
+            laser.account(last.acquisition.accumulations, fired=False)
         rest_s, outage_s = 1 / config.laser.max_rate_hz, config.link.outage_s
         quiet_s = config.link.timeout_s if self._listen_only else None
         timing = Timing(rest_s, outage_s, config.move_timeout_s, quiet_s)

@@ -1,14 +1,19 @@
 """The laser stops at the first sign of trouble in the instrument, and each pulse is charged."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
 
 from orelight import Acquisition
+from orelight.policy import Policy
+from orelight.verdict import Verdict
 from orelight_flight.client import Refused
 from orelight_flight.commands import Record
+from orelight_flight.config import LogTable
 from orelight_flight.log.replay import replay
+from orelight_flight.log.writer import LogWriter
+from orelight_flight.telemetry import ShotReport, VerdictReport
 
 
 def test_an_open_interlock_latches_and_closing_it_fires_nothing(bench):
@@ -19,8 +24,9 @@ def test_an_open_interlock_latches_and_closing_it_fires_nothing(bench):
     bench.spectrometer.fire = interlock_open_once
     daemon = bench.start()
     daemon.arm()
-    report = daemon.identify("rock")
+    report = daemon.identify("rock", (seen := []).append)
     assert (report.verdict.outcome, report.steps) == ("interrupted", "r")
+    assert [each.next for each in seen if isinstance(each, ShotReport)] == ["done"]
     bench.latched("the interlock is open")
     assert bench.fired == 0
     assert daemon.identify("rock").verdict.label == "alpha"
@@ -138,7 +144,8 @@ def test_pulses_that_were_not_announced_are_charged_and_latch(bench):
     bench.spectrometer.acquisition = Acquisition(accumulations=10)
     daemon = bench.start({"laser.lifetime": 25})
     daemon.arm()
-    assert daemon.record("label", "specimen", 9).spent.lifetime == 10
+    report = daemon.record("label", "specimen", 9)
+    assert report.spent.lifetime == 10 and "took 10 pulses" in report.warnings[0]
     bench.latched("a frame took 10 pulses")
     daemon = bench.start()
     daemon.arm()
@@ -146,6 +153,18 @@ def test_pulses_that_were_not_announced_are_charged_and_latch(bench):
         daemon.record("label", "specimen", 2)
     assert daemon.record("label", "specimen", 1).spent.lifetime == 20
     assert (daemon.status().armed, bench.fired) == (True, 2)
+
+
+def test_after_an_upgrade_the_earlier_log_says_how_many_pulses_to_reserve(bench):
+    settings, verdict = Acquisition(accumulations=10), Verdict("no_signal", "")
+    with closing(LogWriter(bench.state / "log", LogTable())) as log:
+        log.commit(VerdictReport("1", "rock", 0, verdict, None, Policy(), "f", None, settings))
+    bench.serve(rewrite=lambda message: message.pop("pulses", None))
+    bench.spectrometer.acquisition = settings
+    daemon = bench.start()
+    daemon.arm()
+    assert daemon.record("label", "specimen", 2).spent.lifetime == 20
+    assert daemon.status().armed
 
 
 def test_an_instrument_that_gives_no_frames_latches(bench):

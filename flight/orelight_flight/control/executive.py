@@ -241,7 +241,7 @@ class Executive:
         assert task is not None
         fired = not isinstance(task, DarkTask)
         if not self._listen_only:
-            self._charge_unreserved(frame, fired, now)
+            self._charge_unreserved(task, frame, fired, now)
         task.housekeeping = frame.housekeeping
         try:
             setup, unsuited = self.log_frame(frame, task.id, task.shots + 1, fired)
@@ -346,8 +346,9 @@ class Executive:
         else:
             self._sequencer.requested()
 
-    def _charge_unreserved(self, frame: Captured, fired: bool, now: float) -> None:
+    def _charge_unreserved(self, task: Task, frame: Captured, fired: bool, now: float) -> None:
         if excess := self._laser.account(frame.acquisition.accumulations, fired):
+            task.warnings.append(excess)  # this frame may complete the task, uninterrupted
             self.trip(excess, now)
         try:
             if fired:
@@ -363,7 +364,8 @@ class Executive:
         wavelength_nm = self._connection.wavelength_nm
         assert wavelength_nm is not None
         self._sequencer.answered(now, loss, self._laser.pulses)
-        self._publisher.shot(task, shot, counts, wavelength_nm, now)
+        next = "done" if self._sequencer.interruption else task.next
+        self._publisher.shot(task, shot, next, counts, wavelength_nm, now)
 
 
 def _new_id() -> str:

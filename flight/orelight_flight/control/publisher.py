@@ -11,7 +11,7 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight.verdict import Shot
-from orelight_flight.control.tasks import IdentifyTask, Task
+from orelight_flight.control.tasks import IdentifyTask, Next, Task
 from orelight_flight.events import EventCode, EventLimiter
 from orelight_flight.links.interface import Counts
 from orelight_flight.log.writer import LogWriter
@@ -53,7 +53,13 @@ class Publisher:
             print(f"{event.name}: {text}", file=sys.stderr, flush=True)
 
     def shot(
-        self, task: Task, shot: Shot, counts: Counts | None, wavelength_nm: Floats, now: float
+        self,
+        task: Task,
+        shot: Shot,
+        next: Next,
+        counts: Counts | None,
+        wavelength_nm: Floats,
+        now: float,
     ) -> None:
         entropy, leading = None, {}
         if isinstance(task, IdentifyTask):
@@ -69,7 +75,7 @@ class Publisher:
             preview = np.nan_to_num(np.fmax.reduceat(counts, starts), posinf=0, neginf=0).tolist()
             preview_nm = wavelength_nm[starts].tolist()
         housekeeping = {} if counts is None else task.housekeeping
-        status = task.next, shot.refusal, shot.saturated, entropy, leading
+        status = next, shot.refusal, shot.saturated, entropy, leading
         self.publish(
             ShotReport(task.id, task.name, task.shots, *status, preview, preview_nm, housekeeping)
         )
