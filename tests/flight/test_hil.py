@@ -50,6 +50,11 @@ def test_the_summary_gives_accuracy_and_shots_saved(cli, toy_files, tmp_path):
     assert "2 reproduced" in cli("log", "replay", tmp_path / "log").stdout
 
 
+def test_an_unknown_is_not_marked_right_for_its_nearest_class(cli, toy_files):
+    arguments = "--replay", toy_files.test, "--limit", 1, "--max-novelty", 1e-9
+    assert cli("hil", toy_files.model, *arguments).stdout.split()[2:4] == ["-", "unknown"]
+
+
 def test_a_log_that_cannot_be_kept_is_refused_before_the_run(cli, toy_files):
     arguments = "--replay", toy_files.test, "--log", toy_files.model / "log"
     assert cli("hil", toy_files.model, *arguments, status=1).stdout == ""

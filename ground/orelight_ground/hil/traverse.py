@@ -81,21 +81,22 @@ def _stacks(library: Library) -> Iterator[Floats]:
     return map(np.stack, zip(*[frames] * TARGET_FRAMES, strict=True))
 
 
-def is_right(visit: Visit) -> bool:
+def _has_true_label(visit: Visit) -> bool:
     label = visit.report.verdict.label
     return label is not None and fold_label(label) == fold_label(visit.truth)
 
 
 def visit_line(number: int, visit: Visit, width: int) -> str:
     verdict = visit.report.verdict
-    mark = "-" if verdict.label is None else "right" if is_right(visit) else "WRONG"
+    named = verdict.label is not None and verdict.outcome != "unknown"
+    mark = "-" if not named else "right" if _has_true_label(visit) else "WRONG"
     fault = f"  [{visit.fault}]" if visit.fault else ""
     return f"{number:4}  {visit.truth:{width}}  {mark:5}  {verdict_line(verdict)}{fault}"
 
 
 def summary(visits: Sequence[Visit], max_shots: int) -> list[str]:
     verdicts = [visit.report.verdict for visit in visits]
-    truths = [str(v.report.verdict.label) if is_right(v) else v.truth for v in visits]
+    truths = [str(v.report.verdict.label) if _has_true_label(v) else v.truth for v in visits]
     score = Score.of(verdicts, truths)
     outcomes = ", ".join(f"{count} {outcome}" for outcome, count in score.outcomes.items())
     shots, fired = sum(v.shots for v in verdicts), sum(visit.fired for visit in visits)
