@@ -218,7 +218,7 @@ class Client:
                 if isinstance(message, PointRequest) and point:
                     if (pointed := point(message)) not in (True, False):
                         raise OrelightError(f"`point` must return True or False, not {pointed!r}")
-                    with suppress(Refused):  # it was stopped meanwhile, and its report says why
+                    with suppress(Refused, Restarted):  # the next pass finds out why it stopped
                         self.send(commands.AnswerPoint(target_id, message.point, bool(pointed)))
 
     def take_dark(self, frames: int = 10) -> DarkReport:

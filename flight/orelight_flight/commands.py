@@ -24,6 +24,7 @@ _HEX = r"^[0-9a-f]{1,64}\Z"
 Hex = Annotated[str, msgspec.Meta(pattern=_HEX)]
 # `check_name` enforces these limits, in bytes of UTF-8.
 Name = Annotated[str, msgspec.Meta(extra_json_schema={"minLength": 1, "maxLength": MAX_NAME_BYTES})]
+Changes = dict[str, int | float | None]  # to the policy, by the field's name
 
 
 def check_name(name: str) -> None:
@@ -171,7 +172,7 @@ class AnswerPoint(_Command, frozen=True, omit_defaults=True):
 class SetPolicy(_Command, frozen=True):
     """Change fields of the `Policy` from the next target on."""
 
-    changes: Annotated[dict[str, int | float | None], about("New values, by the field's name")] = {}
+    changes: Annotated[Changes, about("New values, by the field's name")] = {}
     reset: Annotated[bool, about("Whether to undo earlier changes first")] = False
 
 

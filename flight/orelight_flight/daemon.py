@@ -113,7 +113,7 @@ class Daemon:
         counter.compare(history.least)
         self._laser = laser = Laser(counter, config.laser, link, stall, publisher)
         self._models = models = ModelStore(config.state / "models", config.model, publisher)
-        settings = Settings(config, history.had_policy, publisher)
+        settings = Settings(config, history, publisher)
         self._results = results = Results(log, counter, history, publisher, now)
         if isinstance(last := results.last, VerdictReport) and not last.spent:
             # Release 0.1 did not count pulses, but its last verdict says how many a frame takes.

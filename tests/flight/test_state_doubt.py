@@ -49,6 +49,22 @@ def test_a_lost_policy_blocks_arming_until_it_is_set_again(bench):
         daemon.arm()
 
 
+def test_an_older_policy_blocks_arming_too(bench):
+    path, daemon = bench.state / "policy", bench.start()
+    daemon.set_policy(max_shots=9)
+    older = path.read_bytes()
+    daemon.set_policy(max_shots=3)
+    with pytest.raises(Refused):
+        daemon.set_policy(max_shots=0)
+    bench.start().arm()
+    bench.kill()
+    path.write_bytes(older)
+    with pytest.raises(Refused, match="lacks the last change"):
+        bench.start().arm()
+    bench.daemon.set_policy(dust_shots=1)
+    bench.start().arm()
+
+
 def test_an_older_counter_blocks_arming_until_the_count_is_settled(bench):
     path = bench.state / "counter"
     daemon = bench.start()

@@ -1,4 +1,4 @@
-"""What the log knows of the laser: the shots that each name has had, and the lifetime count.
+"""What the log knows of the laser: each name's shots, the lifetime count and the policy.
 
 Each result in the log states the budgets at its end. The file `history` is only a checkpoint of
 those, so that a start need not read the whole log. If it is lost, it is made again.
@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from orelight.errors import OrelightError
-from orelight_flight.commands import Firing, NewCounter, SetPolicy
+from orelight_flight.commands import Changes, Firing, NewCounter, SetPolicy
 from orelight_flight.laser.budget import Spent
 from orelight_flight.log.reader import Log
 from orelight_flight.log.records import CommandRecord, Entry, RefusalRecord
@@ -27,14 +27,14 @@ class _Checkpoint(msgspec.Struct, frozen=True):
     through_ns: int | None = None  # the time stamp of the last entry that it includes
     tally: bytes = b""  # for each target, oldest first, its name's hash and its name's shots
     spent: Spent | None = None
-    had_policy: bool = False
+    policy: Changes | None = None
 
 
 class History:
-    """`shots_at` is kept up to date. These two are as the log gave them at the daemon's start:
+    """The log's own account, against which the state files are checked at the daemon's start.
 
-    least: what the shot counter must have reached, if the log says.
-    had_policy: whether an operator has ever set the policy, so that its file must exist.
+    least: what the shot counter must have reached by then, if the log says.
+    policy: the operator's latest changes, which the policy's file must hold. None if never set.
     """
 
     def __init__(self, state: Path) -> None:
@@ -43,7 +43,7 @@ class History:
         with suppress(StateError):
             checkpoint = read_state(state / "history", _Checkpoint) or checkpoint
         self._tally, self._unsaved = bytearray(checkpoint.tally), 0
-        self.least, self.had_policy = checkpoint.spent, checkpoint.had_policy
+        self.least, self.policy = checkpoint.spent, checkpoint.policy
         with suppress(OSError, OrelightError):  # `Results` reports a log that cannot be read
             self._catch_up(Log(state / "log"), checkpoint.through_ns)
 
@@ -66,7 +66,7 @@ class History:
         spent: Spent | None = None
         newest: Entry | None = None
         ended: set[str] = set()
-        unfinished_ns, refused = None, None
+        unfinished_ns, refused, policy = None, None, None
         for entry in log.newest_first():
             if entry.time_ns == through_ns or len(tallies) == MAX_TARGETS:
                 break
@@ -78,8 +78,8 @@ class History:
                     refused = None
                 case CommandRecord(command=NewCounter() as command):
                     spent = spent or Spent(0, command.today, command.lifetime)
-                case CommandRecord(command=SetPolicy() as change) if change.changes:
-                    self.had_policy = True
+                case CommandRecord(command=SetPolicy() as change) if change.changes or change.reset:
+                    policy = change.changes if policy is None else policy
                 case CommandRecord() if isinstance(entry.command, Firing) and not (spent or ended):
                     unfinished_ns = entry.time_ns
                 case VerdictReport() | RecordingReport():
@@ -90,6 +90,7 @@ class History:
                         tallies.append(_tallied(entry))
         self._tally += b"".join(reversed(tallies))
         self.least = spent or self.least
+        self.policy = self.policy if policy is None else policy
         if newest and self._unsaved >= _CHECKPOINT_TARGETS:
             self._save(newest.time_ns, self.least)
         # A task that a crash cut short has no result, but its last frame gives its shots.
@@ -100,12 +101,9 @@ class History:
 
     def _save(self, through_ns: int, spent: Spent | None) -> None:
         del self._tally[: -MAX_TARGETS * (_HASH_BYTES + _COUNT_BYTES)]
-        had_policy = self.had_policy or (self._state / "policy").exists()
         with suppress(OSError):  # the log still has it all
-            write_state(
-                self._state / "history",
-                _Checkpoint(through_ns, bytes(self._tally), spent, had_policy),
-            )
+            checkpoint = _Checkpoint(through_ns, bytes(self._tally), spent, self.policy)
+            write_state(self._state / "history", checkpoint)
             self._unsaved = 0
 
 

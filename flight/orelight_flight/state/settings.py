@@ -10,15 +10,14 @@ from orelight.errors import OrelightError
 from orelight.frame.dark import dark_bad_pixels, emission_lines
 from orelight.model import Model
 from orelight.policy import Policy
-from orelight_flight.commands import SetPolicy
+from orelight_flight.commands import Changes, SetPolicy
 from orelight_flight.config import Config
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.control.tasks import DarkTask
 from orelight_flight.events import EventCode
 from orelight_flight.log.records import SetupRecord
 from orelight_flight.state.files import StateError, read_state, write_state
-
-Changes = dict[str, int | float | None]
+from orelight_flight.state.history import History
 
 
 class Dark(msgspec.Struct, frozen=True):
@@ -36,8 +35,8 @@ class LitDark(OrelightError):
 class Settings:
     """fault: why the operator's policy is unknown. It blocks arming until the policy is set."""
 
-    def __init__(self, config: Config, had_policy: bool, publisher: Publisher) -> None:
-        self._config = config
+    def __init__(self, config: Config, history: History, publisher: Publisher) -> None:
+        self._config, self._history = config, history
         self._policy_path, self._dark_path = config.state / "policy", config.state / "dark"
         self.dark: Dark | None = None
         self.fault: str | None = None
@@ -49,8 +48,10 @@ class Settings:
         self._lit = bool(self.dark and len(emission_lines(np.frombuffer(self.dark.counts, "<f4"))))
         try:
             changes = read_state(self._policy_path, Changes)
-            if changes is None and had_policy:
+            if changes is None and history.policy is not None:
                 raise StateError(f"{self._policy_path} is missing")
+            if not (history.policy or {}).items() <= (changes or {}).items():
+                raise StateError(f"{self._policy_path} lacks the last change that the log shows")
             self._changes: Changes = changes or {}
             self.policy = self._apply(self._changes)
         except OrelightError as error:
@@ -72,6 +73,7 @@ class Settings:
             model.check_policy(policy)
         write_state(self._policy_path, changes)
         self._changes, self.policy, self.fault = changes, policy, None
+        self._history.policy = changes
 
     def use_axis(self, wavelength_nm: Floats) -> None:
         self._wavelength_nm = wavelength_nm
