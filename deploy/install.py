@@ -168,16 +168,10 @@ def build_release(release: Path) -> None:
     pips = sorted((KIT / "wheels").glob("pip-*.whl"))
     if not pips:
         raise Refusal("the kit is incomplete. Copy and unpack it again")
-    offline = (
-        "--isolated",
-        "--no-cache-dir",
-        "install",
-        "--no-index",
-        "--find-links",
-        KIT / "wheels",
-    )
+    pip = release / "bin" / "python", "-I", pips[-1] / "pip", "--isolated", "--no-cache-dir"
+    offline = "--no-index", "--find-links", KIT / "wheels"
     pinned = "--require-hashes", "--requirement", KIT / "requirements.txt"
-    run(release / "bin" / "python", "-I", pips[-1] / "pip", *offline, *pinned)
+    run(*pip, "install", *offline, *pinned)
     run("sync", "--file-system", release)
     _replace(release / "complete", b"")
 

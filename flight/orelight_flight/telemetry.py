@@ -26,7 +26,7 @@ TargetId = Annotated[str, about("The task's id, as the reply to its command gave
 TargetName = Annotated[str, about("The target's name")]
 Interruption = Annotated[str | None, about("Why the daemon cut it short, if it did")]
 Warnings = Annotated[
-    list[str], about("How the frames' settings differ from the model's or the dark frame's")
+    list[str], about("How the frames' settings differ from those that were expected")
 ]
 Charged = Annotated[Spent | None, about("The budgets at its end. Null if the daemon only listens")]
 Readings = Annotated[
