@@ -10,6 +10,7 @@ from orelight.axis.correction import FORMAT_VERSION, AxisCorrection
 from orelight_ground.readers import read_spectra
 from orelight_sim.identify.elements import identify
 from orelight_sim.identify.pooling import Lit, pool
+from orelight_sim.identify.spectrum import Spectrum
 from orelight_sim.identify.wavelength_fit import fit_axis, known_composition
 from orelight_sim.physics.bands import MOLECULES, band_profiles
 from orelight_sim.simulator import Artefacts, Simulator
@@ -56,6 +57,19 @@ def test_zinc_is_named_in_the_measured_brasses(measured):
     for label, expected in zinc.items():
         elements = identify(axis_nm, counts[labels == label].mean(axis=0)).elements
         assert (elements[0], "Zn" in elements) == ("Cu", expected)
+
+
+def test_noise_is_not_taken_for_the_sharpest_lines_of_a_faint_coarse_spectrum():
+    axis_nm, rng = np.linspace(200, 900, 2000), np.random.default_rng(0)
+    lines = sum(np.exp(-4 * np.log(2) * ((axis_nm - nm) / 2) ** 2) for nm in range(280, 800, 90))
+    for _ in range(10):
+        spectrum = Spectrum.of(axis_nm, 40 * lines + rng.normal(size=len(axis_nm)))
+        assert np.median(spectrum.fwhm_nm) == pytest.approx(2, rel=0.25)
+
+
+@pytest.mark.parametrize(("target", "element"), [("Quartz", 14), ("basalt", 14), ("Ti", 22)])
+def test_a_calibration_target_is_any_shipped_class_or_a_formula(target, element):
+    assert known_composition(target)[element] > 0.1
 
 
 def test_an_element_is_named_where_the_axis_is_bent():

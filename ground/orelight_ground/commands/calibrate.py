@@ -35,8 +35,8 @@ def command(
     file
         Spectra from one spectrometer. All the frames that show lines are pooled.
     target
-        What it was, if known: a mineral such as gypsum, a formula such as Ti, or a lamp such as
-        HgAr.
+        What it was, if known: a mineral or rock such as gypsum or basalt, a formula such as Ti, or
+        a lamp such as HgAr.
     output
         The calibration to write, for `--calibration` and the daemon.
     plot

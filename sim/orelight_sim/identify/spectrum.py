@@ -35,9 +35,9 @@ class Spectrum:
         if len(peaks) < 3:
             return None
         pitch_nm = local_pitch(wavelength_nm)
-        width = _line_width(wavelength_nm, pitch_nm, peaks)
-        fwhm_nm = width * pitch_nm
         noise = np.maximum(noise_level(counts), 1e-5 * peaks.height.max())
+        width = _line_width(wavelength_nm, pitch_nm, peaks, noise)
+        fwhm_nm = width * pitch_nm
         live, counts = _live(counts), _denoised(counts, noise, float(width.mean()))
         peaks = find_peaks(wavelength_nm, counts, MIN_SNR * noise / np.sqrt(width.clip(2.5, 5)))
         # Hot pixels and cosmic rays are narrower than any line.
@@ -94,13 +94,16 @@ def local_pitch(wavelength_nm: Floats) -> Floats:
     return np.asarray(np.interp(np.arange(len(wavelength_nm)), middles, usual))
 
 
-def _line_width(wavelength_nm: Floats, pitch_nm: Floats, peaks: Peaks) -> Floats:
+def _line_width(wavelength_nm: Floats, pitch_nm: Floats, peaks: Peaks, noise: Floats) -> Floats:
     """At each pixel, the width in pixels of the sharper strong lines."""
+    rank = min(0.3, 0.006 * len(peaks))  # where there are few peaks, most are blends
+    # A spike of noise can pass for a weak line, and would be taken for the sharpest.
+    snr = peaks.height / np.interp(peaks.wavelength_nm, wavelength_nm, noise)
+    peaks = peaks[snr >= min(MIN_SNR, np.sort(snr)[-3])]
 
     def sharper(some: Peaks) -> float:
         widths = some.fwhm_nm / np.interp(some.wavelength_nm, wavelength_nm, pitch_nm)
-        # Where there are few peaks, most are blends.
-        return max(float(np.quantile(widths, min(0.3, 0.006 * len(peaks)))), 1.5)
+        return max(float(np.quantile(widths, rank)), 1.5)
 
     overall, widths = sharper(peaks.tallest(60)), []
     parts = np.array_split(wavelength_nm, 6)

@@ -59,8 +59,8 @@ class AxisFit:
 
 
 def known_composition(target: str) -> Floats:
-    """The atom fractions of a shipped mineral or a formula."""
-    minerals, rng = load_targets(), np.random.default_rng(0)
+    """The atom fractions of a formula, or of a mineral or rock that the shipped models know."""
+    minerals, rng = load_targets("geology"), np.random.default_rng(0)
     name = target.lower() if target.lower() in minerals.names else target.replace("-", "")
     return np.asarray(np.mean([minerals.bulk(name, rng) for _ in range(20)], axis=0))
 
