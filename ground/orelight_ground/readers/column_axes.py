@@ -22,7 +22,7 @@ from orelight_ground.readers.headings import (
     names_other_quantity,
     names_wavelength,
 )
-from orelight_ground.readers.units import in_nanometres, names_other_axis, unit_in
+from orelight_ground.readers.units import has_other_unit, in_nanometres, names_other_axis, unit_in
 
 _MIN_DETECTOR_PIXELS = 128  # a shorter numbered table is a log, not an uncalibrated spectrum
 _SAME_NM = 0.01
@@ -69,7 +69,7 @@ def _unheaded(table: Mapping[int, Floats], name: Mapping[int, str]) -> list[int]
         column
         for column in ordered
         if not names_other_quantity(name[column])
-        and not re.search(r"[(\[](mm|cm|m?s|min|deg|°)[)\]]", name[column])
+        and not has_other_unit(name[column])
         and (meaning(name[column]).role in (Role.UNNAMED, Role.NAMED) or is_ramp(table[column]))
         and not (scan and name[column].casefold().lstrip("#").startswith("x"))
         and (column == ordered[0] or is_ramp(table[column]))

@@ -161,7 +161,7 @@ class _Table:
         if not (unit_in(stated) or names_other_axis(stated)):
             stated = self.notes.axis_unit() or stated
         if not self.reading.axis_unit:
-            self._check_whole_numbers(stored, stated)
+            self._check_unit(stored, stated)
         axis_nm = in_nanometres(stored, stated, self.reading.axis_unit, self.notice)
 
         counts, facts = only_shots(
@@ -196,16 +196,23 @@ class _Table:
             elif not any(own) and sum(map(bool, cells)) > 1:  # over each pair of columns
                 yield "", np.full(len(shots), padded[axis])
 
-    def _check_whole_numbers(self, stored: Floats, stated: str) -> None:
-        if (stored[:3] % 1).any() or counts_pixels(stored) or (stored % 1).any():
+    def _check_unit(self, stored: Floats, stated: str) -> None:
+        """Warn where nm is only a guess."""
+        if counts_pixels(stored):
+            return  # `check_axis` refuses it
+        whole = not (stored % 1).any()
+        if whole:
+            check_solis_axis(self.notes, stored)
+        if names_wavelength(stated) or unit_in(stated) or names_other_axis(stated):
             return
-        check_solis_axis(self.notes, stored)
-        said = names_wavelength(stated) or unit_in(stated) or names_other_axis(stated)
-        if not said and (np.abs(np.diff(stored)) == 1).all():
+        confirm = "--axis-unit nm confirms that"
+        if whole and (np.abs(np.diff(stored)) == 1).all():
             self.notice(
                 f"its axis counts from {stored.min():g} to {stored.max():g} and has no unit. It "
-                "was taken for nm and not pixels; --axis-unit nm confirms that"
+                f"was taken for nm and not pixels; {confirm}"
             )
+        elif meaning(stated).subject - {"x", "v"}:  # R and plotting programs head any axis so
+            self.notice(f'its axis is headed "{stated[:40]}", and was taken for nm; {confirm}')
 
     def _section_titles(self, frames: Ints) -> list[str]:
         """The line of text, if any, that stands above each of several stacked frames."""

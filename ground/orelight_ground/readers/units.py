@@ -37,6 +37,12 @@ def names_other_axis(text: str) -> bool:
     return bool(_NOT_SPECTRAL.search(text) or _WAVENUMBER.search(text))
 
 
+def has_other_unit(heading: str) -> bool:
+    """Whether its brackets hold a unit that no spectral axis has, as in "Voltage (mV)"."""
+    bracketed = re.search(r"[(\[](?!air|vac)\D{1,3}[)\]]", heading) is not None
+    return bracketed and not (unit_in(heading) or names_other_axis(heading))
+
+
 def in_nanometres(values: Floats, stated: str, given: AxisUnit | None, notice: Notice) -> Floats:
     """Convert an axis from the unit that the user has `given`, or else that the file `stated`."""
     unit = given or unit_in(stated)

@@ -166,6 +166,14 @@ def test_channels_side_by_side_may_differ_in_length(read):
     assert np.array_equal(read(text).counts, [A + B[:30]])
 
 
+@pytest.mark.parametrize(("heading", "warned"), [("Elapsed", True), ("m/z", True), ("x", False)])
+def test_an_axis_under_an_unknown_heading_is_not_taken_for_nm_silently(
+    read, capsys, heading, warned
+):
+    assert_holds(read(f"{heading},Signal\n" + rows(AXIS, A)), A)
+    assert (f'headed "{heading}", and was taken for nm' in capsys.readouterr().err) == warned
+
+
 def test_solis_gate_settings_are_read(read):
     notes = "Number of Accumulations: 10\nGain level: 180\nGate Width (nsecs): 750\n"
     notes += "Gate Delay Step (nsecs): 5\nGate Delay (usecs): 1,5\n"
@@ -184,6 +192,7 @@ def spoilt(column, row, cell):
         ("Pixel,counts\n" + rows(range(300, 340), A), '"Pixel", not wavelengths'),
         (across("label", *range(40)) + across("a", *A), "pixel numbers"),
         ("Raman shift (cm-1),I\n" + rows(AXIS, A), "not wavelengths"),
+        ("Voltage (mV),Current\n" + rows(AXIS, A), r'"Voltage \(mV\)", which is not wavelengths'),
         (rows([nm / 1000 for nm in AXIS], A), "cannot be wavelengths in nm"),
         (rows(AXIS, A).replace(".", ","), "commas mark both"),
         (rows([f"{abs(count)}".replace(".", ",") for count in A]), "none of its columns"),
