@@ -5,7 +5,9 @@ import json
 
 import numpy as np
 
+from orelight.verdict import Verdict
 from orelight_ground.library import load_library
+from orelight_ground.text.verdicts import describe
 from tests.toy import WAVELENGTH_NM, toy_frames
 
 
@@ -56,3 +58,14 @@ def test_a_folder_gives_whatever_can_be_read_and_names_what_cannot(tmp_path):
     heard = []
     assert len(load_library(tmp_path, notice=heard.append)) == 2
     assert "3.h5: this is an HDF5 file" in heard[0]
+
+
+def test_an_ambiguous_mixture_does_not_hide_the_other_candidates():
+    chances = {"feldspar": 0.5, "kyanite": 0.497, "talc": 0.003}
+    parts = {"kyanite": 0.7, "calcite": 0.3}
+    verdict = Verdict(
+        "ambiguous", "", "feldspar", candidates=[*chances], probabilities=chances, mixture=parts
+    )
+    assert describe(verdict) == (
+        "mixture of 70% kyanite and 30% calcite, or else feldspar (50%), talc (<1%)"
+    )

@@ -28,7 +28,7 @@ def show(fit: AxisFit, pooled: int, frames: int) -> None:
         for index in sorted(order[: max(LINES_LISTED // len(fitted), 2)]):
             match = channel.matches[index]
             at = f"{match.seen_nm:.2f}", f"{match.true_nm:.2f}"
-            rows.append([match.line, *at, f"{residuals_nm[index]:+.2f} ± {match.sigma_nm:.2f}"])
+            rows.append([match.line, *at, f"{residuals_nm[index]:+z.2f} ± {match.sigma_nm:.2f}"])
     table(["line", "seen at", "belongs at", "residual nm"], rows)
     if len(rows) < len(fit.matches):
         say(f"These are the sharpest {len(rows)} of {len(fit.matches):,}. --json lists them all.")
@@ -119,7 +119,7 @@ def _added(channel: ChannelFit) -> list[str]:
         channel.correction.added_nm([-1, 0, 1]),
         channel.uncertainty_nm(_three_places(channel)),
     )
-    return [f"{nm:+.2f} ± {within:.2f}" for nm, within in zip(added_nm, within_nm, strict=True)]
+    return [f"{nm:+z.2f} ± {within:.2f}" for nm, within in zip(added_nm, within_nm, strict=True)]
 
 
 def _residual(channel: ChannelFit) -> str:

@@ -181,5 +181,5 @@ def _shifts(found: Identification) -> list[Shift]:
 
 def _range(shift: Shift) -> str:
     if shift.most_nm - shift.least_nm < 0.05:
-        return f"{(shift.least_nm + shift.most_nm) / 2:+.2f} nm"
-    return f"{shift.least_nm:+.2f} to {shift.most_nm:+.2f} nm"
+        return f"{(shift.least_nm + shift.most_nm) / 2:+z.2f} nm"
+    return f"{shift.least_nm:+z.2f} to {shift.most_nm:+z.2f} nm"

@@ -9,19 +9,21 @@ _LIKELY = 0.95  # a name this probable that is not `identified` needs its reason
 
 
 def describe(verdict: Verdict) -> str:
-    """What was found, such as `gypsum (99%)` or `hematite 48%, magnetite 41%`."""
+    """What was found, such as `gypsum (99%)` or `hematite (48%), magnetite (41%)`."""
     if verdict.label is None:
         return verdict.reason
     if verdict.outcome == "unknown":
         return f"novelty {verdict.novelty:.1f}; nearest to {', '.join(verdict.nearest)}"
-    if verdict.mixture:
-        return "mixture of " + " and ".join(
-            f"{s:.0%} {name}" for name, s in verdict.mixture.items()
-        )
+    parts = verdict.mixture or {}
     if verdict.outcome == "identified":
-        return f"{verdict.label} ({_probability(verdict, verdict.label)})"
-    names = [f"{name} ({_probability(verdict, name)})" for name in verdict.candidates]
-    return listed(names, _MAX_NAMES)
+        names = [] if parts else [verdict.label]
+    else:  # a mixture is only the likeliest pair, so it must not hide the other candidates
+        names = [name for name in verdict.candidates if name not in parts]
+    classes = listed([f"{name} ({_probability(verdict, name)})" for name in names], _MAX_NAMES)
+    if not parts:
+        return classes
+    mixture = "mixture of " + " and ".join(f"{share:.0%} {name}" for name, share in parts.items())
+    return f"{mixture}, or else {classes}" if names else mixture
 
 
 def chemistry(verdict: Verdict, error_bars: bool = False) -> str:
@@ -64,4 +66,4 @@ def listed(names: Sequence[str], most: int) -> str:
 
 def _probability(verdict: Verdict, name: str) -> str:
     probability = verdict.probabilities.get(name, 0.0)  # a downlink leaves out the least likely
-    return ">99%" if probability > 0.99 else f"{probability:.0%}"
+    return ">99%" if probability > 0.99 else "<1%" if probability < 0.005 else f"{probability:.0%}"
