@@ -35,6 +35,7 @@ def test_only_independent_targets_are_counted(quick, specimens, shots, files, ta
     library = toy_library(DISTINCT, specimens, shots)
     training = train(as_files(library) if files else library, quick)
     assert training.support.targets.tolist() == [targets] * 3
+    assert ("taken as one run" in training.warnings[0]) == files
     assert f"({3 * targets} independent targets of the 45 needed)" in training.warnings[-1]
     assert (training.model.provenance.validation_accuracy is None) == (targets == 0)
 

@@ -98,7 +98,7 @@ def read_manifest(lines: list[str], folder: Path) -> list[Entry] | None:
     if label is None:
         raise OrelightError(
             f"line {listing.start} heads a list of files, but no column says what they are. "
-            'Head one "label"'
+            'Head one "label". A manifest of standards needs none, but is only for `orelight adapt`'
         )
     entries, faults = [], []
     for line, cells, path in listing.rows(folder):

@@ -148,12 +148,6 @@ def _specimens(parts: list[Part], notice: Callable[[str], None]) -> Names:
             f"{tables[0].entry.path} does not name every specimen, so the rows of a class are "
             'taken as one run, in firing order. A "group" array or "specimen" column names them'
         )
-    files = Counter(part.entry.label for part in unnamed if part.entry.label)
-    if max(files.values(), default=0) > 1:
-        notice(
-            "some files name no specimen, so `train` takes those of a class as one run, in the "
-            "order of their names. If they are of several, use CLASS/SPECIMEN/FILE or a manifest"
-        )
     names = Counter(part.entry.path.name for part in unnamed)
     specimens = []
     for part in parts:

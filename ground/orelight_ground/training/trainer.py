@@ -15,6 +15,7 @@ from orelight.model import Model
 from orelight_ground.library import Library
 from orelight_ground.recipe import Recipe
 from orelight_ground.text.terminal import Progress
+from orelight_ground.text.verdicts import listed
 from orelight_ground.training.calibrating import Trial, calibrate, uncalibrated
 from orelight_ground.training.candidates import candidates
 from orelight_ground.training.chemistry.trainer import train_chemistry
@@ -65,6 +66,12 @@ def _train(library: Library, recipe: Recipe, seed: int, progress: Progress) -> T
     if recipe.network and library.compositions is not None:
         model, support = train_chemistry(library, screened, recipe, seed, progress, warnings.append)
         return Training(model, library, screened.set_aside, rows, [], [], support, warnings)
+    files = set(zip(library.labels[~library.named], library.groups[~library.named], strict=True))
+    if len(files) > len({label for label, _ in files}):
+        warnings.append(
+            "some files name no specimen, so those of a class are taken as one run, in the order "
+            "of their names. If they are of several, use CLASS/SPECIMEN/FILE or a manifest"
+        )
     warnings += screened.warnings  # of bad pixels, which only a classifier goes on mending
     if recipe.network:
         warnings.append(
@@ -164,7 +171,7 @@ def _usable_classes(
     if empty:
         warnings.append(f"left out of the model, because no frame is usable: {', '.join(empty)}")
     if few := [f"{name} ({frames[name]})" for name in classes if frames[name] < _FEW_FRAMES]:
-        warnings.append(f"kept, but with too few usable frames to trust: {', '.join(few)}")
+        warnings.append(f"kept, but with too few usable frames to trust: {listed(few, 12)}")
     return classes, decoys
 
 

@@ -45,7 +45,7 @@ def test_files_with_no_specimen_are_marked_as_perhaps_one_run(tmp_path):
     library, notices = load(tmp_path)
     assert library.groups.tolist() == ["a.csv", "a.csv", "b.csv"]
     assert not library.named.any()
-    assert "as one run" in notices
+    assert not notices  # it matters only to training, which warns
 
 
 def test_stray_files_do_no_harm(tmp_path):

@@ -37,20 +37,14 @@ def chemistry_of(model: Model) -> ChemistryBundle:
 
 
 def resealed(bundle: ChemistryBundle) -> Model:
-    if len(bundle.classes) > MAX_CLASSES:
-        raise OrelightError(
-            f"a model may have {MAX_CLASSES:,} classes, not {len(bundle.classes):,}."
-        )
+    _check_count(bundle.classes)
     return Model.sealed(bundle, bundle.provenance.seed)
 
 
 def add_targets(model: Model, targets: TargetSet, keep_others: bool) -> Model:
     """Each target becomes a class, or takes the place of the class of its name."""
     bundle, rng = chemistry_of(model), np.random.default_rng(0)
-    if len(targets.names) > MAX_CLASSES:
-        raise OrelightError(
-            f"a model may have {MAX_CLASSES:,} classes, not {len(targets.names):,}."
-        )
+    _check_count(targets.names)
     old = dict(zip(bundle.classes, bundle.clouds, strict=True))
     clouds, spelling = dict(old) if keep_others else {}, _spelling(model)
     unseen = np.array([symbol not in bundle.elements for symbol in atoms().symbols])
@@ -115,6 +109,11 @@ def estimate(model: Model, frames: Floats, wavelength_nm: Floats) -> Floats:
     """The model's roots for each frame, and NaN for one that is given no chemistry."""
     roots = len(chemistry_of(model).patterns.low)
     return model.classify_each(frames, wavelength_nm).estimates(roots)
+
+
+def _check_count(classes: list[str]) -> None:
+    if len(classes) > MAX_CLASSES:
+        raise OrelightError(f"a model may have {MAX_CLASSES:,} classes, not {len(classes):,}.")
 
 
 def _spelling(model: Model) -> Callable[[str], str]:
