@@ -8,15 +8,14 @@ from msgspec.structs import replace
 
 from orelight.policy import Policy
 from orelight_ground.comparison import studies
-from orelight_ground.comparison.jobs import probabilities
 from orelight_ground.comparison.results import Attempt, Method
 from orelight_ground.comparison.splits import KINDS, Split
 from orelight_ground.evaluation import model_change
 from orelight_ground.evaluation.mistakes import Mistake
-from orelight_ground.evaluation.scores import evaluate
+from orelight_ground.evaluation.scores import evaluate, probabilities
 from orelight_ground.library import Library
 from orelight_ground.recipe import load_recipe
-from orelight_ground.reports.model_reports import write_evaluation_report
+from orelight_ground.reports.evaluation_report import write_evaluation_report
 from orelight_ground.training import train
 from tests.toy import WAVELENGTH_NM, toy_frames, toy_library
 

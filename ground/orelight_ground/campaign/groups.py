@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from operator import attrgetter
@@ -15,6 +15,7 @@ from orelight.verdict import Outcome
 from orelight_flight.downlink.ranking import finite_mean, signature
 from orelight_flight.telemetry import VerdictReport
 from orelight_ground.campaign.sources import Campaign, TargetFrames
+from orelight_ground.text.terminal import Notice
 from orelight_sim.identify.elements import Identification, identify
 
 OUTCOMES: tuple[Outcome, ...] = ("unknown", "ambiguous", "identified")
@@ -87,7 +88,7 @@ class Group:
 def find_groups(
     campaign: Campaign,
     outcome: Outcome,
-    notice: Callable[[str], None],
+    notice: Notice,
     max_spread: float | None = None,
 ) -> list[Group]:
     """The targets with this outcome that have spectra, the largest group first.
@@ -118,9 +119,7 @@ def _shared(axis: bytes) -> bytes:
     return axis
 
 
-def _trees(
-    campaign: Campaign, outcome: Outcome, notice: Callable[[str], None]
-) -> Iterator[list[Group]]:
+def _trees(campaign: Campaign, outcome: Outcome, notice: Notice) -> Iterator[list[Group]]:
     """For each wavelength axis: its targets singly, then each merger by average linkage."""
     from scipy.cluster.hierarchy import linkage
 

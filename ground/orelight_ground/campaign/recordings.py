@@ -2,18 +2,19 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 
 from orelight.errors import OrelightError
 from orelight_flight.log.kept import release
 from orelight_ground.campaign.sources import Campaign
 from orelight_ground.library import Library, load_library, write_npz
+from orelight_ground.text.terminal import Notice
 from orelight_ground.text.verdicts import counted, listed
 
 
 def export_recordings(
-    campaign: Campaign, output: Path, without: Collection[str], notice: Callable[[str], None]
+    campaign: Campaign, output: Path, without: Collection[str], notice: Notice
 ) -> Library:
     """Write the library, and return it for its labels and groups. Its counts are in `output`.
 
@@ -73,9 +74,7 @@ def export_recordings(
     return library
 
 
-def _tell_of_missing(
-    what: str, campaign: Campaign, output: Path, notice: Callable[[str], None]
-) -> None:
+def _tell_of_missing(what: str, campaign: Campaign, output: Path, notice: Notice) -> None:
     if campaign.log_folder is None:
         notice(f"{what} have not come down")
     elif output.exists():

@@ -1,9 +1,9 @@
 """`orelight classify`."""
 
-import codecs
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,7 +15,14 @@ from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight.policy import Policy
 from orelight.verdict import Verdict, fold_label
-from orelight_ground.commands.options import PLOT, FileOptions, PolicyOptions, check_output
+from orelight_ground.commands.options import (
+    MAX_DRAWN,
+    PLOT,
+    FileOptions,
+    PolicyOptions,
+    check_output,
+    read_each,
+)
 from orelight_ground.text.terminal import emit, note, plain, say, warn
 from orelight_ground.text.verdicts import chemistry, counted, describe, remarks
 
@@ -24,7 +31,6 @@ if TYPE_CHECKING:
     from orelight.model import Model
     from orelight_ground.readers import Reading, Spectra
 
-_MAX_DRAWN = 12
 _PLACES = ("file", "sample", "x", "y", "frame")
 
 
@@ -92,19 +98,12 @@ def command(
     if each and policy.dust_shots:
         raise OrelightError("--dust-shots would leave --each no frame to judge. Give one of them")
     correction = load_correction(calibration) if calibration else None
-    reading = files.reading()
+    read = partial(_read, reading=files.reading(), model=loaded, correction=correction)
     width = max(len(str(path)) for path in file)
-    failures, verdicts = [], 0
+    verdicts = 0
+    failures: list[str] = []
     drawn: list[tuple[str, Floats, Floats, Verdict]] = []
-    for path in file:
-        try:
-            spectra = _read(path, reading, loaded, correction)
-        except OrelightError as error:
-            failures.append(str(error))
-            continue
-        except OSError as error:
-            failures.append(f"{path}: {error.strerror}")
-            continue
+    for path, spectra in read_each(file, read, failures):
         targets = _targets(spectra, each) if spectra else [_Target({}, [])]
         name_width = max(len(target.name) for target in targets)
         for target, verdict in zip(targets, _judge(loaded, spectra, targets, policy), strict=True):
@@ -112,24 +111,12 @@ def command(
             if json:
                 emit(where | msgspec.structs.asdict(verdict))
             else:
-                shots = f"{counted(verdict.shots, 'shot'):>8}"
-                which = f"{where.get('frame', '-'):>4}" if each else shots
-                place = (
-                    f"{path!s:{width}}  {target.name:{name_width}}"
-                    if name_width
-                    else f"{path!s:{width}}"
-                )
-                line = f"{place}  {which}  {verdict.outcome:10}  {describe(verdict)}"
-                if each:  # a line a frame
-                    say("; ".join(filter(None, [line, chemistry(verdict)])))
-                else:
-                    say(line)
-                    for remark in remarks(verdict):
-                        say(f"    {remark}")
+                place = f"{path!s:{width}}" + f"  {target.name:{name_width}}" * bool(name_width)
+                _show(place, where.get("frame", "-") if each else None, verdict)
             if output:
                 table.add(verdict, *map(where.get, _PLACES))
             verdicts += 1
-            if plot and spectra and len(drawn) < _MAX_DRAWN:
+            if plot and spectra and len(drawn) < MAX_DRAWN:
                 parts = path.name, target.name, f"frame {where['frame']}" if each else ""
                 weighed = target.rows[min(policy.dust_shots, verdict.shots - 1) : verdict.shots]
                 title = ", ".join(filter(None, parts))
@@ -146,19 +133,28 @@ def command(
         raise OrelightError("\n".join(failures))
 
 
+def _show(place: str, frame: object, verdict: Verdict) -> None:
+    """A single frame takes one line. A whole target has no `frame`, and remarks under it."""
+    said = f"{verdict.outcome:10}  {describe(verdict)}"
+    if frame is not None:
+        say("; ".join(filter(None, [f"{place}  {frame:>4}  {said}", chemistry(verdict)])))
+        return
+    say(f"{place}  {counted(verdict.shots, 'shot'):>8}  {said}")
+    for remark in remarks(verdict):
+        say(f"    {remark}")
+
+
 def _check_holds_no_spectra(output: Path) -> None:
     """`-o *.csv`, with the name left out, would replace the first spectrum."""
-    if output.is_file() and output.stat().st_size:
-        with output.open("rb") as file:
-            if (
-                not file.read(64)
-                .removeprefix(codecs.BOM_UTF8)
-                .startswith(",".join(_PLACES).encode())
-            ):
-                raise OrelightError(
-                    f"{output} holds something other than verdicts, and would be lost. "
-                    "Choose another name, or remove it"
-                )
+    if not output.is_file():
+        return
+    with output.open(encoding="utf-8-sig", errors="replace") as file:
+        start = file.read(64)
+    if start and not start.startswith(",".join(_PLACES)):
+        raise OrelightError(
+            f"{output} holds something other than verdicts, and would be lost. "
+            "Choose another name, or remove it"
+        )
 
 
 def _read(

@@ -43,7 +43,7 @@ def command(
 
     check_output(report, files.dark, model, library, suffixes=PAGE)
     if report:  # now, so that a missing extra is named before the work
-        from orelight_ground.reports.model_reports import write_evaluation_report
+        from orelight_ground.reports.evaluation_report import write_evaluation_report
     policy, loaded = rule.policy(), orelight.load(model)
     frames = load_library(library, reading=files.reading())
     for mismatch in frames.acquisition.mismatches(loaded.acquisition):

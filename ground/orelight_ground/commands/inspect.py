@@ -1,12 +1,11 @@
 """`orelight inspect`"""
 
+from functools import partial
 from pathlib import Path
 
 from orelight.errors import OrelightError
-from orelight_ground.commands.options import PLOT, FileOptions, check_output
+from orelight_ground.commands.options import MAX_DRAWN, PLOT, FileOptions, check_output, read_each
 from orelight_ground.text.terminal import emit, note, say, warn
-
-_MAX_DRAWN = 12
 
 
 def command(
@@ -38,16 +37,10 @@ def command(
     if plot:  # now, so that a missing extra is named before the work
         from orelight_ground.reports.spectrum_plot import write_spectrum_plot
     correction = load_correction(calibration) if calibration else None
-    reading, failures, drawn, done = files.reading(), [], [], 0
-    for path in file:
-        try:
-            inspected = inspect_file(path, reading, correction)
-        except OrelightError as error:
-            failures.append(str(error))
-            continue
-        except OSError as error:
-            failures.append(f"{path}: {error.strerror}")
-            continue
+    read = partial(inspect_file, reading=files.reading(), correction=correction)
+    failures: list[str] = []
+    drawn, done = [], 0
+    for path, inspected in read_each(file, read, failures):
         if json:
             for report in reports(inspected):
                 emit(report)
@@ -56,7 +49,7 @@ def command(
                 say("\n" * bool(done) + f"== {path}")
             show(inspected)
         done += 1
-        if done <= _MAX_DRAWN:
+        if done <= MAX_DRAWN:
             drawn.append((path.name, inspected.wavelength_nm, inspected.counts, inspected.found))
     if plot and drawn:
         write_spectrum_plot(plot, drawn)

@@ -32,20 +32,24 @@ def command(
 ) -> None:
     """Turn a scan into maps of its minerals, elements, confidence and unknowns.
 
-    Args:
-        model: A model file, or a shipped model: minerals or minerals-uv.
-        file: Spectra with an x and a y for each. Those at one position are shots at one spot.
-        output: A page (.html), a picture (.png, .svg or .pdf) or a table (.csv). Repeat it for
-            several.
-        unit: That of x and y, such as mm, to print on the scale.
-        calibration: New wavelengths for the spectrometer, from `orelight calibrate`.
-        json: Print one JSON object a spot, in the file's order.
+    Parameters
+    ----------
+    model
+        A model file, or a shipped model: minerals or minerals-uv.
+    file
+        Spectra with an x and a y for each. Those at one position are shots at one spot.
+    output
+        A page (.html), a picture (.png, .svg or .pdf) or a table (.csv). Repeat it for several.
+    unit
+        That of x and y, such as mm, to print on the scale.
+    calibration
+        New wavelengths for the spectrometer, from `orelight calibrate`.
+    json
+        Print one JSON object a spot, in the file's order.
     """
     from orelight.axis.correction import load_correction
     from orelight_ground.maps.key import share_text
     from orelight_ground.maps.mineral_map import make_map
-    from orelight_ground.maps.page import write_page
-    from orelight_ground.maps.picture import write_picture
     from orelight_ground.maps.spots import Spots
     from orelight_ground.readers import open_scan
     from orelight_ground.readers.contents import naming
@@ -56,6 +60,9 @@ def command(
         raise OrelightError("name a file to write: orelight map MODEL FILE -o map.html")
     for path in outputs:
         check_output(path, model, file, calibration, files.dark, suffixes=(*PAGE, *PLOT, ".csv"))
+    if any(path.suffix.lower() != ".csv" for path in outputs):  # a table needs no matplotlib
+        from orelight_ground.maps.page import write_page
+        from orelight_ground.maps.picture import write_picture
     policy, loaded = rule.policy(), orelight.load(model)
     correction = load_correction(calibration) if calibration else None
     scan = open_scan(file, files.reading())

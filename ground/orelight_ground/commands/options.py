@@ -1,10 +1,10 @@
 """Options that several commands share, and the checks on the files that they are to write."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from cyclopts import Parameter, validators
 
@@ -14,6 +14,8 @@ from orelight.policy import Policy
 if TYPE_CHECKING:
     from orelight_ground.readers import Reading
 
+T = TypeVar("T")
+MAX_DRAWN = 12  # spectra in one plot
 _DEFAULT = Policy()
 
 
@@ -75,6 +77,19 @@ class FileOptions:
             return reading
         # A dark seldom has the same columns of counts as the files that it is for.
         return replace(reading, dark=read_dark(self.dark, replace(reading, shot_columns=None)))
+
+
+def read_each(
+    paths: Iterable[Path], read: Callable[[Path], T], failures: list[str]
+) -> Iterator[tuple[Path, T]]:
+    """Go on past a file that cannot be read, and add its cause to `failures`."""
+    for path in paths:
+        try:
+            yield path, read(path)
+        except OrelightError as error:
+            failures.append(str(error))
+        except OSError as error:
+            failures.append(f"{path}: {error.strerror}")
 
 
 def grid_size(text: str, option: str) -> tuple[int, int]:

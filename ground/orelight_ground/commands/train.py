@@ -52,11 +52,8 @@ def command(
         Print the summary as one JSON object.
     """
     from orelight import load
-    from orelight_ground.evaluation import model_change
-    from orelight_ground.evaluation.findings import Findings
     from orelight_ground.library import load_library
     from orelight_ground.recipe import load_recipe
-    from orelight_ground.training import train
 
     if not library:
         raise OrelightError("name at least one library: orelight train LIBRARY -o MODEL")
@@ -71,6 +68,12 @@ def command(
     reading = files.reading()
     frames = load_library(*library, reading=reading)
     old = load(against) if against else None
+
+    # These take seconds to import, so any mistake above is reported first.
+    from orelight_ground.evaluation import model_change
+    from orelight_ground.evaluation.findings import Findings
+    from orelight_ground.training import train
+
     test_set = model_change.fresh_test_set(test, library, frames, reading) if test else None
     if old:
         old.check_axis((test_set.frames if test_set else frames).wavelength_nm)
@@ -91,7 +94,7 @@ def command(
             model_change.show(change)
         model_change.warn_of_losses(change)
     if report:
-        from orelight_ground.reports.model_reports import write_training_report
+        from orelight_ground.reports.training_report import write_training_report
 
         write_training_report(report, output.name, training)
         note(f"Wrote {report}")

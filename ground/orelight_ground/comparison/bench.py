@@ -10,8 +10,7 @@ from orelight_ground.comparison import mixtures
 from orelight_ground.comparison.splits import Split, grouped_splits, random_splits
 from orelight_ground.library import Library
 from orelight_ground.recipe import load_recipe
-from orelight_ground.training.screening import screen
-from orelight_ground.training.trainer import MAX_CLASSES
+from orelight_ground.training.screening import check_class_count, screen
 
 MAX_FRAMES = 20_000  # the kernel methods hold a matrix of frames x frames
 MAX_VALUES = 500_000_000
@@ -96,8 +95,4 @@ def _check_size(library: Library) -> None:
             f"the library has {len(library):,} frames, and a comparison holds at most {most:,} of "
             "this length in memory. Compare on a part of it."
         )
-    if (classes := len(set(library.labels))) > MAX_CLASSES:
-        raise OrelightError(
-            f"the library has {classes:,} classes, and the limit is {MAX_CLASSES}. "
-            "Are its labels the names of samples rather than of classes?"
-        )
+    check_class_count(len(set(library.labels)))

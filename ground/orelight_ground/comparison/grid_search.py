@@ -17,7 +17,7 @@ from orelight_ground.comparison.variants import Variant, variants
 from orelight_ground.comparison.workers import Run
 from orelight_ground.recipe import Recipe
 from orelight_ground.recipe.search import Search
-from orelight_ground.training.screening import outliers
+from orelight_ground.training.outliers import outliers
 
 Accuracies = dict[tuple[Variant, Setting], list[float]]  # a value a validation fold
 

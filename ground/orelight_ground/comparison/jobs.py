@@ -7,19 +7,19 @@ from time import thread_time
 import numpy as np
 
 from orelight.arrays import Floats, Ints, Names
-from orelight.model import Model
 from orelight_ground.comparison.classifiers import Points, fit
 from orelight_ground.comparison.grids import Setting, classifier_grids, describe, feasible
 from orelight_ground.comparison.metrics import accuracy
 from orelight_ground.comparison.results import Attempt
 from orelight_ground.comparison.selectors import reduction
 from orelight_ground.comparison.splits import Split
+from orelight_ground.evaluation.scores import probabilities
+from orelight_ground.evaluation.selected_lines import Selected
 from orelight_ground.library import Library
 from orelight_ground.recipe import Recipe
 from orelight_ground.recipe.search import Grids, Selector
-from orelight_ground.reports.spectrum_plot import Selected
 from orelight_ground.training import train
-from orelight_ground.training.classifiers import thinned
+from orelight_ground.training.folds import thinned
 from orelight_ground.training.selection import TrainingFold
 
 Pairing = tuple[Selector, str]  # with a classifier
@@ -112,7 +112,7 @@ def train_whole(
     groups: Names,
     blends: Ints,
 ) -> Attempt:
-    """Train a bundle as `orelight train` does, and classify each test frame as the board does."""
+    """Train a bundle as `orelight train` does, and give each test frame its own verdict."""
     rows, test = task.split.train, task.split.test
     names = np.array(classes)[task.labels[rows]]
     library = Library.from_arrays(counts[rows], wavelength_nm, names, groups[rows])
@@ -136,14 +136,6 @@ def train_whole(
         probabilities(model, counts[blends], classes) if len(blends) else None,
         Selected.by(model),
     )
-
-
-def probabilities(
-    model: Model, counts: Floats, classes: list[str], wavelength_nm: Floats | None = None
-) -> Floats:
-    """A row for each single frame: zeros if the quality check refuses it."""
-    verdicts = (model.classify(frame, wavelength_nm) for frame in counts)
-    return np.array([[v.probabilities.get(name, 0.0) for name in classes] for v in verdicts])
 
 
 def _laps() -> Iterator[float]:

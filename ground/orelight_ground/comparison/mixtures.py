@@ -15,6 +15,7 @@ from orelight.verdict import fold_label
 from orelight_ground.library import Library
 
 SHARES = np.arange(1, 10) / 10
+HEADER = ("Crossover", "Sigmoid switch", "Steepness", "Floor", "Entropy at 50%", "AUC")
 _PAPERS_PAIR = ("hematite", "gypsum")
 _PAIRS = 12
 _FIGURES = ("switch", "steepness", "floor", "crossover", "auc")
@@ -56,6 +57,17 @@ class MixtureStudy:
         lead = self.by_share(self.probabilities - self.rival_probabilities)
         at = int(np.argmax(lead > 0))
         return float(np.interp(0, lead[at - 1 : at + 1], SHARES[at - 1 : at + 1])) if at else None
+
+    def row(self) -> list[str]:
+        """In the order of `HEADER`."""
+        return [
+            "-" if self.crossover is None else f"{self.crossover:.0%}",
+            f"{self.switch:.0%}" if 0 <= self.switch <= 1 and self.steepness > 1 else "-",
+            f"{self.steepness:.1f}",
+            f"{self.floor:.2f}",
+            f"{self.entropies[self.shares == 0.5].mean():.2f}",
+            f"{self.auc:.3f}",
+        ]
 
     def summary(self) -> dict[str, object]:
         fit = {name: getattr(self, name) for name in _FIGURES}

@@ -12,7 +12,7 @@ from orelight_ground.comparison import metrics
 from orelight_ground.comparison.grids import Setting
 from orelight_ground.comparison.mixtures import MixtureStudy
 from orelight_ground.comparison.splits import Kind
-from orelight_ground.reports.spectrum_plot import Selected
+from orelight_ground.evaluation.selected_lines import Selected
 
 
 class Method(NamedTuple):

@@ -3,15 +3,14 @@
 from collections.abc import Callable
 
 from orelight_ground.comparison.bench import Bench
-from orelight_ground.comparison.mixtures import MixtureStudy
+from orelight_ground.comparison.mixtures import HEADER
 from orelight_ground.comparison.results import Result
 from orelight_ground.comparison.splits import Kind
 from orelight_ground.comparison.studies import Study
+from orelight_ground.text.terminal import Table
 
-Table = tuple[list[str], list[list[str]]]
 Column = Callable[[Result], str]
 
-MIXTURE = ("Crossover", "Sigmoid switch", "Steepness", "Floor", "Entropy at 50%", "AUC")
 LEGEND = (
     "Random and Grouped are the per cent of single test frames that are labelled rightly. The gap "
     "between them is how much a random split flatters. Later columns are by the grouped split."
@@ -57,7 +56,7 @@ ONE_AGAINST_REST: dict[str, Column] = {
 def overview(study: Study) -> Table:
     """Accuracy by both kinds of split, then the paper's other measures by the grouped one."""
     columns = _columns(study)
-    rows = [
+    rows: list[list[object]] = [
         [
             str(random.method),
             _accuracy(random),
@@ -76,25 +75,14 @@ def details(study: Study, kind: Kind) -> Table:
         **_columns(study),
         "Setting": lambda result: result.setting,
     }
-    rows = [[str(r.method), *(column(r) for column in columns.values())] for r in study.of(kind)]
-    return ["Method", *columns], rows
+    return ["Method", *columns], [
+        [str(r.method), *(column(r) for column in columns.values())] for r in study.of(kind)
+    ]
 
 
 def mixture_fits(results: list[Result]) -> Table:
     fits = {full_name(result): result.mixture for result in results if result.mixture}
-    return ["Method", *MIXTURE], [[name, *fit_figures(fit)] for name, fit in fits.items()]
-
-
-def fit_figures(fit: MixtureStudy) -> list[str]:
-    """In the order of `MIXTURE`."""
-    return [
-        "-" if fit.crossover is None else f"{fit.crossover:.0%}",
-        f"{fit.switch:.0%}" if 0 <= fit.switch <= 1 and fit.steepness > 1 else "-",
-        f"{fit.steepness:.1f}",
-        f"{fit.floor:.2f}",
-        f"{fit.entropies[fit.shares == 0.5].mean():.2f}",
-        f"{fit.auc:.3f}",
-    ]
+    return ["Method", *HEADER], [[name, *fit.row()] for name, fit in fits.items()]
 
 
 def grouped_results(studies: list[Study]) -> list[Result]:

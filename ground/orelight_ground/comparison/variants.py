@@ -13,7 +13,7 @@ from orelight_ground.comparison.grids import Setting, spelt_out
 from orelight_ground.recipe.search import Search
 from orelight_ground.recipe.tables import Bins, Recipe
 from orelight_ground.training.examples import fit_preprocess
-from orelight_ground.training.screening import MIN_BINS, channel_seams, plan_binning
+from orelight_ground.training.screening import MIN_BINS, bin_boundaries, plan_binning
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ def variants(
         binning = plan_binning(len(wavelength_nm), settings)
         binner = OwnAxis(binning, len(wavelength_nm))
         bins = np.array([binner(frame) for frame in counts])
-        channels = channel_slices(channel_seams(wavelength_nm, binning, recipe), binning.bins)
+        channels = channel_slices(bin_boundaries(wavelength_nm, binning, recipe), binning.bins)
         averaging: Setting = (
             (("averaging", binning.width),) if binning.width > 1 or search.averaging else ()
         )

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import msgspec
 
 from orelight.arrays import Names, Objects
+from orelight_ground.text.terminal import Table
 from orelight_ground.text.verdicts import percent
-
-Table = tuple[list[str], list[list[object]]]
 
 
 class Mistake(msgspec.Struct, frozen=True):

@@ -15,9 +15,10 @@ from orelight.model import Model
 from orelight.policy import Policy
 from orelight.verdict import Outcome, Verdict
 from orelight.verdicts import Verdicts
-from orelight_ground.evaluation.mistakes import Mistake, Table, find_mistakes
+from orelight_ground.evaluation.mistakes import Mistake, find_mistakes
 from orelight_ground.evaluation.varieties import as_classes, renamed
 from orelight_ground.library import Library
+from orelight_ground.text.terminal import Table
 from orelight_ground.text.verdicts import percent
 
 UNKNOWN = "(unknown)"
@@ -47,6 +48,15 @@ def answers(verdicts: Sequence[Verdict]) -> Objects:
     """
     unknown = _column(verdicts, "outcome") == "unknown"
     return np.where(unknown, UNKNOWN, _column(verdicts, "label"))
+
+
+def probabilities(
+    model: Model, counts: Floats, classes: Sequence[str], wavelength_nm: Floats | None = None
+) -> Floats:
+    """Single frames x `classes`, with zeros for a refused frame or a class that the model lacks."""
+    own = np.nan_to_num(model.classify_each(counts, wavelength_nm).probabilities)
+    column = {name: at for at, name in enumerate(model.classes)}
+    return np.pad(own, ((0, 0), (0, 1)))[:, [column.get(name, -1) for name in classes]]
 
 
 class Score(msgspec.Struct, frozen=True):

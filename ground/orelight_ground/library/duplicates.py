@@ -1,10 +1,11 @@
 """Find spectra that a library holds more than once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
 from orelight.arrays import Floats, Ints, Mask, Names
+from orelight_ground.text.terminal import Notice
 
 # A copy that went through a text export differs by rounding, about 1e-6 of its size. Two real
 # shots differ by their noise, which is a hundred times this limit or more.
@@ -12,9 +13,7 @@ _TOLERANCE = 1e-5
 _PROJECTIONS = 12
 
 
-def rows_to_keep(
-    blocks: Iterable[Floats], labels: Names, sources: Names, notice: Callable[[str], None]
-) -> Mask:
+def rows_to_keep(blocks: Iterable[Floats], labels: Names, sources: Names, notice: Notice) -> Mask:
     """Keep the first of each set of copies, or none if they are labelled differently."""
     rows = np.arange(len(labels))
     first = _first_copies(blocks) if len(labels) else rows

@@ -1,7 +1,7 @@
 """The library: labelled frames on one axis, whose counts are read only when asked for."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from orelight_ground.library.duplicates import rows_to_keep
 from orelight_ground.library.stores import MEMORY_BYTES, InMemory, Store, batches
 from orelight_ground.readers.axes import as_float32
 from orelight_ground.readers.npz import BLOCK_BYTES, ELEMENTS
-from orelight_ground.text.terminal import warn
+from orelight_ground.text.terminal import Notice, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +125,7 @@ class Library:
             start += len(block)
         return stack
 
-    def distinct(self, notice: Callable[[str], None] = warn) -> "Library":
+    def distinct(self, notice: Notice = warn) -> "Library":
         """This library without repeated spectra, which would leak across a split. Reads it once."""
         return self.take(rows_to_keep(self.blocks(), self.labels, self.sources, notice))
 

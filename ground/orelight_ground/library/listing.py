@@ -93,8 +93,7 @@ def read_manifest(lines: list[str], folder: Path) -> list[Entry] | None:
     listing = find_listing(lines) or _headless(lines, folder)
     if listing is None:
         return None
-    label = headings.find_heading(listing.header, headings.LABEL)
-    specimen = headings.find_heading(listing.header, headings.SPECIMEN, taken=label)
+    label, specimen = headings.find_names(listing.header)
     if label is None:
         raise OrelightError(
             f"line {listing.start} heads a list of files, but no column says what they are. "
@@ -129,8 +128,7 @@ def find_listing(lines: list[str]) -> Listing | None:
             below = (row[file] for _, row in dialect.rows(lines[line + 1 :][:20]) if row[file:])
             if not any(re.search(r"\.[^\W\d]", name) for name in below):
                 continue  # a title or a setting that has the word in it, with no files under it
-            label = headings.find_heading(cells, headings.LABEL)
-            specimen = headings.find_heading(cells, headings.SPECIMEN, taken=label)
+            label, specimen = headings.find_names(cells)
             if dialect.separator == " ":  # any sentence splits at its spaces, so ask for more
                 plausible = specimen is not None or (label is not None and len(cells) == 2)
             else:

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
@@ -26,7 +25,7 @@ from orelight_ground.readers.contents import (
     naming,
 )
 from orelight_ground.readers.npz import ELEMENTS
-from orelight_ground.text.terminal import warn
+from orelight_ground.text.terminal import Notice, warn
 
 _MAX_LISTED = 20
 # Any other file in a folder is opened, so that a library takes whatever `inspect` reads.
@@ -38,7 +37,7 @@ _NEVER_SPECTRA = re.compile(
 
 
 def load_library(
-    *paths: str | PathLike[str], reading: Reading = Reading(), notice: Callable[[str], None] = warn
+    *paths: str | PathLike[str], reading: Reading = Reading(), notice: Notice = warn
 ) -> Library:
     """Every frame of these libraries, in order. `notice` hears what was assumed or left out."""
     entries = [entry for path in paths for entry in _entries(Path(path), reading, notice)]
@@ -69,7 +68,7 @@ def load_library(
     )
 
 
-def _entries(path: Path, reading: Reading, notice: Callable[[str], None]) -> list[Entry]:
+def _entries(path: Path, reading: Reading, notice: Notice) -> list[Entry]:
     if path.is_dir():
         return list(list_folder(path))
     with naming(path):
@@ -81,9 +80,7 @@ def _entries(path: Path, reading: Reading, notice: Callable[[str], None]) -> lis
     return [Entry(path)]
 
 
-def _read_parts(
-    entries: list[Entry], reading: Reading, notice: Callable[[str], None]
-) -> list[Part]:
+def _read_parts(entries: list[Entry], reading: Reading, notice: Notice) -> list[Part]:
     """Read every file, so that one run reports all that are unreadable."""
     remarks: list[str] = []
     reader = PartReader(reading, remarks.append)
@@ -116,7 +113,7 @@ def _read_parts(
     return parts
 
 
-def _tell_once(remarks: list[str], notice: Callable[[str], None]) -> None:
+def _tell_once(remarks: list[str], notice: Notice) -> None:
     """One instrument's files all draw the same remark, which need not be heard a thousand times."""
     alike: dict[str, list[str]] = {}
     for remark in remarks:
@@ -139,7 +136,7 @@ def _is_harmless(entry: Entry, error: OrelightError) -> bool:
     return isinstance(error, NoShots) or (entry.discovered and isinstance(error, NoSpectrum))
 
 
-def _specimens(parts: list[Part], notice: Callable[[str], None]) -> Names:
+def _specimens(parts: list[Part], notice: Notice) -> Names:
     """Name each frame's specimen. By default, a file's frames of one class are one specimen."""
     unnamed = [part for part in parts if (part.specimens == "").any()]
     tables = [part for part in unnamed if part.entry.label is None]

@@ -10,9 +10,10 @@ from orelight.errors import OrelightError
 from orelight_ground.library.listing import Entry
 from orelight_ground.library.stores import InArchive, Store, StoreAllocator
 from orelight_ground.readers import read_spectra
-from orelight_ground.readers.contents import NoSpectrum, Notice, Reading, Tags, about, naming
+from orelight_ground.readers.contents import NoSpectrum, Reading, Tags, about, naming
 from orelight_ground.readers.files import kind_of
 from orelight_ground.readers.npz import open_npz, read_chemistry, read_tags, stream
+from orelight_ground.text.terminal import Notice
 
 
 @dataclass(frozen=True)

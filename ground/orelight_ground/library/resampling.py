@@ -1,6 +1,6 @@
 """Bring files that have different wavelength axes onto one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from orelight.axis.resampling import Resampler
 from orelight.errors import OrelightError
 from orelight_ground.library.parts import Part
 from orelight_ground.library.stores import Store, batches
+from orelight_ground.text.terminal import Notice
 
 _MIN_SHARED = 0.5
 
@@ -41,7 +42,7 @@ class Cropped:
         return (block.take(self.pixels, axis=1) for block in self.store.read(rows))
 
 
-def on_one_axis(parts: list[Part], notice: Callable[[str], None]) -> tuple[Floats, list[Store]]:
+def on_one_axis(parts: list[Part], notice: Notice) -> tuple[Floats, list[Store]]:
     """Choose the axis with the most measured frames, and cut it to what every file covers."""
     sharing: dict[int, list[Part]] = {}
     for part in parts:

@@ -9,8 +9,8 @@ from pathlib import Path
 from orelight.errors import OrelightError
 from orelight_ground.library.listing import Listing, find_listing, manifest_sheets
 from orelight_ground.readers import headings
-from orelight_ground.readers.contents import Notice, Reading, about, naming
-from orelight_ground.text.terminal import warn
+from orelight_ground.readers.contents import Reading, about, naming
+from orelight_ground.text.terminal import Notice, warn
 
 _OXIDES = """SiO2 TiO2 Al2O3 MgO CaO Na2O K2O MnO P2O5 Cr2O3 NiO BaO SrO SO3 ZrO2 V2O5 ZnO CuO PbO
     Li2O Rb2O B2O3 BeO CoO FeO Fe2O3 FeOT Fe2O3T"""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from orelight.arrays import Floats, Ints
 
@@ -113,6 +112,8 @@ def _line(positions: Floats) -> Layout | None:
 
 def _scattered(positions: Floats) -> Layout:
     """Each spot covers the ground that is nearest to it, about as far as its neighbours are."""
+    from scipy.spatial import KDTree
+
     count, tree = len(positions), KDTree(positions)
     distances = tree.query(positions, min(5, count))[0]
     reach = np.minimum(distances[:, -1], 4 * np.median(distances[:, -1]))

@@ -5,7 +5,7 @@ from pathlib import Path
 from orelight.errors import OrelightError
 from orelight_ground.readers.contents import naming
 from orelight_ground.readers.dialect import find_dialect
-from orelight_ground.readers.headings import find_heading
+from orelight_ground.readers.headings import find_positions
 from orelight_ground.readers.sheets import decode
 
 _MAX_BYTES = 2_000_000
@@ -23,10 +23,9 @@ def read_points(path: Path) -> list[tuple[float, float]]:
         for line, cells in dialect.rows(lines):
             while cells and not cells[-1]:
                 cells.pop()
-            headed = [find_heading(cells, [axis, axis + "pos", axis + "position"]) for axis in "xy"]
             numbers = [dialect.number(cell) for cell in cells]
-            if not points and None not in headed:
-                columns = [column for column in headed if column is not None]
+            if not points and (headed := find_positions(cells)):
+                columns = [*headed]
             elif cells and (columns or points or any(each is not None for each in numbers[:1])):
                 if len(cells) <= max(columns) if columns else len(cells) != 2:
                     raise OrelightError(

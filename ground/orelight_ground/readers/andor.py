@@ -13,8 +13,9 @@ from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight_ground.readers.axes import bin_centres
-from orelight_ground.readers.contents import Channel, Notice, Reading, parsing
+from orelight_ground.readers.contents import Channel, Reading, parsing
 from orelight_ground.readers.units import in_nanometres
+from orelight_ground.text.terminal import Notice
 
 # Older files keep the gate's delay and width, in ps, after the gain, where sif_parser skips them.
 _OLD_GATE = re.compile(rb" \d+ \0 (?:\S+ ){5}([\d.e+]+) ([\d.e+]+) ")

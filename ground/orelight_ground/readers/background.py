@@ -9,7 +9,8 @@ from orelight.arrays import Floats, Ints
 from orelight.axis.channels import ascending_pixels, pixel_widths
 from orelight.errors import OrelightError
 from orelight_ground.readers.axes import same_pixels
-from orelight_ground.readers.contents import Channel, NoShots, Notice
+from orelight_ground.readers.contents import Channel, NoShots
+from orelight_ground.text.terminal import Notice
 
 # The quality check knows saturation by this many pixels at the top, to this share of the span.
 _CLIPPED_PIXELS = 4

@@ -15,9 +15,9 @@ from orelight_ground.readers.axes import (
     is_ramp,
 )
 from orelight_ground.readers.contents import MIN_PIXELS, NoSpectrum
-from orelight_ground.readers.frame_tags import has_positions
 from orelight_ground.readers.headings import (
     Role,
+    find_positions,
     meaning,
     names_other_quantity,
     names_wavelength,
@@ -56,7 +56,7 @@ def _is_setting(values: Floats) -> bool:
 
 
 def _unheaded(table: Mapping[int, Floats], name: Mapping[int, str]) -> list[int]:
-    scan = len(table) > 2 and has_positions([name[column] for column in table])
+    scan = len(table) > 2 and find_positions([name[column] for column in table])
     leading = sorted(table)[:2]  # further right, a column has to show even steps as well
     ordered = [c for c in table if (is_ordered if c in leading else is_ramp)(table[c])]
     spectral = [

@@ -17,15 +17,10 @@ from orelight_ground.readers.axes import counts_pixels
 from orelight_ground.readers.column_axes import find_axes
 from orelight_ground.readers.column_block import Block, Columns, parse_block
 from orelight_ground.readers.column_header import find_header, rows_above
-from orelight_ground.readers.contents import Channel, Notice, Reading, Tags
+from orelight_ground.readers.contents import Channel, Reading, Tags
 from orelight_ground.readers.dialect import Dialect
 from orelight_ground.readers.frame_tags import Fact, describes_frames, frame_tags, samples_in
-from orelight_ground.readers.headings import (
-    Role,
-    meaning,
-    names_ion,
-    names_wavelength,
-)
+from orelight_ground.readers.headings import Role, meaning, names_ion, names_wavelength
 from orelight_ground.readers.long_table import (
     chip_rows_summed,
     frame_columns,
@@ -36,6 +31,7 @@ from orelight_ground.readers.notes import Notes
 from orelight_ground.readers.shot_columns import find_shots
 from orelight_ground.readers.units import in_nanometres, names_other_axis, unit_in
 from orelight_ground.readers.vendor_text import check_solis_axis, solis_rows
+from orelight_ground.text.terminal import Notice
 
 
 def read_columns(
@@ -157,9 +153,7 @@ class _Table:
     ) -> tuple[Channel, list[str]]:
         """`counts` is frames down the table x columns x pixels."""
         stored = self.columns.values[axis][frames[0]]
-        stated = f"{self.name[axis]} {self.unit[axis]}".strip()
-        if not (unit_in(stated) or names_other_axis(stated)):
-            stated = self.notes.axis_unit() or stated
+        stated = self.notes.axis_unit(f"{self.name[axis]} {self.unit[axis]}".strip())
         if not self.reading.axis_unit:
             self._check_unit(stored, stated)
         axis_nm = in_nanometres(stored, stated, self.reading.axis_unit, self.notice)

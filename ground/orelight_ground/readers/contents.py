@@ -1,6 +1,6 @@
 """What a reader is told, what it finds in a file, how it fails, and the limits on what it tries."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -11,8 +11,8 @@ import numpy as np
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats, Ints, Mask, Names
 from orelight.errors import OrelightError
+from orelight_ground.text.terminal import Notice
 
-Notice = Callable[[str], None]
 AxisUnit = Literal["nm", "angstrom", "um", "m", "thz", "ev", "cm-1"]
 
 

@@ -20,7 +20,6 @@ from orelight_ground.readers.background import without_background
 from orelight_ground.readers.contents import (
     MAX_FILE_BYTES,
     Channel,
-    Notice,
     Reading,
     Spectra,
     Tags,
@@ -33,7 +32,7 @@ from orelight_ground.readers.other_formats import refuse_other_format
 from orelight_ground.readers.princeton import read_spe
 from orelight_ground.readers.sheets import decode, workbook_lines
 from orelight_ground.readers.tables import read_text, read_workbook
-from orelight_ground.text.terminal import warn
+from orelight_ground.text.terminal import Notice, warn
 
 Kind = Literal["npz", "xlsx", "sif", "spe", "avs", "str", "text"]
 

@@ -15,16 +15,17 @@ from orelight_ground.readers.headings import (
     LABEL,
     SPECIMEN,
     Role,
+    X,
+    Y,
     find_heading,
+    find_names,
+    find_positions,
     meaning,
     says_laser_off,
 )
 
 Fact = tuple[str, Names]  # a heading, and its cell for each frame
 
-_FORMS = ["{}", "{}pos", "{}position", "pos{}", "position{}", "stage{}", "{}stage", "{}coord"]
-_FORMS += ["{}coordinate", "{}mm", "{}um", "{}µm", "{}μm", "{}m", "{}cm", "{}px", "{}index"]
-_X, _Y = ([form.format(axis) for form in _FORMS] for axis in "xy")
 _LASER = ["laserfirestatus", "laserfired", "laserfire", "laserfiring", "laseron", "laseronoff"]
 _LASER += ["laserstatus", "laserstate", "laserenabled", "fired"]
 _SWITCH = ["laser", "shutter", "shutteropen"]
@@ -46,8 +47,7 @@ _NAMELESS |= {"ch", "t", "on"}
 
 def frame_tags(facts: Sequence[Fact], dialect: Dialect) -> Tags:
     titles = [title for title, _ in facts]
-    label = find_heading(titles, LABEL)
-    specimen = find_heading(titles, SPECIMEN, taken=label)
+    label, specimen = find_names(titles)
     labels, specimens = (None if at is None else facts[at][1] for at in (label, specimen))
     settings = [cells for title, cells in facts if _EXPOSURE.search(title)]
     samples = named_samples(labels, specimens)
@@ -65,12 +65,8 @@ def frame_tags(facts: Sequence[Fact], dialect: Dialect) -> Tags:
 
 def describes_frames(heading: str) -> bool:
     """Whether a row or column so headed says something of each frame."""
-    known = [*LABEL, *SPECIMEN, *_X, *_Y, *_LASER, *_SWITCH, *_KIND]
+    known = [*LABEL, *SPECIMEN, *X, *Y, *_LASER, *_SWITCH, *_KIND]
     return find_heading([heading], known) is not None or bool(_EXPOSURE.search(heading))
-
-
-def has_positions(titles: Sequence[str]) -> bool:
-    return find_heading(titles, _X) is not None and find_heading(titles, _Y) is not None
 
 
 def named_samples(labels: Names | None, specimens: Names | None) -> Names | None:
@@ -127,9 +123,8 @@ def _positions(facts: Sequence[Fact], dialect: Dialect) -> Floats | None:
         return np.array([_numbers(facts[at][1].tolist(), dialect) for at in columns], float).T
 
     titles = [title for title, _ in facts]
-    x, y = find_heading(titles, _X), find_heading(titles, _Y)
-    if x is not None and y is not None:
-        return numbers([x, y])
+    if headed := find_positions(titles):
+        return numbers(headed)
     # LabSpec and WiRE may head neither. Two such columns are positions if they make a grid.
     if titles == ["", ""] and np.isfinite(pair := numbers([0, 1])).all():
         xs, ys = (len(np.unique(axis)) for axis in pair.T)

@@ -12,6 +12,9 @@ LABEL = ["label", "class", "classname", "classlabel", "mineral", "mineralname", 
 LABEL += ["material", "target", "targetname", "sample", "samplename", "name"]
 SPECIMEN = ["specimen", "specimenid", "specimenname", "group", "groupid", "sampleid", "sample"]
 SPECIMEN += ["samplename", "run"]
+_FORMS = ["{}", "{}pos", "{}position", "pos{}", "position{}", "stage{}", "{}stage", "{}coord"]
+_FORMS += ["{}coordinate", "{}mm", "{}um", "{}µm", "{}μm", "{}m", "{}cm", "{}px", "{}index"]
+X, Y = ([form.format(axis) for form in _FORMS] for axis in "xy")
 
 _WAVELENGTH = re.compile(
     r"\W*(?:(?:air|vac\w*|cal\w*|raw|obs\w*|corr\w*|x)[\W_]*)?"
@@ -151,6 +154,18 @@ def find_heading(
     return None
 
 
+def find_names(headings: Sequence[str]) -> tuple[int | None, int | None]:
+    """The columns of labels and of specimens."""
+    label = find_heading(headings, LABEL)
+    return label, find_heading(headings, SPECIMEN, taken=label)
+
+
+def find_positions(headings: Sequence[str]) -> tuple[int, int] | None:
+    """The columns of x and of y, if there are both."""
+    x, y = find_heading(headings, X), find_heading(headings, Y)
+    return None if x is None or y is None else (x, y)
+
+
 def names_wavelength(heading: str) -> bool:
     """Whether this heads a column of wavelengths. "Wavelength (nm): 500" is a setting."""
     return (
@@ -168,6 +183,11 @@ def names_other_quantity(heading: str) -> bool:
 def names_ion(heading: str) -> bool:
     """NIST's LIBS simulator gives each ion's part of the sum, under such as "Fe II (4.0e-1)"."""
     return _ION.fullmatch(heading) is not None
+
+
+def names_standard(name: str) -> bool:
+    """Whether this is such as "Std 2", which may be a standard rather than a deviation."""
+    return re.fullmatch(r"(?i)(std|ref)\W*\d+", name) is not None
 
 
 def says_laser_off(name: str) -> bool:

@@ -8,10 +8,11 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
-from orelight_ground.readers.contents import Channel, Notice, Reading, Tags, parsing
+from orelight_ground.readers.contents import Channel, Reading, Tags, parsing
 from orelight_ground.readers.frame_tags import samples_in
 from orelight_ground.readers.notes import Notes
 from orelight_ground.readers.units import in_nanometres
+from orelight_ground.text.terminal import Notice
 
 _DATA = re.compile(r"##\s*(XY_? ?DATA|XY_? ?POINTS|PEAK_? ?TABLE|NTUPLES)\s*=", re.I)
 _NEEDED = {"xunits", "xfactor", "yfactor", "firstx", "lastx", "deltax", "npoints"}

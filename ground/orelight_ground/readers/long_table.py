@@ -25,19 +25,7 @@ _COUNTERS = ["frame", "shot", "scan", "spectrum", "spot", "point", "pulse", "rep
 _COUNTERS += [
     name + ending for name in _COUNTERS for ending in ("id", "no", "nr", "number", "index")
 ]
-_KEYS = [
-    *_COUNTERS,
-    *FILE,
-    "id",
-    "roi",
-    "region",
-    "row",
-    "track",
-    "z",
-    "time",
-    "timestamp",
-    "delay",
-]
+_KEYS = [*_COUNTERS, *FILE, *_CHIP_ROWS, "id", "z", "time", "timestamp", "delay"]
 
 
 def frame_rows(columns: Columns, axis: int, rows: Ints, name: Mapping[int, str]) -> list[Ints]:

@@ -3,6 +3,7 @@
 import re
 
 from orelight.acquisition import Acquisition
+from orelight_ground.readers.units import names_other_axis, unit_in
 
 _NS_PER_UNIT = {"p": 1e-3, "n": 1.0, "u": 1e3, "m": 1e6, "": 1e9}
 _MICRO = re.compile(r"[^\0-\x7f]+(?=s(?:ec\w*)?\b)|micro")  # µ, in whichever code page
@@ -28,10 +29,12 @@ class Notes:
         value = _VALUE.search(self.text(name))
         return float(value[0].replace(",", ".")) if value else None
 
-    def axis_unit(self) -> str:
-        """As Thorlabs, OceanView and LabSpec state it. Empty if no line does."""
+    def axis_unit(self, heading: str) -> str:
+        """The axis's heading, unless that has no unit and a note states one, as Thorlabs's do."""
+        if unit_in(heading) or names_other_axis(heading):
+            return heading
         found = next(filter(None, map(_AXIS_UNIT.match, self._lines)), None)
-        return found[1].strip(' \t,;"') if found else ""
+        return found[1].strip(' \t,;"') if found else heading
 
     def acquisition(self) -> Acquisition:
         """What Solis, AvaSoft, BWSpec and Ocean's programs write, in English."""

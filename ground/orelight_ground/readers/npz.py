@@ -23,13 +23,13 @@ from orelight_ground.readers.contents import (
     MAX_FRAMES,
     Channel,
     NoSpectrum,
-    Notice,
     Reading,
     Tags,
     naming,
     parsing,
 )
 from orelight_ground.readers.frame_tags import named_samples
+from orelight_ground.text.terminal import Notice
 
 FORMAT_VERSION = 1
 ELEMENTS = 93  # columns of a composition, which is indexed by atomic number

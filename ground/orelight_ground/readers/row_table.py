@@ -12,12 +12,13 @@ from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight_ground.readers import headings
 from orelight_ground.readers.axes import is_nanometres, is_ordered, is_ramp
-from orelight_ground.readers.contents import MIN_PIXELS, Channel, Notice, Reading
+from orelight_ground.readers.contents import MIN_PIXELS, Channel, Reading
 from orelight_ground.readers.dialect import Dialect, is_spoilt_number
 from orelight_ground.readers.frame_tags import describes_frames, frame_tags
 from orelight_ground.readers.headings import Role, meaning
 from orelight_ground.readers.notes import Notes
 from orelight_ground.readers.units import in_nanometres, names_other_axis, unit_in
+from orelight_ground.text.terminal import Notice
 
 # "393.37", "393,37 nm", "wl_393.37", or "X393.37" as R writes it.
 _HEADING = re.compile(
@@ -111,10 +112,7 @@ def read_rows(
     lines: list[str], dialect: Dialect, header: RowHeader, reading: Reading, notice: Notice
 ) -> list[Channel]:
     notes = Notes(lines[: header.line])
-    stated = header.unit
-    if not (unit_in(stated) or names_other_axis(stated)):
-        stated = notes.axis_unit()
-    axis_nm = in_nanometres(header.values, stated, reading.axis_unit, notice)
+    axis_nm = in_nanometres(header.values, notes.axis_unit(header.unit), reading.axis_unit, notice)
     described = sorted(set(range(len(header.cells))) - set(header.columns))
     if len(described) > len(header.columns) / 2 > MIN_PIXELS:  # such as a deviation after each mean
         described = [c for c in described if not header.columns[0] < c < header.columns[-1] + 2]
@@ -184,7 +182,7 @@ def _role(cells: list[str], header: RowHeader) -> Role:
     if headings.says_laser_off(cells[0]):
         return Role.SHOT  # until its tags mark it as background, to be subtracted
     title = header.cells[:1]
-    standard = said.role is Role.OTHER and re.fullmatch(r"(?i)(std|ref)\W*\d+", cells[0])
+    standard = said.role is Role.OTHER and headings.names_standard(cells[0])
     if standard or headings.find_heading(title, [*headings.LABEL, *headings.SPECIMEN]) == 0:
         return said.role if headings.is_statistic(cells[0]) else Role.SHOT
     if said.role is Role.BACKGROUND and describes_frames(title[0]):

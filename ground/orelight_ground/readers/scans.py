@@ -10,10 +10,10 @@ import numpy as np
 from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
-from orelight_ground.readers.contents import Notice, Reading, about, naming
+from orelight_ground.readers.contents import Reading, about, naming
 from orelight_ground.readers.files import kind_of, read_spectra
 from orelight_ground.readers.npz import BLOCK_BYTES, open_npz, read_positions, stream
-from orelight_ground.text.terminal import warn
+from orelight_ground.text.terminal import Notice, warn
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from pathlib import Path
 import chardet
 
 from orelight.errors import OrelightError
-from orelight_ground.readers.contents import MAX_FILE_BYTES, Notice, parsing
+from orelight_ground.readers.contents import MAX_FILE_BYTES, parsing
+from orelight_ground.text.terminal import Notice
 
 # A few accents cannot tell one Latin code page from another, so the commonest stands for them all.
 _OTHER_LATIN = ["cp1250", "cp1254", "cp1257", "cp1258"]

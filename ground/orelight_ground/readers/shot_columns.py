@@ -1,6 +1,5 @@
 """Decide which of a table's columns are shots, on the evidence of their headings and values."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -9,8 +8,15 @@ import numpy as np
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight_ground.readers.axes import is_bookkeeping
-from orelight_ground.readers.contents import Notice
-from orelight_ground.readers.headings import Role, is_raw, may_be_counts, meaning, names_ion
+from orelight_ground.readers.headings import (
+    Role,
+    is_raw,
+    may_be_counts,
+    meaning,
+    names_ion,
+    names_standard,
+)
+from orelight_ground.text.terminal import Notice
 
 # How far the highest pixel stands above the median, in units of the noise.
 _MAX_NOISE_PEAK = 6
@@ -61,9 +67,7 @@ def _mention_numbered(
 ) -> None:
     """Beside "shot 2", "std 2" is its deviation. Beside "quartz" it may be a standard."""
     if others and shots and not any(map(str.isdigit, "".join(name[c] for c in shots))):
-        _left_out(
-            [c for c in others if re.fullmatch(r"(?i)(std|ref)\W*\d+", name[c])], name, notice
-        )
+        _left_out([c for c in others if names_standard(name[c])], name, notice)
 
 
 def _one_series(columns: list[int], name: Mapping[int, str]) -> list[int]:

@@ -10,7 +10,7 @@ from orelight.errors import OrelightError
 from orelight_ground.readers.axes import counts_pixels, is_nanometres, is_ordered, is_ramp
 from orelight_ground.readers.column_block import Block, anchor_values, find_block
 from orelight_ground.readers.column_table import read_columns
-from orelight_ground.readers.contents import Channel, NoSpectrum, NoTable, Notice, Reading
+from orelight_ground.readers.contents import Channel, NoSpectrum, NoTable, Reading
 from orelight_ground.readers.dialect import Dialect, find_dialect
 from orelight_ground.readers.frame_tags import describes_frames, samples_in
 from orelight_ground.readers.headings import Role, meaning, names_other_quantity, names_wavelength
@@ -19,6 +19,7 @@ from orelight_ground.readers.row_table import RowHeader, find_row_header, read_r
 from orelight_ground.readers.sheets import Text
 from orelight_ground.readers.units import unit_in
 from orelight_ground.readers.vendor_text import is_oesi, read_oesi
+from orelight_ground.text.terminal import Notice
 
 _CONTROLS = re.compile("[\x01-\x08\x0e-\x1f]")
 _MAX_TITLED = 40

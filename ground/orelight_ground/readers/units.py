@@ -6,7 +6,8 @@ import numpy as np
 
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
-from orelight_ground.readers.contents import AxisUnit, Notice
+from orelight_ground.readers.contents import AxisUnit
+from orelight_ground.text.terminal import Notice
 
 _NM_PER_UNIT = {"nm": 1.0, "angstrom": 0.1, "um": 1e3, "m": 1e9}
 _NM_TIMES_UNIT = {"thz": 299_792.458, "ev": 1239.841984, "cm-1": 1e7}

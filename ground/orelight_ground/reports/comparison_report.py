@@ -9,10 +9,10 @@ from orelight_ground.comparison.bench import Bench
 from orelight_ground.comparison.results import Result
 from orelight_ground.comparison.studies import Study
 from orelight_ground.reports.library_sections import pca_figure, sample_rows, set_aside_section
+from orelight_ground.reports.lines_section import LibraryLines
 from orelight_ground.reports.mixture_section import mixture_figure
 from orelight_ground.reports.page import Page, report
 from orelight_ground.reports.score_figures import RELIABILITY_CAPTION, draw_reliability
-from orelight_ground.reports.selected_lines import LibraryLines
 from orelight_ground.reports.study_section import study_section
 from orelight_ground.reports.style import panels, short
 from orelight_ground.training.selection import TrainingFold

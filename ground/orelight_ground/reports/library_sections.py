@@ -14,8 +14,8 @@ from orelight_ground.comparison.selectors import principal_components
 from orelight_ground.library import Library
 from orelight_ground.reports.page import Page
 from orelight_ground.reports.style import BLUE, COLOURS, GREY, ORANGE, new_figure, short
-from orelight_ground.training.classifiers import thinned
-from orelight_ground.training.screening import NOISE_POINTS, noise_levels
+from orelight_ground.training.folds import thinned
+from orelight_ground.training.outliers import NOISE_POINTS, noise_levels
 
 _SAMPLE_FRAMES = 600
 _MAX_LISTED = 200

@@ -7,9 +7,8 @@ from orelight.arrays import Floats
 from orelight.bundle import ChemistryBundle
 from orelight.model import Model
 from orelight_ground.comparison import mixtures
-from orelight_ground.comparison.jobs import probabilities
 from orelight_ground.comparison.mixtures import SHARES, MixtureStudy
-from orelight_ground.comparison.tables import MIXTURE, fit_figures
+from orelight_ground.evaluation.scores import probabilities
 from orelight_ground.library import Library
 from orelight_ground.reports.page import Page
 from orelight_ground.reports.style import GREY, ORANGE, panels, short
@@ -54,7 +53,7 @@ def model_mixture_section(page: Page, model: Model, sample: Library, whose: str)
     page.text(f"The blends are of {whose}. Shares are of the light, not of the mass.")
     if pooled:
         page.text("Each one's probability includes the rest of its chemical group.")
-    page.table(MIXTURE, [fit_figures(study)])
+    page.table(mixtures.HEADER, [study.row()])
     mixture_figure(page, {" with ".join(study.classes): study})
 
 

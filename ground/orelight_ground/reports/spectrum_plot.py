@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from orelight.arrays import Floats
 from orelight.axis.channels import is_gap
-from orelight.model import Model
 from orelight_ground.reports.style import house_style, new_figure, save_plot, short
 from orelight_sim.identify.elements import Identification
 
+LABEL_POINTS = 7.5
 _STRETCHES = 3
 _MIN_LABELLED_HEIGHT = 0.02  # of its panel's height; the names of fainter peaks are often chance
 
@@ -47,9 +46,6 @@ def draw_named(
     label_lines(
         axes, wavelength_nm, counts, [(nm, text) for nm, tall, text in peaks if tall > least]
     )
-
-
-LABEL_POINTS = 7.5
 
 
 def label_lines(
@@ -87,15 +83,3 @@ def label_lines(
 def open_gaps(wavelength_nm: Floats, counts: Floats) -> Floats:
     """The counts with NaN at each gap between channels, so that no curve is drawn across it."""
     return np.where(np.append(is_gap(wavelength_nm), False), np.nan, counts)
-
-
-class Selected(NamedTuple):
-    """The bins that RF-FS kept, out of all `bins_nm`."""
-
-    bins_nm: Floats
-    wavelength_nm: Floats
-    importance: Floats
-
-    @classmethod
-    def by(cls, model: Model) -> "Selected":
-        return cls(model.bins_nm, model.selected_nm, model.importance)

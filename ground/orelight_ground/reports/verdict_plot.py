@@ -12,9 +12,9 @@ from orelight.axis.channels import covered
 from orelight.bundle import Bundle
 from orelight.model import Model
 from orelight.verdict import Verdict
+from orelight_ground.evaluation.selected_lines import Selected, seen_lines, weigh_lines
 from orelight_ground.reports.chemistry_plots import draw_composition, draw_tas, is_rock
-from orelight_ground.reports.selected_lines import seen_lines, weigh_lines
-from orelight_ground.reports.spectrum_plot import Selected, label_lines, open_gaps
+from orelight_ground.reports.spectrum_plot import label_lines, open_gaps
 from orelight_ground.reports.style import (
     BLUE,
     GREY,

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 
 import msgspec
 
-Progress = Callable[[str], None]
+Progress = Callable[[str], None]  # hears of each step as it starts
+Notice = Callable[[str], None]  # hears of what was assumed or left out
+Table = tuple[list[str], list[list[object]]]  # a header and rows
 
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?(%| [a-zA-Z]{1,5})?( ± .*)?|-?")

@@ -19,6 +19,7 @@ from orelight_ground.training.discriminant import (
     fit_qda,
 )
 from orelight_ground.training.examples import Examples
+from orelight_ground.training.folds import thinned
 from orelight_ground.training.selection import TrainingFold, quietly
 
 _NOVELTY_SHRINKAGE = 0.5  # for the embedding of a classifier that does not itself whiten
@@ -143,13 +144,3 @@ def _logistic_with(weights: Floats) -> LogisticRegression:
         weights = weights[1:] - weights[:1]  # scikit-learn keeps one row for two classes
     head.coef_, head.intercept_ = weights[:, :-1], weights[:, -1]
     return head
-
-
-def thinned(rows: Ints, labels: Ints, most: int) -> Ints:
-    """About `most` of the rows, evenly spaced within each class. A small class loses none."""
-    if len(rows) <= most:
-        return rows
-    of_class = [rows[labels[rows] == label] for label in np.unique(labels[rows])]
-    each = max(most // len(of_class), 2)
-    spaced = [own[np.unique(np.linspace(0, len(own) - 1, each).astype(int))] for own in of_class]
-    return np.sort(np.concatenate(spaced))

@@ -12,7 +12,8 @@ from orelight.frame.noise import noise_level
 from orelight.frame.preprocess import Preprocess, Wavelet
 from orelight.stacks import blocks, nonzero
 from orelight_ground.recipe import Recipe
-from orelight_ground.training.screening import Screened, noise_levels
+from orelight_ground.training.outliers import noise_levels
+from orelight_ground.training.screening import Screened
 
 _COPIES_WANTED = 1500  # a small library gets several copies of each frame
 _MAX_COPIES_EACH = 4

@@ -48,6 +48,16 @@ def grouped_folds(
     return Folds(of_frame, _describe(by_specimen, by_time))
 
 
+def thinned(rows: Ints, labels: Ints, most: int) -> Ints:
+    """About `most` of the rows, evenly spaced within each class. A small class loses none."""
+    if len(rows) <= most:
+        return rows
+    of_class = [rows[labels[rows] == label] for label in np.unique(labels[rows])]
+    each = max(most // len(of_class), 2)
+    spaced = [own[np.unique(np.linspace(0, len(own) - 1, each).astype(int))] for own in of_class]
+    return np.sort(np.concatenate(spaced))
+
+
 def _describe(by_specimen: int, by_time: int) -> str:
     if by_specimen and by_time:
         return (

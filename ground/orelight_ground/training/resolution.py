@@ -7,9 +7,9 @@ from orelight.arrays import Mask
 from orelight_ground.library import Library
 from orelight_ground.recipe import Recipe
 from orelight_ground.training.candidates import Candidate
-from orelight_ground.training.classifiers import Fitter, thinned
+from orelight_ground.training.classifiers import Fitter
 from orelight_ground.training.examples import make_examples
-from orelight_ground.training.folds import grouped_folds
+from orelight_ground.training.folds import grouped_folds, thinned
 from orelight_ground.training.screening import plan_binning, screen
 
 _TRIAL_FRAMES = 3000

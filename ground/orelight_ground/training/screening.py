@@ -19,7 +19,9 @@ from orelight.frame.quality import CONTINUUM, GLARE, NO_PLASMA, OTHER_LIGHT, SUN
 from orelight_ground.library import Library
 from orelight_ground.recipe.tables import Bins, Quality, Recipe
 from orelight_ground.training.detector import bad_pixels, ceiling, mending_notice
+from orelight_ground.training.outliers import outliers
 
+MAX_CLASSES = 500
 MIN_BINS = 32
 _VECTOR = 16
 _MIN_CHANNEL_BINS = 24
@@ -86,7 +88,7 @@ def screen(library: Library, recipe: Recipe) -> Screened:
         bins[place] = bins[row]
     return Screened(
         binning,
-        channel_seams(library.wavelength_nm, binning, recipe),
+        bin_boundaries(library.wavelength_nm, binning, recipe),
         replace(
             check,
             min_continuum=min_continuum,
@@ -101,6 +103,14 @@ def screen(library: Library, recipe: Recipe) -> Screened:
         digest.hexdigest(),
         [mending_notice(library.wavelength_nm, bad)] if bad else [],
     )
+
+
+def check_class_count(classes: int) -> None:
+    if classes > MAX_CLASSES:
+        raise OrelightError(
+            f"the library has {classes:,} classes, and the limit is {MAX_CLASSES}. "
+            "Are its labels the names of samples rather than of classes?"
+        )
 
 
 def _expected_light(refusals: list[str | None], labels: Names) -> list[str]:
@@ -156,7 +166,8 @@ def _bare_continuum(
     return np.array(lineless)[lit].tolist() if bright > 1.5 * faint else []
 
 
-def channel_seams(wavelength_nm: Floats, binning: Binning, recipe: Recipe) -> list[int]:
+def bin_boundaries(wavelength_nm: Floats, binning: Binning, recipe: Recipe) -> list[int]:
+    """The first bin of each later channel that is wide enough to have a drift of its own."""
     if recipe.bins.seams_nm is None:
         pixels = channel_boundaries(wavelength_nm)
     else:
@@ -168,44 +179,3 @@ def channel_seams(wavelength_nm: Floats, binning: Binning, recipe: Recipe) -> li
         if boundaries[-1] + narrowest <= boundary <= binning.bins - narrowest:
             boundaries.append(boundary)
     return boundaries[1:]
-
-
-NOISE_POINTS = 50
-TOO_NOISY = "far noisier than the rest"
-TOO_INTENSE = "a peak far taller than the rest"
-_SIGMA_PER_DEVIATION = 1.4826
-_MIN_SPREAD = 0.05  # of a logarithm: frames within a few per cent of each other are all alike
-
-
-def noise_levels(frames: Floats) -> Floats:
-    """The standard deviation of each frame's first points."""
-    noise: Floats = frames[:, :NOISE_POINTS].std(axis=1, dtype=np.float64)
-    return noise
-
-
-def outliers(frames: Floats, rows: Ints, labels: Names, sigmas: float) -> dict[int, str]:
-    """Those of the `rows` whose noise or tallest peak stands out, and why.
-
-    A frame must stand out from its own class as well as from the library. Otherwise a class
-    with a line in the first points, or one that is simply bright, would be lost whole.
-    """
-    found: dict[int, str] = {}
-    if not len(rows):
-        return found
-    labels = labels[rows]
-    peaks = np.array([np.ptp(frames[row]) for row in rows])
-    noise = noise_levels(frames[rows, :NOISE_POINTS])
-    for why, values in ((TOO_INTENSE, peaks), (TOO_NOISY, noise)):
-        levels = np.log(np.maximum(values, 1e-30))
-        high = _high(levels, sigmas)
-        for label in np.unique(labels[high]):
-            high[labels == label] &= _high(levels[labels == label], sigmas)
-        found |= dict.fromkeys(rows[high].tolist(), why)
-    return found
-
-
-def _high(levels: Floats, sigmas: float) -> Mask:
-    offsets = levels - np.median(levels)
-    spread = max(_SIGMA_PER_DEVIATION * float(np.median(np.abs(offsets))), _MIN_SPREAD)
-    high: Mask = offsets > sigmas * spread
-    return high

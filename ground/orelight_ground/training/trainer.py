@@ -24,12 +24,11 @@ from orelight_ground.training.classifiers import Fitter
 from orelight_ground.training.examples import make_examples
 from orelight_ground.training.folds import grouped_folds
 from orelight_ground.training.resolution import settle_resolution
-from orelight_ground.training.screening import screen
+from orelight_ground.training.screening import check_class_count, screen
 from orelight_ground.training.support import Support, count_support, runs, shot_numbers
 from orelight_ground.training.twins import find_twins
 from orelight_ground.training.validation import HeldOut, validate
 
-MAX_CLASSES = 500
 _FEW_FRAMES = 3
 _ENOUGH_MEASURED = 100
 
@@ -163,11 +162,7 @@ def _usable_classes(
         raise OrelightError(
             f"training needs at least two classes with usable frames, but {found}.{refused}"
         )
-    if len(frames) > MAX_CLASSES:
-        raise OrelightError(
-            f"the library has {len(frames):,} classes, and the limit is {MAX_CLASSES}. "
-            "Are its labels the names of samples rather than of classes?"
-        )
+    check_class_count(len(frames))
     if empty:
         warnings.append(f"left out of the model, because no frame is usable: {', '.join(empty)}")
     if few := [f"{name} ({frames[name]})" for name in classes if frames[name] < _FEW_FRAMES]:

@@ -11,9 +11,9 @@ from orelight_ground.recipe import Recipe
 from orelight_ground.text.terminal import Progress
 from orelight_ground.text.verdicts import counted
 from orelight_ground.training.candidates import Candidate
-from orelight_ground.training.classifiers import Classifier, Fitter, thinned
+from orelight_ground.training.classifiers import Classifier, Fitter
 from orelight_ground.training.examples import Examples
-from orelight_ground.training.folds import NEVER_HELD_OUT, Folds
+from orelight_ground.training.folds import NEVER_HELD_OUT, Folds, thinned
 
 FOREST_FLOOR = 0.002  # a forest's zero only means that no tree voted for the class
 _MAX_TRAINING_FRAMES = 12_000  # enough to rank the candidates; the final fit uses every frame

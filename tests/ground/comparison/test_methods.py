@@ -20,7 +20,8 @@ from orelight_ground.comparison.selectors import principal_components, reduction
 from orelight_ground.comparison.splits import grouped_splits, inner_folds, random_splits
 from orelight_ground.library import Library
 from orelight_ground.recipe.tables import load_recipe, recipe_path
-from orelight_ground.training.screening import TOO_INTENSE, TOO_NOISY, plan_binning, screen
+from orelight_ground.training.outliers import TOO_INTENSE, TOO_NOISY
+from orelight_ground.training.screening import plan_binning, screen
 from orelight_ground.training.selection import TrainingFold
 from tests.toy import DARK, WAVELENGTH_NM, toy_frames, toy_library
 

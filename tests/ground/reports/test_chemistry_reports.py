@@ -11,7 +11,7 @@ import orelight
 from orelight_ground.evaluation.scores import evaluate
 from orelight_ground.evaluation.varieties import _VARIETIES
 from orelight_ground.library import Library
-from orelight_ground.reports.model_reports import write_evaluation_report
+from orelight_ground.reports.evaluation_report import write_evaluation_report
 from orelight_ground.reports.verdict_plot import write_verdict_plot
 from orelight_sim.simulator import Artefacts, Simulator
 from orelight_sim.spectrometer.instrument import load_instrument

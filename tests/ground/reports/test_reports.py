@@ -12,8 +12,9 @@ import orelight
 from orelight_ground.evaluation.scores import evaluate
 from orelight_ground.library import Library
 from orelight_ground.recipe import load_recipe
-from orelight_ground.reports.model_reports import write_evaluation_report, write_training_report
+from orelight_ground.reports.evaluation_report import write_evaluation_report
 from orelight_ground.reports.page import report
+from orelight_ground.reports.training_report import write_training_report
 from orelight_ground.reports.verdict_plot import deciding_lines
 from orelight_ground.training import train
 from orelight_sim.library_plan import LibraryPlan

@@ -11,6 +11,7 @@ from orelight.errors import OrelightError
 from orelight.model import Model
 from orelight.verdict import fold_label
 from orelight_ground.library import Library
+from orelight_ground.text.terminal import Notice
 from orelight_ground.training.chemistry.clouds import (
     as_roots,
     cloud_of,
@@ -77,7 +78,7 @@ def add_targets(model: Model, targets: TargetSet, keep_others: bool) -> Model:
     return resealed(replace(bundle, classes=[*clouds], clouds=[*clouds.values()], groups=groups))
 
 
-def add_examples(model: Model, library: Library, warn: Callable[[str], None]) -> Model:
+def add_examples(model: Model, library: Library, warn: Notice) -> Model:
     """Each label becomes a class, or widens the class of its name, as the model sees its frames."""
     bundle = chemistry_of(model)
     clouds, spelling = dict(zip(bundle.classes, bundle.clouds, strict=True)), _spelling(model)

@@ -1,66 +1,17 @@
-"""Match a model's selected wavelengths to the atomic lines that its library shows."""
-
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+"""A model's selected wavelengths, drawn on its library's mean spectrum."""
 
 import numpy as np
 
-from orelight.arrays import Floats
 from orelight.axis.channels import channel_boundaries
+from orelight_ground.evaluation.selected_lines import Selected, seen_lines, weigh_lines
 from orelight_ground.library import Library
 from orelight_ground.reports.page import Page
-from orelight_ground.reports.spectrum_plot import Selected, label_lines, open_gaps
+from orelight_ground.reports.spectrum_plot import label_lines, open_gaps
 from orelight_ground.reports.style import BLUE, ORANGE, panels
-from orelight_sim.identify.elements import identify
 
-_MAX_CLASSES = 60  # naming a spectrum's lines takes some 30 ms
+_MAX_CLASSES = 60  # since naming a spectrum's lines is slow
 _LISTED = 15
 _PANELS = 3
-
-
-@dataclass(frozen=True)
-class SeenLine:
-    name: str
-    wavelength_nm: float  # where the spectrum shows it
-    tolerance_nm: float
-    height: float  # against the tallest line of that spectrum
-    seen_in: str
-
-
-def seen_lines(wavelength_nm: Floats, spectra: Mapping[str, Floats]) -> list[SeenLine]:
-    """The named peaks of these spectra, tallest first."""
-    lines = []
-    for name, counts in spectra.items():
-        found = identify(wavelength_nm, counts)
-        lines += [
-            SeenLine(
-                str(p.line),
-                p.wavelength_nm,
-                found.tolerance_nm,
-                p.height / found.peaks[0].height,
-                name,
-            )
-            for p in found.peaks
-        ]
-    return sorted(lines, key=lambda line: -line.height)
-
-
-def weigh_lines(
-    lines: Sequence[SeenLine], selected: Selected, weights: Floats
-) -> list[tuple[SeenLine, float]]:
-    """Give each selected wavelength's weight to the tallest line near it. Heaviest first."""
-    at_nm = np.array([line.wavelength_nm for line in lines])
-    heights = np.array([line.height for line in lines])
-    reach_nm = np.array([2 * line.tolerance_nm for line in lines]) + _bin_nm(selected)
-    tallest = {line.name: line for line in reversed(lines)}
-    sums: dict[str, float] = defaultdict(float)
-    for nm, weight in zip(selected.wavelength_nm.tolist(), weights.tolist(), strict=True):
-        offsets = np.abs(at_nm - nm) / reach_nm
-        if (offsets <= 1).any():
-            fits = heights * np.exp(-3 * offsets**2) * (offsets <= 1)
-            sums[lines[int(fits.argmax())].name] += weight
-    return [(tallest[name], sums[name]) for name in sorted(sums, key=lambda name: -sums[name])]
 
 
 class LibraryLines:
@@ -82,7 +33,7 @@ class LibraryLines:
     def show(self, page: Page, selected: Selected, whose: str) -> None:
         _, selected_nm, importance = selected
         shares = importance / (importance.sum() or 1)
-        bin_nm, weighed = _bin_nm(selected), weigh_lines(self._lines, selected, shares)
+        bin_nm, weighed = selected.bin_nm, weigh_lines(self._lines, selected, shares)
         labels = [(line.wavelength_nm, line.name) for line, _ in weighed]
         figure, all_axes = panels(_PANELS, 1, 2.7)
         edges_nm = np.linspace(self._nm[0], self._nm[-1], _PANELS + 1)
@@ -129,7 +80,3 @@ class LibraryLines:
         first, last = np.searchsorted(self._nm, [nm - bin_nm / 2, nm + bin_nm / 2])
         first = min(first, len(self._nm) - 1)
         return float(self._root[first : max(last, first + 1)].max())
-
-
-def _bin_nm(selected: Selected) -> float:
-    return float(np.median(np.diff(selected.bins_nm)))
