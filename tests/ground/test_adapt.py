@@ -91,7 +91,7 @@ def test_standards_correct_a_spectrometers_bias(adapt, tmp_path, count):
     )
 
 
-def test_a_correction_that_does_not_help_is_announced_and_left_out(adapt, cli, tmp_path):
+def test_a_correction_that_does_not_help_is_announced_and_left_out(adapt, warm_cli, tmp_path):
     standards(tmp_path, 2, bias=1)
     header = "file,specimen,SiO2,CaO,Al2O3\n"
     (tmp_path / "standards.csv").write_text(header + "0.npz,a,45,25,20\n1.npz,b,75,2,10\n")
@@ -115,7 +115,7 @@ def test_a_standard_that_cannot_be_right_or_says_too_little_is_left_out_by_name(
     assert "Si was left out: it needs at least two" in warnings
 
 
-def test_what_cannot_be_adapted_is_refused_by_its_cause(cli, toy_files, tmp_path):
+def test_what_cannot_be_adapted_is_refused_by_its_cause(warm_cli, toy_files, tmp_path):
     (tmp_path / "t.toml").write_text('[targets]\nclausthalite = "PbSe"')
     (tmp_path / "c.toml").write_text('[targets]\ngraphite = "C"')
     for arguments, cause in {
@@ -124,5 +124,7 @@ def test_what_cannot_be_adapted_is_refused_by_its_cause(cli, toy_files, tmp_path
         ("minerals", "--targets", tmp_path / "t.toml"): "rich in Se",
         ("minerals", "--targets", tmp_path / "c.toml"): "only H, C, N or O",
     }.items():
-        assert cause in cli("adapt", *arguments, "-o", tmp_path / "m.orelight", status=1).stderr
+        assert (
+            cause in warm_cli("adapt", *arguments, "-o", tmp_path / "m.orelight", status=1).stderr
+        )
     assert not (tmp_path / "m.orelight").exists()

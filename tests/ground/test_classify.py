@@ -41,12 +41,14 @@ def test_each_named_sample_gets_a_verdict_and_a_row(cli, toy_files, tmp_path):
     assert "would be lost" in cli("classify", toy_files.model, "-o", dark, named, status=1).stderr
 
 
-def test_a_dark_file_takes_out_what_is_not_plasma(cli, toy_files, tmp_path):
+def test_a_dark_file_takes_out_what_is_not_plasma(warm_cli, toy_files, tmp_path):
     sunlight = toy_frames("beta")[0] * 3
     lit = write_rows(tmp_path / "lit.csv", "shot", [1], toy_frames("alpha") + sunlight)
     dark = write_rows(tmp_path / "dark.csv", "shot", [1], [sunlight])
-    assert json.loads(cli("classify", toy_files.model, lit, "--json").stdout)["label"] != "alpha"
-    done = cli("classify", toy_files.model, lit, "--json", "--dark", dark)
+    assert (
+        json.loads(warm_cli("classify", toy_files.model, lit, "--json").stdout)["label"] != "alpha"
+    )
+    done = warm_cli("classify", toy_files.model, lit, "--json", "--dark", dark)
     assert json.loads(done.stdout)["label"] == "alpha"
 
 

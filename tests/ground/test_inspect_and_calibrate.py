@@ -20,10 +20,10 @@ def test_inspect_describes_a_file_and_plots_its_lines(cli, tmp_path):
     assert "Pb I 405.78" in cli("inspect", spectrum).stdout
 
 
-def test_inspect_takes_several_files_and_goes_on_past_a_bad_one(cli, tmp_path):
+def test_inspect_takes_several_files_and_goes_on_past_a_bad_one(warm_cli, tmp_path):
     files = [save_csv(tmp_path / f"{metal}.csv", metal) for metal in ("Cu", "Al")]
     plot = tmp_path / "lines.svg"
-    done = cli(
+    done = warm_cli(
         "inspect", files[0], tmp_path / "lost.csv", files[1], "--json", "--plot", plot, status=1
     )
     assert [(each["file"], each["elements"][0]) for each in records(done)] == [
@@ -34,17 +34,17 @@ def test_inspect_takes_several_files_and_goes_on_past_a_bad_one(cli, tmp_path):
     assert "Cu I 521.82" in plot.read_text() and "Al I 309.27" in plot.read_text()
 
 
-def test_an_unknown_rock_calibrates_the_axis_that_inspect_finds_wrong(cli, tmp_path):
+def test_an_unknown_rock_calibrates_the_axis_that_inspect_finds_wrong(warm_cli, tmp_path):
     rock = save_csv(tmp_path / "rock.csv", "Ca2FeMgAlNaSi4O14", AVANTES.wavelength_nm - 2.4)
     axis, plot = tmp_path / "axis.json", tmp_path / "axis.svg"
-    assert "nm out. `orelight calibrate`" in cli("inspect", rock).stdout
-    assert "Si I 288.16" in cli("calibrate", rock, "--json", "-o", axis, "--plot", plot).stdout
+    assert "nm out. `orelight calibrate`" in warm_cli("inspect", rock).stdout
+    assert "Si I 288.16" in warm_cli("calibrate", rock, "--json", "-o", axis, "--plot", plot).stdout
     assert "lines matched" in plot.read_text()
     error_nm = load_correction(axis).apply(AVANTES.wavelength_nm - 2.4) - AVANTES.wavelength_nm
     assert np.quantile(abs(error_nm), 0.9) < 0.05
-    (report,) = records(cli("inspect", rock, "--calibration", axis, "--json"))
+    (report,) = records(warm_cli("inspect", rock, "--calibration", axis, "--json"))
     assert "Si" in report["elements"] and abs(report["shift_nm"]) < 0.03
-    assert "Correct --target" in cli("calibrate", rock, "--target", "Cu", status=1).stderr
+    assert "Correct --target" in warm_cli("calibrate", rock, "--target", "Cu", status=1).stderr
 
 
 def test_calibrate_pools_only_one_spectrometer_and_needs_lines(cli, tmp_path):
@@ -56,7 +56,7 @@ def test_calibrate_pools_only_one_spectrometer_and_needs_lines(cli, tmp_path):
     assert "shows emission lines" in cli("calibrate", other, status=1).stderr
 
 
-def test_calibrate_restores_each_channel_and_the_verdict(cli, tmp_path):
+def test_calibrate_restores_each_channel_and_the_verdict(warm_cli, tmp_path):
     true_nm, wrong_nm = AVANTES.wavelength_nm, AVANTES.wavelength_nm.copy()
     for channel, offset_nm in zip(AVANTES.channels, [-3, -2, -1.5, 1.8, 2.5, 3], strict=True):
         across = np.linspace(-1, 1, len(true_nm[channel.pixels]))
@@ -64,12 +64,12 @@ def test_calibrate_restores_each_channel_and_the_verdict(cli, tmp_path):
     titanium = save_csv(tmp_path / "titanium.csv", "Ti", wrong_nm)
     ore, axis = save_csv(tmp_path / "ore.csv", "chalcopyrite", wrong_nm), tmp_path / "axis.json"
 
-    channels = records(cli("calibrate", titanium, "--target", "Ti", "-o", axis, "--json"))
+    channels = records(warm_cli("calibrate", titanium, "--target", "Ti", "-o", axis, "--json"))
     assert len(channels) == 6 and all(channel["lines"] > 10 for channel in channels)
     error_nm = abs(load_correction(axis).apply(wrong_nm) - true_nm)
     assert np.quantile(error_nm, 0.9) < 0.04
-    (before,) = records(cli("classify", "minerals", ore, "--json"))
-    (after,) = records(cli("classify", "minerals", ore, "--json", "--calibration", axis))
+    (before,) = records(warm_cli("classify", "minerals", ore, "--json"))
+    (after,) = records(warm_cli("classify", "minerals", ore, "--json", "--calibration", axis))
     assert before["outcome"] != "identified"
     assert (after["outcome"], after["label"]) == ("identified", "chalcopyrite")
 
@@ -80,26 +80,28 @@ def test_calibrate_restores_each_channel_and_the_verdict(cli, tmp_path):
         load_correction(axis)
 
 
-def test_calibrate_refuses_the_wrong_target(cli, tmp_path):
+def test_calibrate_refuses_the_wrong_target(warm_cli, tmp_path):
     spectrum = save_csv(tmp_path / "iron.csv", "Fe")
     np.savetxt(spectrum, np.loadtxt(spectrum, delimiter=",")[2000:5800], "%.4f", ",")
-    refused = cli("calibrate", spectrum, "--target", "HgAr", "-o", tmp_path / "axis.json", status=1)
+    refused = warm_cli(
+        "calibrate", spectrum, "--target", "HgAr", "-o", tmp_path / "axis.json", status=1
+    )
     assert "does not show the lines of HgAr" in refused.stderr
     assert not (tmp_path / "axis.json").exists()
 
 
-def test_calibrate_finds_that_chemcam_reports_vacuum_wavelengths(cli, measured):
+def test_calibrate_finds_that_chemcam_reports_vacuum_wavelengths(warm_cli, measured):
     (mars,) = (measured / "formats").glob("CL5_*.csv")
-    channels = records(cli("calibrate", mars, "--target", "FeMgCaAlSi3O9", "--json"))
+    channels = records(warm_cli("calibrate", mars, "--target", "FeMgCaAlSi3O9", "--json"))
     vacuum_nm = [-2.8e-4 * (channel["first_nm"] + channel["last_nm"]) / 2 for channel in channels]
     mean_nm = [np.polyval(c["add_nm"][::-1], np.linspace(-1, 1, 99)).mean() for c in channels]
     assert mean_nm == pytest.approx(vacuum_nm, abs=0.08)
 
 
 @pytest.mark.parametrize("target", [["--target", "CaMgAlSiO"], []])
-def test_calibrate_brings_chandrayaan_3_to_a_usable_axis(cli, measured, tmp_path, target):
+def test_calibrate_brings_chandrayaan_3_to_a_usable_axis(warm_cli, measured, tmp_path, target):
     (soil,) = (measured / "moon").glob("*_007_*_03_l1.csv")
-    listing = cli("calibrate", soil, *target, "-o", tmp_path / "axis.json").stdout
+    listing = warm_cli("calibrate", soil, *target, "-o", tmp_path / "axis.json").stdout
     assert "Ca II 393.37 x2" in listing and "O I 777" in listing
     spectra = read_spectra(soil)
     true_nm = load_correction(tmp_path / "axis.json").apply(spectra.wavelength_nm)
@@ -112,8 +114,8 @@ def test_calibrate_brings_chandrayaan_3_to_a_usable_axis(cli, measured, tmp_path
         assert abs(slope / (2 * bend)) < 0.5, line_nm
 
 
-def test_a_whole_mission_is_pooled_without_its_sunlight_and_its_drift_is_named(cli, measured):
-    done = cli("calibrate", *sorted((measured / "moon").glob("*.csv")), "--json")
+def test_a_whole_mission_is_pooled_without_its_sunlight_and_its_drift_is_named(warm_cli, measured):
+    done = warm_cli("calibrate", *sorted((measured / "moon").glob("*.csv")), "--json")
     (channel,) = records(done)
     assert channel["add_nm"][0] == pytest.approx(-3.3, abs=0.3)
     assert "drifted between the files" in done.stderr and "ch3_lib_015" in done.stderr

@@ -11,14 +11,16 @@ from orelight_ground.library import Library, load_library
 from tests.toy import WAVELENGTH_NM, save, toy_frames, toy_library
 
 
-def test_a_class_that_got_worse_or_was_dropped_is_flagged(cli, toy_files, quick_recipe, tmp_path):
+def test_a_class_that_got_worse_or_was_dropped_is_flagged(
+    warm_cli, toy_files, quick_recipe, tmp_path
+):
     library = toy_library(("alpha", "beta", "Gamma", "gamma twin", "zeta"))
     counts = np.vstack([library.counts(), toy_frames("beta", 120, seed=9)])  # misnamed
     labels, groups = [*library.labels, *["oops"] * 120], [*library.groups, *np.arange(120) // 4]
     path = save(Library.from_arrays(counts, WAVELENGTH_NM, labels, groups), tmp_path / "l.npz")
     train = ["train", path, "-o", tmp_path / "new.orelight", "--recipe", quick_recipe]
     for options, basis in ([], "own cross-validation"), (["--test", toy_files.test], "same frames"):
-        done = cli(*train, "--against", toy_files.model, *options)
+        done = warm_cli(*train, "--against", toy_files.model, *options)
         last_words = {
             line.split()[0]: line.split()[-1] for line in done.stdout.splitlines() if line
         }

@@ -12,13 +12,13 @@ from orelight_sim.targets.materials import load_targets
 from tests.ground.simulated_files import AVANTES, records, save_csv
 
 
-def test_a_model_of_ones_own_minerals_on_ones_own_spectrometer(cli, tmp_path):
+def test_a_model_of_ones_own_minerals_on_ones_own_spectrometer(cli, warm_cli, tmp_path):
     mine = tmp_path / "mine.toml"
     mine.write_text('[targets]\nquartz = "SiO2"\nrutile = "TiO2"\nbarite = "BaSO4"\n')
     spectrum = save_csv(tmp_path / "rutile.csv", "TiO2")
     library, model = tmp_path / "mine.npz", tmp_path / "mine.orelight"
     options = ["--specimens", 50, "--shots", 1, "--vary", "--decoys", 100]
-    cli("simulate", library, "--instrument", spectrum, "--targets", mine, *options)
+    warm_cli("simulate", library, "--instrument", spectrum, "--targets", mine, *options)
     with np.load(library) as saved:
         assert saved["wavelength"] == pytest.approx(AVANTES.wavelength_nm, abs=1e-4)
         assert saved["X"].shape == (250, 11_746) and saved["simulated"].all()
@@ -27,7 +27,7 @@ def test_a_model_of_ones_own_minerals_on_ones_own_spectrometer(cli, tmp_path):
     (tmp_path / "measured" / "rutile").mkdir(parents=True)
     spectrum = spectrum.rename(tmp_path / "measured" / "rutile" / "1.csv")
     outputs = "-o", model, "--report", tmp_path / "mine.html"
-    trained = cli("train", library, tmp_path / "measured", "--recipe", "portable", *outputs)
+    trained = warm_cli("train", library, tmp_path / "measured", "--recipe", "portable", *outputs)
     assert "held out from the network, the mean RMSE" in outputs[-1].read_text("utf-8")
     frames, simulated = re.search(r"(\d+) frames \((\d+) simulated", trained.stdout).groups()
     assert int(frames) == int(simulated) + 1

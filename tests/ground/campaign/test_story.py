@@ -56,7 +56,7 @@ def breaking_link(address, after_bytes):
             thread.join()
 
 
-def tell(cli, folder, recipe, library, source, traverse, later, stranger):
+def tell(cli, warm_cli, folder, recipe, library, source, traverse, later, stranger):
     """`traverse` and `later` are (truth, target) pairs, before and after the retraining."""
     old, new = folder / "old.orelight", folder / "new.orelight"
     down, found = folder / "down", folder / "found"
@@ -76,13 +76,13 @@ def tell(cli, folder, recipe, library, source, traverse, later, stranger):
 
         cli("ctl", "downlink", down, "--budget", "150kB", "--address", rig.address)
         assert sum(path.stat().st_size for path in down.iterdir()) <= 150_000
-        group = json.loads(cli("log", "unknowns", down, "--json").stdout.splitlines()[0])
+        group = json.loads(warm_cli("log", "unknowns", down, "--json").stdout.splitlines()[0])
         assert len(group["targets"]) >= 3
         assert all(name.startswith(stranger) for name in group["targets"])
-        cli("log", "name", down, group["id"], "--as", stranger, "--library", found)
+        warm_cli("log", "name", down, group["id"], "--as", stranger, "--library", found)
 
         libraries = save(library, folder / "library.npz"), found
-        trained = cli(
+        trained = warm_cli(
             "train", *libraries, "-o", new, "--recipe", recipe, "--against", old, "--json"
         )
         change = json.loads(trained.stdout)["against"]
@@ -107,7 +107,7 @@ def tell(cli, folder, recipe, library, source, traverse, later, stranger):
     return group
 
 
-def test_the_rover_learns_a_simulated_mineral(cli, tmp_path, quick_recipe):
+def test_the_rover_learns_a_simulated_mineral(cli, warm_cli, tmp_path, quick_recipe):
     instrument, minerals = load_instrument("avantes"), load_targets("minerals")
     simulator, rng = Simulator(instrument, 0), np.random.default_rng(0)
     known = ["gypsum", "hematite", "kyanite", "malachite", "olivine", "zircon", "dolomite"]
@@ -122,11 +122,11 @@ def test_the_rover_learns_a_simulated_mineral(cli, tmp_path, quick_recipe):
 
     traverse, later = stops(["BaSO4", "gypsum", "BaSO4"] * 4), stops(["BaSO4"] * 5)
     source = Simulated(Simulator(instrument, 1))
-    group = tell(cli, tmp_path, quick_recipe, library, source, traverse, later, "BaSO4")
+    group = tell(cli, warm_cli, tmp_path, quick_recipe, library, source, traverse, later, "BaSO4")
     assert group["elements"][0] == "Ba"
 
 
-def test_the_rover_learns_a_measured_alloy(cli, tmp_path, quick_recipe, measured):
+def test_the_rover_learns_a_measured_alloy(cli, warm_cli, tmp_path, quick_recipe, measured):
     stranger = "31X78355"  # the first by name; some of the brasses are too alike to be noticed
     runs, tests = (load_library(measured / "alloys" / f"{part}.npz") for part in ("train", "test"))
 
@@ -138,4 +138,4 @@ def test_the_rover_learns_a_measured_alloy(cli, tmp_path, quick_recipe, measured
     traverse = stops(runs, stranger) + [stops(tests, label)[0] for label in others]
     library, later = runs.take(runs.labels != stranger), stops(tests, stranger)
     source = Replay(runs.wavelength_nm, Acquisition())
-    tell(cli, tmp_path, quick_recipe, library, source, traverse, later, stranger)
+    tell(cli, warm_cli, tmp_path, quick_recipe, library, source, traverse, later, stranger)

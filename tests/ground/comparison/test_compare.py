@@ -79,8 +79,8 @@ def test_compare_scores_both_papers_and_the_default(cli, small_library, tmp_path
         assert part in page
 
 
-def test_the_table_names_its_splits_and_the_default(cli, small_library, small_recipe):
-    shown = cli(
+def test_the_table_names_its_splits_and_the_default(warm_cli, small_library, small_recipe):
+    shown = warm_cli(
         "compare", small_library, "--recipe", small_recipe, "--cores", 1, "--splits", 1
     ).stdout
     for part in (

@@ -113,9 +113,11 @@ def test_a_browser_shows_every_figure(trained, tmp_path):
 
 
 def test_an_evaluation_report_gives_the_scores_and_why_frames_were_refused(
-    cli, toy_files, tmp_path
+    warm_cli, toy_files, tmp_path
 ):
-    shown = cli("evaluate", toy_files.model, toy_files.test, "--report", tmp_path / "e.html").stdout
+    shown = warm_cli(
+        "evaluate", toy_files.model, toy_files.test, "--report", tmp_path / "e.html"
+    ).stdout
     page = Read(tmp_path / "e.html")
     assert re.search(r"right label +(\S+)", shown)[1] + "of 95 usable single frames" in page.text
     assert "no plasma (5)" in page.text
@@ -145,21 +147,25 @@ def test_a_failed_report_leaves_the_old_one(tmp_path):
     assert path.read_text() == "old"
 
 
-def test_a_report_cannot_take_a_spectrums_name(cli, toy_files, tmp_path):
+def test_a_report_cannot_take_a_spectrums_name(warm_cli, toy_files, tmp_path):
     (tmp_path / "07.csv").write_text("mine")
-    done = cli("evaluate", toy_files.model, tmp_path, "--report", tmp_path / "07.csv", status=1)
+    done = warm_cli(
+        "evaluate", toy_files.model, tmp_path, "--report", tmp_path / "07.csv", status=1
+    )
     assert ".html" in done.stderr
     assert (tmp_path / "07.csv").read_text() == "mine"
 
 
-def test_classify_plots_each_verdict_over_its_class(cli, toy_files, tmp_path):
+def test_classify_plots_each_verdict_over_its_class(warm_cli, toy_files, tmp_path):
     frames = np.vstack([toy_frames("alpha"), toy_frames(None)])
     np.savez(tmp_path / "two.npz", X=frames, wavelength=WAVELENGTH_NM)
-    cli("classify", toy_files.model, tmp_path / "two.npz", "--each", "--plot", tmp_path / "v.svg")
+    warm_cli(
+        "classify", toy_files.model, tmp_path / "two.npz", "--each", "--plot", tmp_path / "v.svg"
+    )
     drawn = " ".join(ElementTree.parse(tmp_path / "v.svg").getroot().itertext())
     assert "usual for alpha" in drawn
     assert "frame 2: no_signal" in drawn
-    cli("classify", toy_files.model, tmp_path / "two.npz", "--plot", tmp_path / "v.png")
+    warm_cli("classify", toy_files.model, tmp_path / "two.npz", "--plot", tmp_path / "v.png")
     assert (tmp_path / "v.png").read_bytes().startswith(b"\x89PNG")
 
 
