@@ -31,7 +31,19 @@ def limited(policy: Policy, max_shots: int | None) -> Policy:
     return replace(policy, max_shots=max_shots)
 
 
-class IdentifyTask:
+class _Task:
+    """`shots` counts the requests, whether or not they gave a frame."""
+
+    def __init__(self, id: str, name: str) -> None:
+        self.id, self.name, self.shots = id, name, 0
+        self.warnings: list[str] = []
+        self.housekeeping: Housekeeping = {}
+
+    def lose(self, refused: bool = False) -> None:
+        self.shots += 1
+
+
+class IdentifyTask(_Task):
     """Shots until a verdict. With no model it can only count them, and be interrupted."""
 
     def __init__(
@@ -43,12 +55,8 @@ class IdentifyTask:
         wavelength_nm: Floats | None,
         brief: Brief = _NO_BRIEF,
     ) -> None:
-        self.brief = brief
-        self.id, self.name, self.model = id, name, model
-        self.shots = 0
-        self.warnings: list[str] = []
-        self.housekeeping: Housekeeping = {}
-        self._policy = policy
+        super().__init__(id, name)
+        self.brief, self.model, self._policy = brief, model, policy
         self._assessment = model.begin(wavelength_nm, policy, check=False) if model else None
         self.failure: str | None = None
         self._steps = ""
@@ -120,15 +128,12 @@ class IdentifyTask:
         self._steps += step
 
 
-class RecordTask:
+class RecordTask(_Task):
     """A fixed number of shots, which the log keeps."""
 
     def __init__(self, id: str, label: str, specimen: str, shots: int) -> None:
-        self.id, self.name = id, specimen
-        self.shots = self._frames = 0
-        self.warnings: list[str] = []
-        self.housekeeping: Housekeeping = {}
-        self._label, self._wanted = label, shots
+        super().__init__(id, specimen)
+        self._label, self._wanted, self._frames = label, shots, 0
 
     @property
     def next(self) -> Next:
@@ -138,9 +143,6 @@ class RecordTask:
         self.shots += 1
         self._frames += 1
         return Shot()
-
-    def lose(self, refused: bool = False) -> None:
-        self.shots += 1
 
     def result(self, interruption: str | None, time_ns: int) -> RecordingReport:
         interruption = None if self._frames == self._wanted else interruption
@@ -157,17 +159,12 @@ class RecordTask:
         )
 
 
-class DarkTask:
+class DarkTask(_Task):
     """Frames without the laser, and their mean."""
 
-    name = "dark"
-
     def __init__(self, id: str, frames: int, pixels: int) -> None:
-        self.id = id
-        self.shots = self.frames = 0
-        self.warnings: list[str] = []
-        self.housekeeping: Housekeeping = {}
-        self.acquisition = Acquisition()
+        super().__init__(id, "dark")
+        self.frames, self.acquisition = 0, Acquisition()
         self._wanted = frames
         self._sum = np.zeros(pixels)
 
@@ -187,9 +184,6 @@ class DarkTask:
         self._sum += counts
         self.acquisition = acquisition
         return Shot()
-
-    def lose(self, refused: bool = False) -> None:
-        self.shots += 1
 
     def result(self, interruption: str | None, time_ns: int) -> DarkReport:
         interruption = None if self.next == "done" else interruption

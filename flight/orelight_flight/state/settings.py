@@ -81,9 +81,9 @@ class Settings:
         if dark := self.dark:
             self._darkened = SetupRecord.of(wavelength_nm, dark.counts, dark.bad_pixels)
 
-    def set_dark(self, series: DarkTask) -> list[int]:
+    def set_dark(self, task: DarkTask) -> list[int]:
         """Return its hot and dead pixels. If this raises, the earlier dark frame stays in force."""
-        mean = series.mean.astype("<f4")
+        mean = task.mean.astype("<f4")
         if len(lines := emission_lines(mean)):
             tallest = ", ".join(f"{nm:.1f}" for nm in self._wavelength_nm[lines[:3]])
             raise LitDark(
@@ -92,7 +92,7 @@ class Settings:
             )
         bad_pixels: list[int] = dark_bad_pixels(mean).tolist()
         dark = Dark(
-            mean.tobytes(), series.frames, self._plain.id, series.acquisition, tuple(bad_pixels)
+            mean.tobytes(), task.frames, self._plain.id, task.acquisition, tuple(bad_pixels)
         )
         write_state(self._dark_path, dark)
         self.dark, self._lit = dark, False
