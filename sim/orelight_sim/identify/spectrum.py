@@ -96,16 +96,15 @@ def local_pitch(wavelength_nm: Floats) -> Floats:
 
 def _line_width(wavelength_nm: Floats, pitch_nm: Floats, peaks: Peaks, noise: Floats) -> Floats:
     """At each pixel, the width in pixels of the sharper strong lines."""
-    rank = min(0.3, 0.006 * len(peaks))  # where there are few peaks, most are blends
-    # A spike of noise can pass for a weak line, and would be taken for the sharpest.
-    snr = peaks.height / np.interp(peaks.wavelength_nm, wavelength_nm, noise)
-    peaks = peaks[snr >= min(MIN_SNR, np.sort(snr)[-3])]
 
     def sharper(some: Peaks) -> float:
         widths = some.fwhm_nm / np.interp(some.wavelength_nm, wavelength_nm, pitch_nm)
-        return max(float(np.quantile(widths, rank)), 1.5)
+        # Where there are few peaks, most are blends.
+        return max(float(np.quantile(widths, min(0.3, 0.006 * len(peaks)))), 1.5)
 
-    overall, widths = sharper(peaks.tallest(60)), []
+    # A spike of noise can pass for a weak line, and would be taken for the sharpest.
+    least = min(MIN_SNR * np.median(noise), np.sort(peaks.height)[-3])
+    overall, widths = sharper(peaks[peaks.height >= least].tallest(60)), []
     parts = np.array_split(wavelength_nm, 6)
     for part in parts:
         own = peaks[(peaks.wavelength_nm >= part[0]) & (peaks.wavelength_nm <= part[-1])]
