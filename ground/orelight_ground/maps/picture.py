@@ -23,7 +23,7 @@ def write_picture(path: Path, mineral_map: MineralMap, title: str, unit: str) ->
     layout, layers = mineral_map.layout, mineral_map.checks + mineral_map.elements
     columns = min(1 if layout.aspect > 4 else 3 if layout.aspect > 2 else 4, len(layers))
     rows = math.ceil(len(layers) / columns)
-    row_inches = min((PAGE_INCHES / columns - 0.8) / layout.aspect, 2.6) + 0.4
+    row_inches = min((PAGE_INCHES / columns - 0.8) / layout.aspect, 2.6) + 0.5
     heights = [class_inches(layout, mineral_map.key), rows * row_inches]
     with house_style():
         figure = new_figure(sum(heights))
@@ -45,7 +45,9 @@ def class_inches(layout: Layout, key: Sequence[KeyEntry]) -> float:
 
 def draw_layer(axes: Axes, layout: Layout, layer: Layer) -> None:
     _show(axes, layout, layer_image(layout, layer))
-    axes.set(title=f"{layer.name} {layer.unit}", xticks=[], yticks=[])
+    axes.set(title=f"{layer.name} {layer.unit}", yticks=[])
+    if layout.kind != "line":  # a profile is read by its distances
+        axes.set_xticks([])
     width = 0.04 / max(layout.aspect / 3, 1) / min(layout.aspect, 1)
     bar = axes.inset_axes((1 + width / 2, 0, width, 1))
     Colorbar(bar, ScalarMappable(Normalize(0, layer.top), RAMP))

@@ -126,8 +126,8 @@ def show(inspected: Inspected) -> None:
     found = inspected.found
     if not found.peaks:
         say(
-            "\nNo element recognised. If this is a plasma, its axis may be over "
-            f"{MAX_SHIFT_NM:g} nm out: try `orelight calibrate --max-shift-nm 15`."
+            "\nNo element recognised. If this is a plasma, it has too few clear lines, or its axis "
+            f"is over {MAX_SHIFT_NM:g} nm out: try `orelight calibrate --max-shift-nm 15`."
         )
         return
     say()
