@@ -65,7 +65,7 @@ def set_up(library: Library, mixture: tuple[str, str] | None, seed: int) -> Benc
         pair = mixtures.named_pair(mixture, classes)
     else:
         tested = np.isin(labels, labels[grouped[0].test]) | (len(set(labels[grouped[0].test])) < 2)
-        pair = mixtures.telling_pair(counts[tested], usable.labels[tested])
+        pair = mixtures.default_pair(counts[tested], usable.labels[tested])
     blends = None
     if holding := [split for split in grouped if set(pair) <= set(usable.labels[split.test])]:
         grouped.sort(key=lambda split: split is not holding[0])

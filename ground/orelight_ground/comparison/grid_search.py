@@ -22,7 +22,7 @@ from orelight_ground.training.outliers import outliers
 Accuracies = dict[tuple[Variant, Setting], list[float]]  # a value a validation fold
 
 
-class Choice(NamedTuple):
+class SearchKey(NamedTuple):
     """What one split's search, with or without SMOTE, found for one selector and classifier."""
 
     split: Split
@@ -54,7 +54,7 @@ class GridSearch:
             split: inner_folds(clean, bench.labels, usable.groups, search.folds, bench.seed)
             for split, clean in self._clean.items()
         }
-        self._accuracies: dict[Choice, Accuracies] = {}
+        self._accuracies: dict[SearchKey, Accuracies] = {}
 
     def attempts(self, run: Run) -> dict[Method, dict[Split, list[Attempt]]]:
         self._validate(run)
@@ -76,7 +76,7 @@ class GridSearch:
         for key, attempts in zip(keys, run(f"Testing {self.recipe.name}", jobs), strict=True):
             split, smote, variant = key
             for pairing, attempt in attempts.items():
-                accuracies = self._accuracies[Choice(split, smote, pairing)]
+                accuracies = self._accuracies[SearchKey(split, smote, pairing)]
                 folds = accuracies[variant, wanted[key][pairing]]
                 words = ", ".join(filter(None, [describe(variant.setting), attempt.setting]))
                 found[self._method(pairing, smote)][split].append(
@@ -95,7 +95,7 @@ class GridSearch:
 
     def _validate(self, run: Run) -> None:
         for split, smote, pairing in product(self._splits, self._smotes, self._grids):
-            self._accuracies[Choice(split, smote, pairing)] = {
+            self._accuracies[SearchKey(split, smote, pairing)] = {
                 key: [] for key in product(self.variants, self._grids[pairing])
             }
         work = [
@@ -110,7 +110,7 @@ class GridSearch:
         results = run(f"Searching {self.recipe.name}", jobs)
         for (split, _, smote, variant), by_pairing in zip(work, results, strict=True):
             for pairing, by_setting in by_pairing.items():
-                accuracies = self._accuracies[Choice(split, smote, pairing)]
+                accuracies = self._accuracies[SearchKey(split, smote, pairing)]
                 for setting, accuracy in by_setting.items():
                     accuracies[variant, setting].append(accuracy)
 

@@ -89,7 +89,7 @@ def named_pair(names: Sequence[str], classes: Sequence[str]) -> tuple[str, str]:
     return first, second
 
 
-def telling_pair(counts: Floats, labels: Names) -> tuple[str, str]:
+def default_pair(counts: Floats, labels: Names) -> tuple[str, str]:
     """The paper's hematite and gypsum, or else the two classes that look least alike."""
     classes = np.unique(labels).tolist()
     if {fold_label(name) for name in classes} >= set(_PAPERS_PAIR):

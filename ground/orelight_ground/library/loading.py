@@ -75,7 +75,7 @@ def _entries(path: Path, reading: Reading, notice: Notice) -> list[Entry]:
         for text in manifest_sheets(path, reading):
             if entries := read_manifest(text.lines, path.parent):
                 names = (f"{entry.label} {entry.specimen or ''}".strip() for entry in entries)
-                text.vouch_for(names, about(path, notice))
+                text.warn_if_guessed(names, about(path, notice))
                 return entries
     return [Entry(path)]
 

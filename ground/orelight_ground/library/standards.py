@@ -46,7 +46,7 @@ def read_standards(
             listing = find_listing(text.lines)
             if listing and any(map(oxide_named, listing.header)):
                 standards = _standards(listing, path.parent)
-                text.vouch_for((each.specimen for each in standards), about(path, notice))
+                text.warn_if_guessed((each.specimen for each in standards), about(path, notice))
                 return standards
     return None
 

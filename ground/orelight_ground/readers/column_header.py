@@ -62,5 +62,5 @@ def _fits(cells: list[str], first_row: list[str]) -> bool:
 
 
 def _is_setting(cells: list[str]) -> bool:
-    """Whether this is such as "Wavelength unit, nm", and so no header."""
+    """Whether the row is a setting, such as "Wavelength unit, nm", and not a header."""
     return bool(re.search("units?\\W*$", cells[0], re.I))

@@ -42,7 +42,8 @@ def read_columns(
     columns = parse_block(lines, dialect, block, names)
     values = columns.values
     if len(names) == max(values) and 0 in values and counts_pixels(values[0]):
-        names = ["", *names] if names_wavelength(names[0]) else names  # R heads no row numbers
+        # R writes row numbers with no heading over them.
+        names = ["", *names] if names_wavelength(names[0]) else names
     name = defaultdict(str, enumerate(names))
     notes = Notes(lines[: block.start] + lines[block.stop :])
     table = _Table(columns, name, defaultdict(str, enumerate(units)), above, notes, reading, notice)
@@ -100,7 +101,7 @@ class _Table:
         missing = self._without_wavelength(axis, alone)
         columns.require(axis, missing)
         rows = np.delete(np.arange(len(values[axis])), missing)
-        sparse = any(names_ion(self.name[c]) for c in own)  # NIST writes nothing where none emits
+        sparse = any(names_ion(self.name[c]) for c in own)  # NIST leaves a zero's cell empty
         found = []
         for frames in frame_rows(columns, axis, rows, self.name) if len(rows) else []:
             stacked = frames.size < len(rows) or len(frames) > 1 or self._has_keys(axis)

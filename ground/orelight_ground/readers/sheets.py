@@ -16,7 +16,7 @@ from orelight_ground.text.terminal import Notice
 
 # A few accents cannot tell one Latin code page from another, so the commonest stands for them all.
 _OTHER_LATIN = ["cp1250", "cp1254", "cp1257", "cp1258"]
-_NUMERALS = re.compile(rb"[-+0-9.,;\teE \r\n]{8,}+")  # they would drown the few words in a table
+_NUMERALS = re.compile(rb"[-+0-9.,;\teE \r\n]{8,}+")  # left out, so that the words decide
 _OPENS = re.compile(r'(^|[,;\t|] ?)"[^"]*$')
 _CLOSES = re.compile(r'[^"]*"($|[,;\t|])')
 _MAX_HEADING_LINES = 500
@@ -28,7 +28,7 @@ class Text:
     lines: list[str]
     guess: str | None = None  # the code page, where it could only be guessed
 
-    def vouch_for(self, names: Iterable[str], notice: Notice) -> None:
+    def warn_if_guessed(self, names: Iterable[str], notice: Notice) -> None:
         """Show the user a name that depends on the guess, if any does."""
         if self.guess and (name := next(filter(self._is_doubtful, names), None)):
             notice(

@@ -35,7 +35,7 @@ def read_text(text: Text, reading: Reading, notice: Notice) -> list[Channel]:
         channels = read_table(lines, reading, notice)
     tags = [channel.tags for channel in channels]
     names = [own for t in tags for own in (t.labels, t.specimens, t.samples) if own is not None]
-    text.vouch_for((name for own in names for name in own.tolist()), notice)
+    text.warn_if_guessed((name for own in names for name in own.tolist()), notice)
     return channels
 
 

@@ -73,7 +73,7 @@ class Network(Section, frozen=True):
     passes: Annotated[int, Meta(ge=1, le=1000)] = 25
 
 
-class Verdicts(Section, frozen=True):
+class VerdictSettings(Section, frozen=True):
     folds: Annotated[int, Meta(ge=2, le=20)] | None = None
     known_share: Annotated[float, Meta(ge=0.5, lt=1)] = 0.98
     mixtures: bool = False
@@ -97,7 +97,7 @@ class Recipe(Section, frozen=True, kw_only=True):
     network: Network | None = None
     logistic: Logistic | None = None
     forest: Forest | None = None
-    verdicts: Verdicts = Verdicts()
+    verdicts: VerdictSettings = VerdictSettings()
     compare: Compare | None = None
 
     def __post_init__(self) -> None:

@@ -45,7 +45,7 @@ def model_mixture_section(page: Page, model: Model, sample: Library, whose: str)
     known = sample.take(np.isin(sample.labels, model.classes))
     if len(set(known.labels)) < 2:
         return
-    blends = mixtures.blend(known, mixtures.telling_pair(known.counts(), known.labels))
+    blends = mixtures.blend(known, mixtures.default_pair(known.counts(), known.labels))
     scores = probabilities(model, blends.counts, model.classes, known.wavelength_nm)
     pooled = _pool_groups(model, blends.classes, scores)
     study = mixtures.study(blends, scores, model.classes)

@@ -19,7 +19,7 @@ from orelight.decision.pooling import Pooling, Reading
 from orelight.decision.stopping import StoppingRule
 from orelight.decision.thresholds import OperatingPoint, Thresholds
 from orelight.policy import Policy
-from orelight_ground.recipe.tables import Verdicts
+from orelight_ground.recipe.tables import VerdictSettings
 from orelight_ground.training.classifiers import Classifier
 from orelight_ground.training.examples import Examples
 from orelight_ground.training.support import TARGET_SHOTS
@@ -51,7 +51,7 @@ def calibrate(
     groups: Names,
     targets: int,
     twins: Twins,
-    settings: Verdicts,
+    settings: VerdictSettings,
 ) -> tuple[Thresholds, list[Trial]]:
     """`shot` is each usable frame's place in its run, and `groups` its specimen.
 
@@ -110,7 +110,7 @@ def calibrate(
     return replace(thresholds, caveat=caveat), trials
 
 
-def uncalibrated(classes: int, settings: Verdicts) -> Thresholds:
+def uncalibrated(classes: int, settings: VerdictSettings) -> Thresholds:
     """With nothing held out, a model may suggest but never identify."""
     caveat = f"{_TOO_SMALL} (no class has a second frame)"
     confusion = np.eye(classes, dtype=np.float32)
@@ -180,7 +180,7 @@ def _novelty_limits(
     return tightening
 
 
-def _unexplained_limit(unexplained: Floats, settings: Verdicts) -> float:
+def _unexplained_limit(unexplained: Floats, settings: VerdictSettings) -> float:
     if settings.headroom is None or not len(unexplained):
         return math.inf
     return 1.2 * max(_covering(unexplained.tolist(), settings.known_share), 3 * settings.headroom)

@@ -125,12 +125,12 @@ def _expected_light(refusals: list[str | None], labels: Names) -> list[str]:
 
 
 def _blank_rate(blank: Mask, groups: Names) -> float | None:
-    """The share of blank frames at the more stubborn of the specimens that give a plasma at all."""
+    """The 90th percentile of the specimens' shares of blank frames, among those ever lit."""
     if blank.all():
         return None
     group = np.unique(groups, return_inverse=True)[1]
     frames, blanks = np.bincount(group), np.bincount(group, blank)
-    rates = ((blanks + 5 * blank.mean()) / (frames + 5))[blanks < frames]  # few frames say little
+    rates = ((blanks + 5 * blank.mean()) / (frames + 5))[blanks < frames]  # shrunk to the mean
     return round(float(max(np.percentile(rates, 90), blank.mean())), 3)
 
 

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from orelight.arrays import Floats, Ints, Mask
 from orelight_ground.recipe.tables import Selection
 
-_DEALS = 3
+_PARTITIONS = 3
 
 
 @contextmanager
@@ -72,14 +72,14 @@ class TrainingFold:
         return np.arange(len(self.centre))[among][best], importance[best]
 
     def _class_subsets(self, settings: Selection) -> list[Mask | slice]:
-        """The rows of each forest. The classes are dealt afresh a few times, to meet new rivals."""
+        """The rows of each forest. Several random partitions let each class meet other rivals."""
         classes = np.unique(self.labels)
-        hands = math.ceil(len(classes) / (settings.classes_per_tree or len(classes)))
-        if hands == 1:
+        parts = math.ceil(len(classes) / (settings.classes_per_tree or len(classes)))
+        if parts == 1:
             return [slice(None)]
         rng = np.random.default_rng(self._seed)
-        deals = (np.array_split(rng.permutation(classes), hands) for _ in range(_DEALS))
-        return [np.isin(self.labels, hand) for deal in deals for hand in deal]
+        partitions = (np.array_split(rng.permutation(classes), parts) for _ in range(_PARTITIONS))
+        return [np.isin(self.labels, part) for partition in partitions for part in partition]
 
 
 @quietly()

@@ -29,7 +29,7 @@ class Support:
 
 
 def runs(library: Library) -> Names:
-    """Each frame's specimen. The files of a class that name none may all be of one, so they are."""
+    """Each frame's specimen. A class's files that name none are counted as one specimen."""
     return np.where(library.named, library.groups, library.labels)
 
 
@@ -55,7 +55,7 @@ def count_support(labels: Ints, run_of: Names, shots: Ints, held: Ints, classes:
 
 
 def _targets_in_run(shots: Ints) -> int:
-    """A run of one target has none to hold out: its folds all test the spot that they learnt."""
+    """A run that is one target long counts for none, since its folds all share that spot."""
     spanned = (int(shots.max()) + 1 + TARGET_SHOTS // 2) // TARGET_SHOTS
     targets = min(spanned, len(np.unique(shots // TARGET_SHOTS)))
     return targets if targets > 1 else 0

@@ -171,7 +171,7 @@ def _usable_classes(
 
 
 def _scored(labels: Ints, simulated: Mask) -> Mask:
-    """Simulation flatters, so measured frames alone are scored when they can speak for all."""
+    """Simulation flatters, so only measured frames are scored if most classes have enough."""
     measured = ~simulated
     enough = (
         measured.sum() >= _ENOUGH_MEASURED and len(set(labels[measured])) > len(set(labels)) / 2

@@ -54,7 +54,8 @@ def find_twins(held: HeldOut, examples: Examples, support: Support) -> Twins:
     np.fill_diagonal(apart, np.inf)
     nearest = apart.argsort(axis=1, kind="stable").argsort(axis=1) < _MAX_SIMILAR
     similar = nearest & (apart < 1 - _SIMILAR) & ~support.validated[:, None]
-    # Such a class can pass for a validated one too. A few of them leave room in the error rate.
+    # An untested class can be mistaken for its neighbours. Where there are enough such classes to
+    # take half of the error rate, the neighbours are doubted too.
     if _DOUBT * similar.any(axis=1).mean() > Policy().error_rate / 2:
         similar |= similar.T
 

@@ -75,11 +75,11 @@ def validate(
         for candidate in offered:
             classifier = fitter.fit(candidate)
             outputs[candidate].append((*_read(classifier, features), classifier))
-        unexplained += map(classifier.geometry.unexplained, features)  # alike for all
+        unexplained += map(classifier.geometry.unexplained, features)  # the same for each one
 
     rows = np.concatenate(list(held.values()))
     labels = examples.labels[rows]
-    # Neither a crowd of faint frames nor one large class should choose for all.
+    # The weights keep faint frames and large classes from deciding the ranking.
     weights = examples.weights[rows] ** 2 / np.sqrt(np.bincount(labels)[labels])
     results = []
     for candidate in offered:

@@ -50,7 +50,7 @@ def solve(aligner: Aligner, composition: Floats | None = None, strict: bool = Fa
     solution = _explained(spectrum, channels, Response.guessed(spectrum))
 
     def again(before: Explanation, free_shift_nm: float, try_second_order: bool) -> Solution:
-        # What was expected stays in, faintly: it may have been missed where the alignment strayed.
+        # The expected lines keep a small weight, in case a wrong alignment hid them last time.
         tall = spectrum.peaks.height.max() * before.response(expected.wavelength_nm)
         sticks = before.sticks + expected.scaled(STILL_EXPECTED * tall)
         if try_second_order and (sticks.order == 1).all():
