@@ -24,8 +24,8 @@ LAST_ELEMENT = 92
 TEMPERATURES_EV = np.geomspace(0.25, 5, 48)
 HYDROGEN_FWHM_NM = {3: 1.1, 4: 4.8, 5: 6.0}  # Balmer lines at 1e17 cm^-3, by upper level
 
-# Strong lines that the source lacks. It starts at 200 nm, short of an echelle's reach, and it gives
-# this line of Ti II no transition probability.
+# Lines that the source lacks. It starts at 200 nm, short of an echelle's reach, and it gives this
+# line of Ti II no transition probability. Without those of Co I, cobalt seems to show S II.
 # Columns: element, spectrum, vacuum nm, lower level in eV, approximate g*A.
 ADDED = [
     ("Sn", 2, 189.990, 0.527, 1.1e9),
@@ -34,6 +34,8 @@ ADDED = [
     ("As", 1, 189.043, 0.0, 1.2e9),
     ("As", 1, 193.759, 0.0, 8.0e8),
     ("Ti", 2, 368.625, 0.607, 6.5e8),
+    ("Co", 1, 544.609, 4.072, 1.5e8),
+    ("Co", 1, 545.609, 4.072, 1.5e8),
 ]
 
 # The lower levels of the strongest U II lines, by their wavelengths in air.

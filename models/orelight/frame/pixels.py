@@ -111,8 +111,7 @@ class Summits:
         around = self._offsets + at[:, None]
         around.clip(0, counts.shape[1] - 1, out=around)
         around += np.arange(0, counts.size, counts.shape[1])[:, None, None]
-        tops = counts.take(around)
-        return tops
+        return np.asarray(counts.take(around))
 
 
 def peak_and_shoulder(tops: Floats) -> tuple[PerFrame, PerFrame]:

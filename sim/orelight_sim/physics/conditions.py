@@ -14,8 +14,8 @@ EARLY_LIFE_NS = 700  # the hot first stage and its continuum fade this fast
 USUAL_DELAY_NS = 500
 
 # How brightly each element shines in measured rocks, over what the plasma's physics predicts. It is
-# 1 for silicon, and for every element that is not listed.
-YIELDS = {"Ti": 1.9, "Al": 0.84, "Fe": 1.85, "Ca": 0.67, "K": 1.8}
+# 1 for every element that is not listed.
+YIELDS = {"Si": 1.08, "Ti": 1.9, "Al": 0.78, "Fe": 1.8, "Mg": 0.91, "Ca": 0.61, "K": 1.8}
 
 _AIR = {"N": 0.784, "O": 0.21, "Ar": 0.005, "H": 0.02}
 
