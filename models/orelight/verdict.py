@@ -8,6 +8,7 @@ import msgspec
 from orelight.fields import about
 
 MAJOR_OXIDES = ("SiO2", "TiO2", "Al2O3", "FeOT", "MgO", "CaO", "Na2O", "K2O")
+LARGE_SHIFT_NM = 0.9  # an axis that is further off needs calibrating, even if a model can mend it
 
 Outcome = Literal["identified", "ambiguous", "unknown", "no_signal", "interrupted"]
 AxisFault = Literal["shift", "resolution"]

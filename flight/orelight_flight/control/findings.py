@@ -1,19 +1,18 @@
 """Raises events for what frames and results show about the instrument itself."""
 
-from orelight.verdict import Verdict
+from orelight.verdict import LARGE_SHIFT_NM, Verdict
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.events import EventCode
 from orelight_flight.telemetry import DarkReport, Result, VerdictReport
 
 _MAX_LISTED = 12
-_LARGE_SHIFT_NM = 0.9  # far more than a spectrometer drifts with temperature
 
 
 def axis_trouble(verdict: Verdict) -> str | None:
     """What a verdict shows to be wrong with the wavelength axis, even if the model corrected it."""
     if verdict.axis_fault:
         return verdict.reason
-    if (shift_nm := abs(verdict.shift_nm)) > _LARGE_SHIFT_NM:
+    if (shift_nm := abs(verdict.shift_nm)) > LARGE_SHIFT_NM:
         return f"the wavelength axis is off by up to {shift_nm:.1f} nm. Run `orelight calibrate`"
     return None
 

@@ -17,11 +17,11 @@ from orelight.decision.thresholds import OperatingPoint
 from orelight.errors import BundleError
 from orelight.graph import Graph
 from orelight.policy import Policy
+from orelight.verdict import LARGE_SHIFT_NM
 
 OUTPUTS = ["roots", "sigma"]
 
 _MIN_FIT = 0.36  # frames on a wrong axis stay below this, and 99% of those on the right one above
-_LARGE_SHIFT_NM = 0.9
 _MIN_FIT_IF_SHIFTED = 0.58  # a large shift was the best of many, so it must fit well
 _MIN_WORST = 0.12
 _UNMIX_BEYOND = 0.38  # of the greatest distance; nearer, one class is explanation enough
@@ -98,7 +98,7 @@ class ChemistryMethod:
         odd = (visible < self._low.take(label, 0)) | (visible > self._high.take(label, 0))
         blurred = sharpness(found.features) < self._bundle.min_sharpness
         shift_nm = np.maximum.reduce(np.abs(found.shifts_nm), 1)
-        suspect = (found.worst < _MIN_WORST) | (found.fit < _MIN_FIT) | (shift_nm > _LARGE_SHIFT_NM)
+        suspect = (found.worst < _MIN_WORST) | (found.fit < _MIN_FIT) | (shift_nm > LARGE_SHIFT_NM)
         for row in (suspect | blurred | np.logical_or.reduce(odd, 1)).nonzero()[0].tolist():
             objections[row] = (
                 (_COARSE if blurred[row] else _axis_objection(found, row, shift_nm[row]))
@@ -190,7 +190,7 @@ class _Pool:
 
 
 def _axis_objection(found: Aligned, row: int, shift_nm: float) -> Objection | None:
-    shifted = shift_nm > _LARGE_SHIFT_NM
+    shifted = shift_nm > LARGE_SHIFT_NM
     if found.fit[row] < (_MIN_FIT_IF_SHIFTED if shifted else _MIN_FIT):
         return _MISFIT
     if shifted:

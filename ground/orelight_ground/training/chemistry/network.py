@@ -14,6 +14,7 @@ from orelight.arrays import Floats
 
 BATCH = 256
 _LEARNING_RATE = 2e-3
+_DROPOUT = 0.1  # of the first layer's units; other seeds then agree better on real spectra
 _HUBER = 0.06  # errors beyond this count linearly, so an estimate is nearer a median than a mean
 _CROSS_ENTROPY = 0.03  # a little of it revives an element whose share has fallen to nothing
 _SIGMA_WEIGHT = 0.002
@@ -28,11 +29,11 @@ class Network:
     biases: list[Floats]
     visible: int
 
-    def activations(self, features: Floats) -> list[Floats]:
-        layers = [features]
-        for weights, bias in zip(self.weights[:-1], self.biases, strict=False):
-            layers.append(np.maximum(layers[-1] @ weights + bias, 0))
-        return [*layers, layers[-1] @ self.weights[-1] + self.biases[-1]]
+    def activations(self, features: Floats, kept: Floats | float = 1.0) -> list[Floats]:
+        """Each layer's input, and then the output. `kept` is the first layer's dropout mask."""
+        first = np.maximum(features @ self.weights[0] + self.biases[0], 0) * kept
+        second = np.maximum(first @ self.weights[1] + self.biases[1], 0)
+        return [features, first, second, second @ self.weights[2] + self.biases[2]]
 
     def estimate(self, output: Floats) -> tuple[Floats, Floats]:
         """The square roots of the shares, and their standard deviations, from the last layer."""
@@ -65,10 +66,11 @@ def fit_network(
         rows = rng.integers(len(features), size=BATCH)
         batch = disturb(features[rows].astype(np.float32, copy=False))
         batch -= centre
+        kept = (rng.random((BATCH, units), np.float32) > _DROPOUT) / np.float32(1 - _DROPOUT)
         # The rate warms up, and then falls along half a cosine.
         rate = _LEARNING_RATE * min((step + 1) / 200, 1) * np.cos(np.pi / 2 * step / steps) ** 2
         for parameter, gradient, (mean, square) in zip(
-            parameters, _gradients(network, batch, roots[rows]), moments, strict=True
+            parameters, _gradients(network, batch, kept, roots[rows]), moments, strict=True
         ):
             gradient += np.float32(1e-12)  # a dead unit's moments would decay to slow subnormals
             mean += 0.1 * (gradient - mean)
@@ -81,9 +83,9 @@ def fit_network(
     return network
 
 
-def _gradients(network: Network, batch: Floats, truth: Floats) -> list[Floats]:
+def _gradients(network: Network, batch: Floats, kept: Floats, truth: Floats) -> list[Floats]:
     """Of a pseudo-Huber loss on the estimate, and a Laplace likelihood on its error bar."""
-    *layers, output = network.activations(batch)
+    *layers, output = network.activations(batch, kept)
     roots, sigma = network.estimate(output)
     error, seen = roots - truth, slice(network.visible)
     slope = error / np.sqrt(1 + (error / _HUBER) ** 2)
