@@ -34,6 +34,8 @@ JOBS = [
     ("classify minerals shots.csv --plot out.png", 10, "frames"),
     ("evaluate minerals library.npz", 160, "frames"),
     ("evaluate minerals library.npz --report out.html", 160, "frames"),
+    ("adapt minerals library.npz -o out.orelight", 160, "frames"),
+    ("map minerals scan.npz -o out.html", 160, "spots"),
     ("compare few.npz --quick", 16, "frames"),
     ("hil minerals --replay library.npz", 8, "targets"),
     ("log show state", 25, "targets"),
@@ -60,6 +62,7 @@ def write_spectra(folder: Path, scale: int) -> None:
     simulate = "simulate {} --instrument avantes --targets t.toml --specimens {} --shots {}"
     seconds(simulate.format("library.npz", 2 * scale, 20), folder)
     seconds(simulate.format("few.npz", 4 * scale, 1), folder)
+    seconds(f"simulate scan.npz --instrument avantes --outcrop {16 * scale}x10", folder)
     library = load_library(folder / "library.npz").take(slice(10 * scale))
     np.savetxt(folder / "shots.csv", np.c_[library.wavelength_nm, library.counts().T], "%.7g", ",")
     for number, frame in enumerate(library.frames()):

@@ -46,7 +46,7 @@ class Verdict(msgspec.Struct, frozen=True):
     ] = None
     mixture: Annotated[
         dict[str, float] | None,
-        about("Shares of the light, if two classes explain it better than one", ge=0, le=1),
+        about("The shares of two classes, if they explain it better than one", ge=0, le=1),
     ] = None
     shift_nm: Annotated[float, about("The largest drift that was corrected", "nm")] = 0.0
     shots: Annotated[int, about("All that were charged to the target", "shots", ge=0)] = 0
