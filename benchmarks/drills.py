@@ -28,10 +28,13 @@ def require_unbroken(fault):
 
 
 class Drills:
-    """`require` is given whether each promise was kept, and its name."""
+    """`require` is given whether each promise was kept, and its name.
 
-    def __init__(self, rig, require):
-        self.rig, self.require = rig, require
+    lit: a target whose frames show lines. A blank one would give a perfectly good dark frame.
+    """
+
+    def __init__(self, rig, require, lit):
+        self.rig, self.require, self.lit = rig, require, lit
         self.gentle = [
             self.open_interlock,
             self.unreadable_frame,
@@ -120,6 +123,7 @@ class Drills:
             self.keep(monitor.poll(1000 * PATIENCE_S), "the daemon hangs up")
 
     def lit_dark(self):
+        self.rig.aim(self.lit)
         with self.setting("light_darks", True, False):
             report = self.client.take_dark(10)
         self.keep(report.interruption and not self.client.status().dark_frames, "it is refused")

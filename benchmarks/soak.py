@@ -9,6 +9,7 @@ import sys
 import time
 import zlib
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import cycle
@@ -31,6 +32,7 @@ from orelight_sim.rig.rig import Rig
 CALM_SHARE = 0.3  # the end of each run has no kills, so that one process's memory can be watched
 FATAL = ("SIGKILL", "SIGKILL at a write", "SIGTERM")
 UPDATE_STEPS = 20
+LINKS = ("zmq", "serial")
 
 
 @dataclass
@@ -56,7 +58,9 @@ def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets
     model = orelight.load(model_path)
     twins = [model, orelight.Model.sealed(model.bundle, seed=model.bundle.self_test.seed + 1)]
     traverse = replay_traverse(library)
-    stops, draw, result = cycle(list(traverse.stops)), random.Random(seed), Soak()
+    every = list(traverse.stops)
+    lit = max((stop.target for stop in every), key=lambda frames: np.ptp(frames, axis=1).min())
+    stops, draw, result = cycle(every), random.Random(seed), Soak()
     config = {"log.frames_quota_mb": 100_000, "recheck_s": 1}
     with (
         Rig(traverse.source, model_path, link, bad_line(seed, line_rate), config) as rig,
@@ -64,7 +68,7 @@ def soak(model_path, library, link, shots, kills, seed, line_rate=0.005, targets
     ):
         reports, spans, charged = [], [], 0
         gentle = cycle([kind for kind in faults.kinds if kind not in FATAL])
-        drills = Drills(rig, result.require)
+        drills = Drills(rig, result.require, lit)
         any_drill, calm_drill = cycle(drills.restarting + drills.gentle), cycle(drills.gentle)
         while charged < shots or rig.kills < kills:
             calm = rig.kills >= kills and charged > (1 - CALM_SHARE) * shots
@@ -158,12 +162,13 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     library, broken = load_library(options.library), Counter()
-    for link in ("zmq", "serial"):
-        started = time.monotonic()
-        result = soak(
-            options.model, library, link, options.shots // 2, options.kills // 2, options.seed
-        )
-        print(f"{link}: {time.monotonic() - started:.0f} s")
+    size, started = (options.shots // 2, options.kills // 2, options.seed), time.monotonic()
+    with ProcessPoolExecutor(2) as pool:
+        runs = {link: pool.submit(soak, options.model, library, link, *size) for link in LINKS}
+    print(f"Both links together took {time.monotonic() - started:.0f} s")
+    for link, run in runs.items():
+        result = run.result()
+        print(link)
         for name, count in result.figures.items():
             print(f"  {name:28} {count:9,}")
         print(f"  {'slowest target':28} {result.slowest_s:9.1f} s")

@@ -25,7 +25,7 @@ TEMPERATURES_EV = np.geomspace(0.25, 5, 48)
 HYDROGEN_FWHM_NM = {3: 1.1, 4: 4.8, 5: 6.0}  # Balmer lines at 1e17 cm^-3, by upper level
 
 # Lines that the source lacks. It starts at 200 nm, short of an echelle's reach, and it gives this
-# line of Ti II no transition probability. Without those of Co I, cobalt seems to show S II.
+# line of Ti II no transition probability. Those of Co I could be taken for S II.
 # Columns: element, spectrum, vacuum nm, lower level in eV, approximate g*A.
 ADDED = [
     ("Sn", 2, 189.990, 0.527, 1.1e9),
