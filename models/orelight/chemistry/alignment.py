@@ -16,7 +16,7 @@ _REACH = 3  # bins; each window is compared with its pattern at lags up to this
 _CLEAR = 0.35  # a correlation above which a window's best lag is no accident
 _SOUND = 0.5  # a fit above which the axis is nearly right, so that no search is needed
 _STRONG = 0.7  # of the mean window's share of the lines
-_MIN_GAIN = 0.02
+_MIN_GAIN = 0.04  # about what mending the weakest of the strong windows adds to the fit
 _STEP_COST = 0.25  # the correlation that a change of shift between windows must gain
 
 Estimator = Callable[[Floats], list[Floats]]

@@ -60,12 +60,12 @@ class Errors(msgspec.Struct, frozen=True):
     detection: float = 1.25
     floor: float = 0.021
     relative: float = 0.05
-    oxygen: float = 1.7
+    oxygen: float = 1.45
     carbon: float = 1.0
     degrees: float = 8.0
     exponent: float = 18.5
     max_distance: float = 1.9
-    oxide_scale: float = 1.3
+    oxide_scale: float = 1.1
 
 
 class Correction(msgspec.Struct, frozen=True):

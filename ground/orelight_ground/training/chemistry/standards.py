@@ -22,7 +22,7 @@ from orelight_ground.training.chemistry.adaptation import chemistry_of, resealed
 _SYMBOLS = list(OXIDES)[: len(MAJOR_OXIDES)]
 _MASSES = np.array([OXIDES[symbol][1] for symbol in _SYMBOLS])
 _SCATTER = 0.9  # of one standard's oxide, over the square root of its weight per cent
-_GAIN, _POWER = 0.09, 0.04  # the prior spread of each one's logarithm among spectrometers
+_GAIN, _POWER = 0.07, 0.03  # the prior spread of each one's logarithm among spectrometers
 _TAIL = 4.0  # degrees of freedom
 _MAX_DISTANCE = 0.5  # from a certificate, in roots. Measured standards lie within 0.2
 _MAX_LEFT_OUT = 30  # with more standards than this, they are left out in as many batches
