@@ -1,6 +1,5 @@
 """Publishes telemetry, and puts events in the log and on standard error."""
 
-import heapq
 import sys
 import time
 from collections.abc import Callable
@@ -61,13 +60,7 @@ class Publisher:
         wavelength_nm: Floats,
         now: float,
     ) -> None:
-        entropy, leading = None, {}
-        if isinstance(task, IdentifyTask):
-            verdict = task.verdict()
-            entropy, chances = verdict.entropy, verdict.probabilities
-            leading = {
-                n: chances[n] for n in heapq.nlargest(_LEADING, chances, chances.__getitem__)
-            }
+        entropy, leading = task.leading(_LEADING) if isinstance(task, IdentifyTask) else (None, {})
         preview, preview_nm = [], []
         if counts is not None and now >= self._preview_due:
             self._preview_due = now + _PREVIEW_INTERVAL_S

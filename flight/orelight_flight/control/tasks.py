@@ -96,6 +96,9 @@ class IdentifyTask(_Task):
         self._steps += "s"
         self._assessment.stay()
 
+    def leading(self, count: int) -> tuple[float | None, dict[str, float]]:
+        return self._assessment.leading(count) if self._assessment else (None, {})
+
     def verdict(self, interruption: str | None = None) -> Verdict:
         if self._assessment is None:
             verdict = Verdict("interrupted", interruption or "there was no model")

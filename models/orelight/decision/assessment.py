@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
@@ -129,6 +130,16 @@ class Assessment:
         if self._terms.caveat and outcome != "unknown":
             reason += f"; {self._terms.caveat}"
         return self._describe(outcome, reason)
+
+    def leading(self, count: int) -> tuple[float | None, dict[str, float]]:
+        """The verdict's entropy and most probable classes so far, for far less than its cost."""
+        belief = self._belief
+        if belief is None or (belief.objection and belief.objection.axis_fault):
+            return None, {}
+        best = np.argsort(-belief.probabilities, kind="stable")[:count].tolist()
+        return belief.entropy, {
+            self._terms.classes[at]: belief.probabilities.item(at) for at in best
+        }
 
     def interrupted(self, reason: str) -> Verdict:
         """The verdict for a target that was cut short, with all that was learnt until then."""
