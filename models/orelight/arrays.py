@@ -21,3 +21,9 @@ def repeated(values: tuple[float, ...], length: int, dtype: DTypeLike = np.float
     array = np.resize(np.array(values, dtype), length)
     array.flags.writeable = False
     return array
+
+
+def quantile(values: Floats, share: float = 0.5) -> float:
+    """As `np.quantile` of finite values. That is slower, and imports 1.4 MB of `numpy.ma`."""
+    ranks = np.arange(len(values))
+    return float(np.interp(share * ranks[-1], ranks, np.sort(values)))

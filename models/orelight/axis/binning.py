@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from orelight.arrays import Floats
+from orelight.arrays import Floats, quantile
 from orelight.axis.channels import ascending_pixels, covered
 from orelight.axis.resampling import Resampler
 from orelight.errors import AxisError
@@ -66,7 +66,7 @@ Binner = OwnAxis | Resampler
 
 def _check_suits(source_nm: Floats, own_nm: Floats, binning: Binning) -> None:
     centres_nm = binning.centres_nm(own_nm)
-    bin_nm = float(np.median(np.diff(centres_nm)))
+    bin_nm = quantile(np.diff(centres_nm))
     needs = f"{centres_nm[0]:.0f}-{centres_nm[-1]:.0f} nm"
     covers = f"{source_nm[0]:.0f}-{source_nm[-1]:.0f} nm"
     advice = "Train one for this spectrometer: orelight train --help"
@@ -76,7 +76,7 @@ def _check_suits(source_nm: Floats, own_nm: Floats, binning: Binning) -> None:
         raise AxisError(f"the spectrum covers {covers}, but the model needs {needs}.\n{advice}")
     step = np.diff(source_nm)
     spacing_nm = step[np.clip(np.searchsorted(source_nm, centres_nm) - 1, 0, len(step) - 1)]
-    typical_nm = float(np.median(spacing_nm))
+    typical_nm = quantile(spacing_nm)
     seen = within & covered(centres_nm.clip(source_nm[0], source_nm[-1]), source_nm)
     if seen.mean() < binning.min_coverage:
         raise AxisError(

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from orelight.arrays import Floats, Ints
+from orelight.arrays import Floats, Ints, quantile
 from orelight.axis.channels import ascending_pixels, pixel_widths
 from orelight.stacks import windows
 
@@ -24,10 +24,10 @@ class Resampler:
         source_nm, widths_nm = from_nm[order], pixel_widths(to_nm)
         self.range_nm = float(source_nm[0]), float(source_nm[-1])
         pitch_nm = np.interp(to_nm, source_nm, pixel_widths(source_nm))
-        self.pixels_per_bin = float(width * np.median(widths_nm / pitch_nm))
+        self.pixels_per_bin = width * quantile(widths_nm / pitch_nm)
 
         # Sample each new pixel often enough that no pixel of a finer axis is skipped.
-        ratio = np.median(widths_nm) / np.percentile(np.diff(source_nm), 10)
+        ratio = quantile(widths_nm) / quantile(np.diff(source_nm), 0.1)
         samples = 1 if ratio < 1.2 else min(math.ceil(2 * ratio), 64)
         across = (np.arange(samples) + 0.5) / samples - 0.5
         sample_nm = (to_nm[:, None] + widths_nm[:, None] * across).ravel()
@@ -68,7 +68,7 @@ def _tiles(
     spans = np.maximum.reduceat(pixels, firsts) + 1 - starts
     sizes = np.log2(spans.max() / spans).astype(int)
     groups: list[tuple[Ints, Ints, Floats]] = []
-    for size in np.unique(sizes):
+    for size in np.flatnonzero(np.bincount(sizes)):
         places, own = np.flatnonzero(sizes == size), sizes[tile] == size
         span = spans[places].max()
         starts[places] = np.minimum(starts[places], length - span)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orelight.arrays import Floats
+from orelight.arrays import Floats, quantile
 
 MAX_SHIFT_NM = 3.6
 _WINDOW_BINS = 160  # about the width of a narrow detector channel
@@ -41,10 +41,10 @@ class Aligner:
         bins = patterns.shape[1]
         self._windows = max(round(bins / _WINDOW_BINS), 1)
         self._length = (bins - 2 * _REACH) // self._windows
-        self._patterns = patterns[:, _REACH : _REACH + self._windows * self._length].copy()
+        self._patterns = patterns[:, _REACH : _REACH + self._windows * self._length]
         self._bins = np.arange(bins)
         self._window_of_bin = ((self._bins - _REACH) // self._length).clip(0, self._windows - 1)
-        reach = min(round(MAX_SHIFT_NM / float(np.quantile(widths_nm, 0.1))), 40)
+        reach = min(round(MAX_SHIFT_NM / quantile(widths_nm, 0.1)), 40)
         self._widths_nm = widths_nm[_REACH + self._length // 2 :: self._length][: self._windows]
         self._trials = np.arange(-reach, reach + 1, dtype=np.float32)
         self._ones = np.ones(self._length, np.float32)
@@ -83,7 +83,7 @@ class Aligner:
         """
         light = np.square(features, order="C")
         frames, size = len(light), light.itemsize
-        expected = roots.dot(self._patterns).reshape(frames, self._windows, self._length)
+        expected = (roots @ self._patterns).reshape(frames, self._windows, self._length)
         shape = frames, self._windows, 2 * _REACH + 1, self._length
         strides = light.strides[0], self._length * size, size, size
         lagged: Floats = np.ndarray(shape, light.dtype, light, 0, strides)

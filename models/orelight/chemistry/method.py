@@ -72,7 +72,7 @@ class ChemistryMethod:
         self._groups: Objects = np.array([*groups, None], dtype=object)
         self._members = np.ones((len(bundle.classes), len(groups) + 1))
         for at, group in enumerate(groups):
-            self._members[:, at] = np.isin(bundle.classes, bundle.groups[group])
+            self._members[:, at] = [name in bundle.groups[group] for name in bundle.classes]
 
     def estimate(self, bins: Floats) -> Aligned:
         """The network's estimate for each frame of a stack, before any correction by standards."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from orelight.arrays import Floats, Ints, Mask
+from orelight.arrays import Floats, Ints, Mask, quantile
 from orelight.decision.belief import Objection
 from orelight.frame.drift import lines_only
 from orelight.frame.front_end import FrontEnd
@@ -40,8 +40,8 @@ class AxisCheck:
         self._means = means = front_end.means
         channels = front_end.channels
         self._bins_nm = bins_nm
-        self._pitch_nm = float(np.median(np.diff(bins_nm)))
-        self._channel_pitch_nm = np.array([np.median(np.diff(bins_nm[part])) for part in channels])
+        self._pitch_nm = quantile(np.diff(bins_nm))
+        self._channel_pitch_nm = np.array([quantile(np.diff(bins_nm[part])) for part in channels])
         self._starts = np.array([channel.start for channel in channels])
         self._corrected_bins = front_end.drift.max_shift_bins if front_end.drift else 1
         # One channel that has moved can make a target unknown, yet hardly lower the agreement.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from orelight.arrays import Floats, Ints, Mask
+from orelight.arrays import Floats, Ints, Mask, quantile
 
 BLOCK_PIXELS = 128  # over which the noise is taken as constant
 REACH_PIXELS = 60  # how far from its top a peak's foot is sought
@@ -45,15 +45,9 @@ def noise_level(counts: Floats) -> Floats:
     rough = np.abs(counts[4:] - 2 * counts[2:-2] + counts[:-4])
     blocks = np.array_split(rough, max(1, len(rough) // BLOCK_PIXELS))
     # A fifth of such differences of unit normal noise are under 0.62.
-    levels = [_lowest_fifth(block[block > 0]) / 0.62 for block in blocks]
+    levels = [quantile(block[block > 0], 0.2) / 0.62 if block.any() else 0 for block in blocks]
     middles = (np.arange(len(blocks)) + 0.5) * len(counts) / len(blocks)
     return np.asarray(np.interp(np.arange(len(counts)), middles, levels))
-
-
-def _lowest_fifth(values: Floats) -> float:
-    """The 0.2 quantile, or 0 of none. On a block, `np.quantile` takes ten times as long."""
-    ranks = np.arange(len(values))
-    return float(np.interp(0.2 * ranks[-1], ranks, np.sort(values))) if len(values) else 0.0
 
 
 def find_peaks(
