@@ -179,7 +179,7 @@ def test_measured_minerals_and_rocks_are_named(minerals, uv, measured):
 
     found, rocks, metals = (scores(minerals, kind) for kind in ("minerals", "rocks", "metals"))
     assert found["in candidates"] >= 0.9 * found["spectra"]
-    # These are the manual's figures. They fall short of the aims, which are 47, 25 and 39.
+    # These are the manual's figures, a little short of the aims of 77%, 40% and 63%.
     assert found["first"] >= 44 and found["identified"] >= 24
     assert scores(uv, "minerals")["first"] >= 38
     assert rocks["in candidates"] >= 0.8 * rocks["spectra"]
