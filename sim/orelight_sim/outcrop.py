@@ -10,11 +10,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from orelight.acquisition import Acquisition
 from orelight.arrays import Floats, Ints, Names
 from orelight.errors import OrelightError
 from orelight_sim.library_plan import MAX_FRAMES
-from orelight_sim.simulator import Artefacts, Simulator
+from orelight_sim.simulator import Artefacts, Simulated, Simulator
 from orelight_sim.spectrometer.instrument import Instrument
 from orelight_sim.targets.materials import Specimen, TargetSet
 
@@ -137,7 +136,7 @@ class Outcrop:
         return np.asarray(phases)
 
 
-class OutcropSource:
+class OutcropSource(Simulated):
     """An instrument in front of an outcrop, as a rig's source. A target is an x and a y.
 
     A spot's frames depend only on where it is, and not on which spots came before. So a survey
@@ -147,28 +146,14 @@ class OutcropSource:
     def __init__(self, outcrop: Outcrop, instrument: Instrument, misfires: float = 0.02) -> None:
         self.outcrop = outcrop
         self._rng = np.random.default_rng(outcrop.seed)
-        self.simulator = Simulator(instrument, self._rng, Artefacts(dust=0, misfire=misfires))
+        super().__init__(Simulator(instrument, self._rng, Artefacts(dust=0, misfire=misfires)))
         self.aim((0.0, 0.0))
-
-    @property
-    def wavelength_nm(self) -> Floats:
-        return self.simulator.instrument.wavelength_nm
-
-    @property
-    def acquisition(self) -> Acquisition:
-        return self.simulator.instrument.acquisition
 
     def aim(self, target: Sequence[float]) -> None:
         x, y = target
         entropy = [self.outcrop.seed, *np.array([x, y], "<f8").view("<u8").tolist()]
         self._rng.bit_generator.state = np.random.default_rng(entropy).bit_generator.state
         self.simulator.aim(self.outcrop.specimen(x, y, self._rng), self.outcrop.dust(x, y))
-
-    def fire(self) -> Floats:
-        return self.simulator.fire()
-
-    def dark(self) -> Floats:
-        return self.simulator.dark()
 
     def move(self) -> bool:
         return False

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from orelight.acquisition import Acquisition
 from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight_sim.physics.atoms import atoms
@@ -157,3 +159,31 @@ class Simulator:
         if detector.full_scale_counts is not None:
             counts = np.clip(np.rint(counts), 0, detector.full_scale_counts)
         return np.asarray(counts, np.float32)
+
+
+@dataclass
+class Simulated:
+    """The simulator as a rig's source. A target is a `Specimen`."""
+
+    simulator: Simulator
+
+    @property
+    def wavelength_nm(self) -> Floats:
+        return self.simulator.instrument.wavelength_nm
+
+    @property
+    def acquisition(self) -> Acquisition:
+        return self.simulator.instrument.acquisition
+
+    def aim(self, target: Any) -> None:
+        self.simulator.aim(target)
+
+    def fire(self) -> Floats:
+        return self.simulator.fire()
+
+    def dark(self) -> Floats:
+        return self.simulator.dark()
+
+    def move(self) -> bool:
+        self.simulator.move()
+        return True

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from orelight.arrays import Floats
-from orelight_ground.hil.simulation import Simulated
 from orelight_sim.outcrop import Outcrop, OutcropSource
-from orelight_sim.simulator import Artefacts, Simulator
+from orelight_sim.simulator import Artefacts, Simulated, Simulator
 from orelight_sim.spectrometer.instrument import load_instrument
 from orelight_sim.targets.materials import Material, load_targets
 
@@ -46,7 +45,7 @@ class Staged(Simulated):
         self._face = OutcropSource(self.outcrop, self.simulator.instrument)
         self._misfires = 0
 
-    def aim(self, target: Scene | tuple[float, float]) -> None:  # type: ignore[override]
+    def aim(self, target: Scene | tuple[float, float]) -> None:
         if not isinstance(target, Scene):
             self._face.aim(target)
             self.simulator, self._misfires = self._face.simulator, 0

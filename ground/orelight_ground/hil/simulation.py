@@ -1,11 +1,9 @@
 """A traverse over simulated specimens of the classes that a model knows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from orelight.acquisition import Acquisition
-from orelight.arrays import Floats
 from orelight.errors import OrelightError
 from orelight.model import Model
 from orelight.verdict import fold_label
@@ -14,36 +12,8 @@ from orelight_ground.hil.traverse import Stop, Traverse
 from orelight_ground.readers import Reading
 from orelight_sim.data_files import shipped
 from orelight_sim.outcrop import Outcrop, OutcropSource
-from orelight_sim.simulator import Simulator
-from orelight_sim.targets.materials import Specimen, TargetSet, load_targets
-
-
-@dataclass
-class Simulated:
-    """The simulator as a rig's source. A target is a `Specimen`."""
-
-    simulator: Simulator
-
-    @property
-    def wavelength_nm(self) -> Floats:
-        return self.simulator.instrument.wavelength_nm
-
-    @property
-    def acquisition(self) -> Acquisition:
-        return self.simulator.instrument.acquisition
-
-    def aim(self, target: Specimen) -> None:
-        self.simulator.aim(target)
-
-    def fire(self) -> Floats:
-        return self.simulator.fire()
-
-    def dark(self) -> Floats:
-        return self.simulator.dark()
-
-    def move(self) -> bool:
-        self.simulator.move()
-        return True
+from orelight_sim.simulator import Simulated, Simulator
+from orelight_sim.targets.materials import TargetSet, load_targets
 
 
 def simulated_traverse(

@@ -9,13 +9,12 @@ from contextlib import contextmanager
 import numpy as np
 
 from orelight.acquisition import Acquisition
-from orelight_ground.hil.simulation import Simulated
 from orelight_ground.library import Library, load_library
 from orelight_ground.recipe import load_recipe
 from orelight_ground.training import train
 from orelight_sim.rig.rig import Rig
 from orelight_sim.rig.sources import Replay
-from orelight_sim.simulator import Simulator
+from orelight_sim.simulator import Simulated, Simulator
 from orelight_sim.spectrometer.instrument import load_instrument
 from orelight_sim.targets.materials import load_targets
 from tests.toy import save
