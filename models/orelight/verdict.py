@@ -75,6 +75,15 @@ class Verdict(msgspec.Struct, frozen=True):
     mended_pixels: Annotated[list[int], about("Hot or dead pixels that were replaced, from 0")] = []
 
 
+def large_shift(shift_nm: float) -> str | None:
+    """What to say of a shift that was undone, if it is large enough to need calibrating."""
+    if abs(shift_nm) > LARGE_SHIFT_NM:
+        return (
+            f"the wavelength axis is off by up to {abs(shift_nm):.1f} nm. Run `orelight calibrate`"
+        )
+    return None
+
+
 def fold_label(label: str) -> str:
     """The form in which labels are compared: letter case and spacing do not count."""
     return "".join(unicodedata.normalize("NFKC", label).casefold().split())

@@ -1,6 +1,6 @@
 """Raises events for what frames and results show about the instrument itself."""
 
-from orelight.verdict import LARGE_SHIFT_NM, Verdict
+from orelight.verdict import Verdict, large_shift
 from orelight_flight.control.publisher import Publisher
 from orelight_flight.events import EventCode
 from orelight_flight.telemetry import DarkReport, Result, VerdictReport
@@ -10,11 +10,7 @@ _MAX_LISTED = 12
 
 def axis_trouble(verdict: Verdict) -> str | None:
     """What a verdict shows to be wrong with the wavelength axis, even if the model corrected it."""
-    if verdict.axis_fault:
-        return verdict.reason
-    if (shift_nm := abs(verdict.shift_nm)) > LARGE_SHIFT_NM:
-        return f"the wavelength axis is off by up to {shift_nm:.1f} nm. Run `orelight calibrate`"
-    return None
+    return verdict.reason if verdict.axis_fault else large_shift(verdict.shift_nm)
 
 
 class Findings:

@@ -17,7 +17,7 @@ from orelight.decision.thresholds import OperatingPoint
 from orelight.errors import BundleError
 from orelight.graph import Graph
 from orelight.policy import Policy
-from orelight.verdict import LARGE_SHIFT_NM
+from orelight.verdict import LARGE_SHIFT_NM, large_shift
 
 OUTPUTS = ["roots", "sigma"]
 
@@ -190,9 +190,9 @@ class _Pool:
 
 
 def _axis_objection(found: Aligned, row: int, shift_nm: float) -> Objection | None:
-    shifted = shift_nm > LARGE_SHIFT_NM
+    shifted = large_shift(shift_nm)
     if found.fit[row] < (_MIN_FIT_IF_SHIFTED if shifted else _MIN_FIT):
         return _MISFIT
     if shifted:
-        return Objection(f"the wavelength axis is off by up to {shift_nm:.1f} nm. {_CALIBRATE}")
+        return Objection(shifted)
     return _UNEXPLAINED if found.worst[row] < _MIN_WORST else None
