@@ -80,7 +80,7 @@ def test_hil_flies_a_shipped_model_over_the_simulated_minerals(cli, model):
     assert sorted(visit["truth"] for visit in visits) == sorted(load_targets().names)
     assert all(visit["fired"] == visit["shots"] for visit in visits)
     # The ultraviolet shows no sulfur, so it leaves more twins.
-    assert len(identified) >= {"minerals": 12, "minerals-uv": 9}[model]
+    assert len(identified) >= {"minerals": 13, "minerals-uv": 10}[model]
     assert sum(v["label"] != v["truth"] for v in identified) <= 1
     assert sum(visit["truth"] in visit["candidates"] for visit in visits) >= 23
 
