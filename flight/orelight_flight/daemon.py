@@ -247,8 +247,8 @@ class Daemon:
         )
         inputs = [*(each.socket for each in hosts), self._signals.fileno(), *self._link.waitables()]
         timeout_ms = math.ceil(1000 * max(wake_at - time.monotonic(), 0))
-        self._stall.allow(timeout_ms / 1000)
-        ready = zmq.zmq_poll([(each, zmq.POLLIN) for each in inputs], timeout_ms)
+        with self._stall.waiting(timeout_ms / 1000):
+            ready = zmq.zmq_poll([(each, zmq.POLLIN) for each in inputs], timeout_ms)
         if any(each == self._signals.fileno() for each, _ in ready):
             self._signals.recv(4096)
 

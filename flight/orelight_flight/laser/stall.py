@@ -1,6 +1,8 @@
 """Notices that the daemon's loop stood still, and so may have missed a command to stop."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def _elapsed_s() -> float:
@@ -22,9 +24,12 @@ class StallDetector:
         """The handler of SIGCONT, which reveals a freeze too short to count as a stall."""
         self._was_stopped = True
 
-    def allow(self, wait_s: float) -> None:
-        """The loop is about to wait, on purpose, for up to this long."""
-        self._checked_at += wait_s
+    @contextmanager
+    def waiting(self, wait_s: float) -> Iterator[None]:
+        """The loop waits on purpose, for up to this long. Only the time that it took is excused."""
+        began = _elapsed_s()
+        yield
+        self._checked_at += min(_elapsed_s() - began, wait_s)
 
     def check(self) -> str | None:
         """Describe the stall, if there was one since the last check."""
